@@ -1,0 +1,1 @@
+"""Banks, designs, attempts and results."""

@@ -1,0 +1,44 @@
+"""The one error that bad input raises, and the one way to tell the user something."""
+
+import difflib
+import logging
+from collections.abc import Iterable, Sequence
+
+FAULTS_SHOWN = 12
+
+logger = logging.getLogger("owencat")
+
+
+class InputError(ValueError):
+    """The user's input cannot be used. The message gives the place, the cause and the fix."""
+
+
+def notice(message: str) -> None:
+    """Tell the user something that does not stop the job. It goes to stderr, through logging."""
+    logger.warning("%s", message)
+
+
+def refuse(subject: str, faults: Sequence[str], total: int | None = None) -> None:
+    """Raise one error that lists the faults, if any. `total` counts those not spelt out too."""
+    if not faults:
+        return
+    total = total or len(faults)
+    if total == 1:
+        raise InputError(f"{subject}: {faults[0]}")
+    lines = [f"  {fault}" for fault in faults[:FAULTS_SHOWN]]
+    if total > len(lines):
+        lines.append(f"  and {total - len(lines):,} more")
+    raise InputError("\n".join([f"{subject}: {total:,} faults", *lines]))
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A hint to append to a message about an unknown name, or nothing."""
+    by_folded = {name.casefold(): name for name in known}
+    close = difflib.get_close_matches(word[:200].casefold(), by_folded, n=1)
+    return f" (did you mean {by_folded[close[0]]!r}?)" if close else ""
+
+
+def some(names: Sequence[str], most: int = 6) -> str:
+    """The first few of many names, for a message."""
+    shown = ", ".join(names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

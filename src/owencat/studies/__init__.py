@@ -1,0 +1,1 @@
+"""Many people at once: simulation, replay, scoring and comparison."""
