@@ -1,0 +1,174 @@
+"""Which column of a bank holds which parameter."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+
+from owencat.core.errors import InputError, did_you_mean, refuse, some
+from owencat.files.headers import NO_VALUE, fold
+from owencat.files.tables import Table, parse_numbers
+
+# A role is a parameter's name in --columns. Numbered ones are a polytomous item's steps.
+ROLES = ("id", "a", "b", "c", "d", "intercept", "model", "metric")
+NUMBERED_ROLES = ("b", "intercept", "offset", "tau", "par")
+
+_NAMES = {
+    "a": "a aj ai a1 slope slopes discrimination discriminations disc discrim dscrmn alpha alphaj",
+    "b": "b bj bi difficulty difficulties diff dffclt location threshold beta delta lambdaj measure"
+    " xsi",
+    "c": "c cj ci g guess guessing gussng pseudoguessing chance floor lowerasymptote asymptote",
+    "d": "d u inattention slipping ceiling upperasymptote",
+    "intercept": "intercept",
+    "model": "model itemtype",
+    "metric": "metric scalingconstant",
+}
+_STEP_NAMES = {
+    "b": "b bj cb beta betaj delta deltaj threshold thresh difficulty step extrmt catgr",
+    "offset": "d dj",
+    "intercept": "intercept",
+    "tau": "tau",
+    "par": "par",
+    # Read only to be checked: further dimensions' slopes, and mirt's scoring weights.
+    "a": "a",
+    "ak": "ak",
+    "c": "c",
+}
+_ROLE_OF = {name: role for role, names in _NAMES.items() for name in names.split()}
+_STEP_ROLE_OF = {name: role for role, names in _STEP_NAMES.items() for name in names.split()}
+_FILLER = {"param", "parameter", "par", "irt", "item", "items", "nu", "est", "estimate", "value"}
+_ITEM_IDS = (
+    *("id", "item id", "item", "item name", "item code", "item label", "question id", "co item"),
+    *("item number", "item no", "name", "label", "code"),
+)
+_STEMS = ("stem", "question", "prompt", "question text", "item text", "text")
+
+MODEL_NAMES = {
+    **dict.fromkeys(["dichotomous", "drm", "rasch", "1pl", "2pl", "3pl", "4pl"], "dichotomous"),
+    **dict.fromkeys(["1plm", "2plm", "3plm", "4plm"], "dichotomous"),
+    **dict.fromkeys(["graded", "gr", "grm", "gradedresponse"], "graded"),
+    **dict.fromkeys(["gpcm", "gpc", "pcm", "pc", "partialcredit", "gpcmirt"], "gpcm"),
+}
+
+
+def role_of(name: str) -> str | None:
+    """The role that a name suggests: `Slope (a)` is a, and `Step 1 (dj1)` is offset1."""
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name[:200]).casefold()
+    words = re.findall(r"[^\W_]+", re.sub(r"[\W_]+(?=\d+\b)", "", spaced))
+    words = [word for word in words if word not in _FILLER]
+    if role := _ROLE_OF.get("".join(words)):
+        return role
+    roles = {_word_role(word) for word in words}
+    if len(roles) == 2 and re.fullmatch(r"step\d+", words[0]):
+        return _word_role(words[-1])
+    return roles.pop() if len(roles) == 1 else None
+
+
+def _word_role(word: str) -> str | None:
+    step = re.fullmatch(r"([a-z]+)([0-9]{1,2})", word)
+    if word not in _ROLE_OF and step and step[1] in _STEP_ROLE_OF:
+        return f"{_STEP_ROLE_OF[step[1]]}{int(step[2])}"
+    return _ROLE_OF.get(word)
+
+
+def numbered(roles: Mapping[str, str], prefix: str) -> dict[int, str]:
+    """The columns whose role is this prefix and a number, by that number."""
+    steps = (role.removeprefix(prefix) for role in roles if role.startswith(prefix))
+    return {int(step): roles[prefix + step] for step in steps if step.isdigit()}
+
+
+def assign_roles(table: Table, stated: Mapping[str, str]) -> dict[str, str]:
+    """Each role's column. Where two columns could have one role, it asks."""
+    roles = {_checked(role): table.need(name) for role, name in stated.items() if name}
+    settled = {_checked(role) for role in stated}
+    taken = {*roles.values(), *_answer_options(table, roles)}
+    found: dict[str, list[str]] = {}
+    for written, column in zip(table.header or table.columns, table.columns, strict=True):
+        role = "metric" if _is_scaling_constant(table, column) else role_of(written)
+        if role and role not in settled and column not in taken and _fits(table, column, role):
+            found.setdefault(role, []).append(column)
+    if not (found.keys() | roles.keys()) & {"b", "b1"}:
+        # With no difficulty, `d` is no ceiling: it is mirt's intercept, unless the user says more.
+        bare = [column for column in found.get("d", []) if fold(column) in ("d", "itemsd")]
+        found |= {"d": [c for c in found.get("d", []) if c not in bare], "bare d": bare}
+    asks = [
+        f"{some(columns)} could each be {role}: say which, as in --columns {role}={columns[0]}"
+        for role, columns in found.items()
+        if len(columns) > 1
+    ]
+    refuse(table.name, asks)
+    roles |= {role: columns[0] for role, columns in found.items() if columns}
+    if "id" not in settled and (ids := id_column(table, {*taken, *roles.values()})):
+        roles["id"] = ids
+    return roles
+
+
+def _checked(role: str) -> str:
+    role = role.lower()
+    if role in ROLES or re.fullmatch(rf"({'|'.join(NUMBERED_ROLES)})[1-9][0-9]?", role):
+        return role
+    raise InputError(
+        f"--columns cannot name {role!r}{did_you_mean(role, ROLES)}. It takes {', '.join(ROLES)}, "
+        "and the steps b1…, intercept1…, offset1… (taken from b) or tau1… (added to b)"
+    )
+
+
+def _fits(table: Table, column: str, role: str) -> bool:
+    """A `difficulty` of easy and hard, or a `model` of car, is an attribute."""
+    cells = table.text(column).drop_nulls()
+    if role == "model":
+        values = {fold(value) for value in cells.unique()}
+        known = values & {*MODEL_NAMES, "nominal", "nrm"}
+        return bool(known or table.find("par1") or not values)
+    if role == "metric":
+        return bool(cells.str.contains(r"^[\d.,]+$|^(?i)normal$").any())
+    cells = cells.head(1000)
+    cells = cells.filter(~cells.str.to_lowercase().is_in(list(NO_VALUE)))
+    return cells.is_empty() or bool(cells.str.contains(r"\d").any())
+
+
+def _is_scaling_constant(table: Table, column: str) -> bool:
+    """Some programs write D beside the parameters. No ceiling is above 1."""
+    if column != "D":
+        return False
+    values = parse_numbers(table.text(column).drop_nulls().unique())[0]
+    return len(values) == 1 and (1.69 < values[0] < 1.71 or "d" in table.columns)
+
+
+def _answer_options(table: Table, stated: Mapping[str, str]) -> list[str]:
+    """The columns A, B, C… where they are a question's options rather than its parameters."""
+    if not any(fold(column) in map(fold, (*_STEMS, "key", "answer")) for column in table.columns):
+        return []
+    alphabet = "ABCDEFGH" if {"A", "B"} <= set(table.columns) else "abcdefgh"
+    letters = [letter for letter in alphabet if letter in table.columns]
+    if letters[:2] != list(alphabet[:2]) or set(letters) & set(stated.values()):
+        return []
+    others = {role_of(column) for column in table.columns if column not in letters} | set(stated)
+    values, bad = zip(*(parse_numbers(table.text(letter)) for letter in letters), strict=True)
+    if others & {"b", "b1", "intercept"} or np.mean(bad) > 0.2:
+        return letters
+    # Numbers could be either. Slopes and difficulties are not all whole, nor floors above 1.
+    if "metric" in others or not any(fold(c) in map(fold, _STEMS) for c in table.columns):
+        return []
+    whole = not (np.nan_to_num(values) % 1).any()
+    past_one = len(values) > 2 and np.mean(values[2] >= 1) > 0.2
+    return letters if whole or past_one else []
+
+
+def id_column(table: Table, taken: set[str]) -> str | None:
+    """The column that names the items: by its name, or else a first column of distinct words."""
+    for name in _ITEM_IDS[:-3]:
+        if (column := table.find(name)) and column not in taken:
+            return column
+    first = next((c for c in table.columns if table.text(c).count()), table.columns[0])
+    written = table.header[table.columns.index(first)] if table.header else None
+    if first not in taken and fold(first) not in map(fold, _STEMS):
+        cells = table.text(first).drop_nulls()
+        unnamed = written in ("", "Unnamed: 0", "X", "...1", "rownames")
+        words = parse_numbers(cells)[1].any() and cells.is_unique().all()
+        if (unnamed or words or re.search(r"(?i)\bid$", first)) and not cells.is_empty():
+            return first
+    labels = (table.find(name) for name in _ITEM_IDS[-3:])
+    return next(
+        (c for c in labels if c and c not in taken and table.text(c).is_unique().all()), None
+    )

@@ -1,0 +1,237 @@
+"""Text files with separators: the csv module reads the top, and polars the bulk."""
+
+import csv
+import gzip
+import io
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+import polars as pl
+from charset_normalizer import from_bytes
+
+from owencat.core.errors import InputError, notice, refuse
+from owencat.files.batches import Rows, Sheet
+from owencat.files.headers import (
+    ROWS_SEARCHED,
+    Expected,
+    extent,
+    is_number,
+    is_remark,
+    split_header,
+)
+
+MOST_BYTES = 8 << 30
+BATCH_CHARACTERS = 1 << 20
+_SEPARATORS = "\t;|,"
+_LINE_END = "\1"
+
+
+def read_bytes(path: Path) -> bytes:
+    """A file's contents, unpacked if its name ends in .gz."""
+    too_large = InputError(f"{path}: a file holds at most {MOST_BYTES >> 30} GB; split it")
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise too_large
+        if path.suffix.lower() != ".gz":
+            return path.read_bytes()
+        with gzip.open(path) as packed:
+            unpacked = io.BytesIO()
+            while part := packed.read(1 << 24):
+                unpacked.write(part)
+                if unpacked.tell() > MOST_BYTES:
+                    raise too_large
+            return unpacked.getvalue()
+    except (OSError, EOFError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+@dataclass(frozen=True)
+class Text:
+    """A text file's bytes, known to be in this encoding."""
+
+    name: str
+    data: bytes
+    encoding: str
+
+    @classmethod
+    def of(cls, name: str, data: bytes, encoding: str | None) -> "Text":
+        """Check the stated encoding, or find which of the usual three it is."""
+        if encoding is None:
+            usual = ["utf_8", "utf_16", "cp1252"]
+            # Tables are not prose, so no text is too odd to count.
+            match = from_bytes(data, cp_isolation=usual, threshold=1e9).best()
+            if match is None or (match.encoding != "utf_16" and b"\0" in data):
+                raise InputError(
+                    f"{name}: not text in UTF-8, UTF-16 or Windows-1252. Give --encoding, or "
+                    "save it as CSV, Excel (.xlsx) or Parquet (.parquet)"
+                )
+            return cls(name, data, match.encoding)
+        try:
+            data.decode(encoding)
+        except (LookupError, ValueError) as error:
+            raise InputError(f"{name}: --encoding {encoding} does not fit: {error}") from None
+        return cls(name, data, encoding)
+
+    def open(self) -> TextIO:
+        """The text from its start, with every kind of line end as a newline."""
+        stream = io.TextIOWrapper(io.BytesIO(self.data), self.encoding)
+        if stream.read(1) != "\ufeff":
+            stream.seek(0)
+        return stream
+
+
+def read_delimited(text: Text, expected: Expected) -> Sheet:
+    """Find the separator and the header, and leave the rest to be read in batches."""
+    sample = list(islice(filter(str.strip, text.open()), ROWS_SEARCHED))
+    try:
+        separator = _separator(sample)
+    except csv.Error as error:
+        raise InputError(f"{text.name}: not a table: {error}") from None
+    top = list(islice(_records(text.name, text.open(), separator, 0), 10 * ROWS_SEARCHED))
+    header, start = split_header([row for _, _, row in top], expected)
+    body = [row for _, _, row in top[start:] if any(row)]
+    if header is None:
+        width = max(map(len, body), default=0)
+    else:
+        # R's write.table gives the column of row names no name. In a comma-separated file with
+        # bare names, the same shape is more likely to come from a decimal comma.
+        from_r = separator != "," or sample[0].startswith('"')
+        if from_r and body and all(len(row) == len(header) + 1 for row in body):
+            header = ["", *header] if any(row[-1] for row in body) else header
+        width = len(header)
+    skipped = top[start - 1][1] if start else 0
+    body_reader = _Body(text, separator, width, skipped, expected.ragged)
+    return Sheet(header, width, partial(iter, body_reader), "line")
+
+
+def _separator(sample: list[str]) -> str:
+    if sample and sample[0].strip('\n"').lower()[:-1] == "sep=":
+        return sample[0].strip('\n"')[-1]
+    agreeing = {}
+    for separator in _SEPARATORS:
+        widths = [len(row) for row in _reader(sample, separator) if len(row) > 1]
+        if widths and (2 * len(widths) >= len(sample) or separator in sample[-1]):
+            agreeing[separator] = (max(Counter(widths).values()), 0)
+    best = max(agreeing, key=agreeing.__getitem__, default=None)
+    words = [word for line in sample[len(sample) // 2 :] for word in line.split()]
+    if best == ",":
+        decimal = all(is_number(word) for word in words if "," in word)
+        if not decimal or all(
+            "," in line and len(line.split()) == 1 for line in sample[-2:] + sample[:1]
+        ):
+            return ","
+        if len(words) == len(sample[len(sample) // 2 :]) and len(sample[0].split()) > 1:
+            return ","
+    elif best is not None:
+        return best
+    # Spaces part cells only among numbers: a list of people's names is one column.
+    return " " if 3 * sum(map(is_number, words)) >= len(words) else "\t"
+
+
+def _reader(lines: Iterable[str], separator: str) -> Any:
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _records(
+    name: str, lines: Iterable[str], separator: str, before: int
+) -> Iterator[tuple[int, int, list[str]]]:
+    """Each record's first line, last line and trimmed cells."""
+    # A quotation mark that is never closed would swallow the rest; the extra line shows it.
+    reader, last = _reader(chain(lines, [_LINE_END]), separator), before
+    try:
+        for row in reader:
+            first, last = last + 1, before + reader.line_num
+            if row and row[-1].endswith(_LINE_END):
+                if first == last:
+                    return
+                raise csv.Error
+            yield first, last, [cell.strip() for cell in row]
+    except csv.Error:
+        line = last + 1 if last < before + reader.line_num else first
+        raise InputError(
+            f"{name}: line {line}: a quotation mark is never closed, or a cell is longer than "
+            f"{csv.field_size_limit():,} characters"
+        ) from None
+
+
+@dataclass(frozen=True)
+class _Body:
+    text: Text
+    separator: str
+    width: int
+    skipped: int
+    ragged: bool
+
+    def __iter__(self) -> Iterator[Rows]:
+        stream, line = self.text.open(), self.skipped
+        for _ in range(line):
+            stream.readline()
+        while chunk := stream.read(BATCH_CHARACTERS):
+            chunk += stream.readline()
+            rows = self._regular(chunk, line) if len(chunk) > BATCH_CHARACTERS // 16 else None
+            if rows is None:
+                rows, line = self._irregular(chunk, stream, line)
+            else:
+                line += len(rows.lines)
+            if len(rows.lines):
+                yield rows
+
+    def _regular(self, chunk: str, before: int) -> Rows | None:
+        """All cells as one polars column, if every line is one record of the right width."""
+        separator, count = self.separator, chunk.count("\n")
+        if not chunk.endswith("\n") or self.width < 2 or not separator.isascii():
+            return None
+        if separator == " " and any(gap in "\n" + chunk for gap in ("  ", "\t", "\n ", " \n")):
+            if '"' in chunk:
+                return None
+            chunk = "".join(" ".join(line.split()) + "\n" for line in chunk[:-1].split("\n"))
+        if '"' in chunk and separator != " " and f'{separator} "' in chunk:
+            return None
+        flat = chunk.replace("\n", separator + _LINE_END + separator).encode()
+        try:
+            cells = pl.read_csv(
+                flat, has_header=False, eol_char=separator, separator="\0", infer_schema=False
+            ).to_series()
+        except pl.exceptions.PolarsError:
+            return None
+        ends = cells.gather_every(self.width + 1, self.width)
+        if len(cells) != count * (self.width + 1) or not ends.eq_missing(_LINE_END).all():
+            return None
+        return Rows(cells, np.arange(before + 1, before + count + 1))
+
+    def _irregular(self, chunk: str, stream: TextIO, before: int) -> tuple[Rows, int]:
+        """The records that start in this chunk, one by one, and the last line that they took."""
+        own = io.StringIO(chunk).readlines()
+        rows, lines, faults, short, last = [], [], [], [], before
+        for first, last, row in _records(
+            self.text.name, chain(own, stream), self.separator, before
+        ):
+            blank = len(row) < 2 and not any(row)
+            footnote = self.width > 1 and is_remark(row) and first > before + len(own) - 10
+            if extent(row) > self.width:
+                faults.append(
+                    f"line {first}: {len(row)} cells, but the table has {self.width} columns; "
+                    f"put quotation marks round a cell that holds {self.separator!r}"
+                )
+            elif not blank and not (footnote and len(row) == 1):
+                rows.append(row)
+                lines.append(first)
+                if len(row) < self.width and any(row) and not self.ragged:
+                    short.append(f"line {first}: {len(row)} cells for {self.width} columns")
+            if last >= before + len(own):
+                break
+        if self.separator == " ":
+            faults += [f"{fault}; write NA where a value is missing" for fault in short]
+        refuse(self.text.name, faults)
+        if short:
+            more = f", and {len(short) - 1:,} more short lines" if short[1:] else ""
+            notice(f"{self.text.name}: {short[0]}{more}; the cells at the end count as blank")
+        return Rows.of(rows, lines, self.width), last

@@ -1,0 +1,54 @@
+"""Matching the names in a table of responses to a bank's ids."""
+
+import difflib
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+
+from owencat.files.headers import fold
+
+
+def _loose(name: str) -> str:
+    """Without what programs do to a name: R's X and dots, a spreadsheet's lost zeros."""
+    dotted = re.sub(r"[\W_]", ".", unicodedata.normalize("NFC", name).casefold())
+    return re.sub(r"^(x(?=[\d.]))?(0+(?=\d))?", "", dotted)
+
+
+def match_items(names: Sequence[str], ids: Sequence[str]) -> list[int]:
+    """Each name's place among the ids, or -1. A loose match counts only if it is the only one."""
+    exact = {name: place for place, name in enumerate(ids)}
+    places = [exact.get(name, -1) for name in names]
+    if -1 not in places or len(set(places)) > len(ids):
+        return places
+    loose = [_loose(name) for name in ids]
+    counts = Counter(loose)
+    unique = {name: place for place, name in enumerate(loose) if counts[name] == 1}
+    return [unique.get(_loose(n), -1) if p < 0 else p for n, p in zip(names, places, strict=True)]
+
+
+def _bare(name: str) -> str:
+    return fold(unicodedata.normalize("NFKD", name[:200]))
+
+
+def misspelt(names: Sequence[str], absent: Sequence[str]) -> dict[str, str]:
+    """The names that are nearly the id of an absent item. Another number is another item."""
+    by_digits: dict[str, dict[str, str]] = {}
+    for name in absent if names else ():
+        by_digits.setdefault(re.sub(r"\D", "", name), {})[_bare(name)] = name
+    found = {}
+    for number, name in enumerate(names):
+        similar = by_digits.get(re.sub(r"\D", "", name), {})
+        close = [_bare(name)] if _bare(name) in similar else []
+        if not close and number * len(similar) < 20_000:
+            close = difflib.get_close_matches(_bare(name), similar, n=1, cutoff=0.8)
+        if close:
+            found[name] = similar[close[0]]
+    return found
+
+
+def counts_up(names: Sequence[str], prefix: str, first: int = 1) -> bool:
+    """Whether the names are one prefix that fits this pattern, and then 1, 2, 3…"""
+    parts = [re.fullmatch(rf"(?i)({prefix})0*([0-9]{{1,9}})", name) for name in names]
+    found = [(part[1], int(part[2])) for part in parts if part]
+    return bool(found) and found == [(found[0][0], n + first) for n in range(len(names))]

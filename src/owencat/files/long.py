@@ -1,0 +1,183 @@
+"""Responses with a row an answer."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from owencat.core.arrays import Flags, Integers
+from owencat.core.bank import Bank
+from owencat.core.errors import FAULTS_SHOWN, InputError, did_you_mean, notice, some
+from owencat.files.answers import BLANK, ZERO, Answers, Vocabulary, text_columns, wanted_batches
+from owencat.files.batches import as_text
+from owencat.files.headers import NO_VALUE
+from owencat.files.item_names import match_items
+from owencat.files.response_options import ResponseOptions
+from owencat.files.tables import Table, parse_numbers
+from owencat.files.wide import person_id_column, with_id
+
+_ITEMS = ("item", "item id", "item name", "item code", "question", "question id")
+_RESPONSES = ("response", "resp", "score", "correct", "is correct", "item score", "answer", "value")
+_TRACE = ("step", "theta", "se")
+
+
+class LongColumns(NamedTuple):
+    """The columns that make a table long."""
+
+    item: str
+    response: str | None
+
+
+def long_columns(
+    table: Table, settings: ResponseOptions, scored: bool = True
+) -> LongColumns | None:
+    """The item and response columns, if the table has them."""
+    stated = settings.response_columns
+    item = table.need(stated["item"]) if "item" in stated else table.find(*_ITEMS)
+    if item is None or not scored:
+        return None if item is None else LongColumns(item, None)
+    if "response" in stated:
+        return LongColumns(item, table.need(stated["response"]))
+    found = [column for column in map(table.find, _RESPONSES) if column]
+    if len(found) > 1:
+        raise InputError(
+            f"{table.name}: {some(found)} could each hold the responses; say which, as in "
+            f"--response-columns response={found[0]}"
+        )
+    return LongColumns(item, found[0]) if found else None
+
+
+def gather_long(
+    table: Table, columns: LongColumns, bank: Bank | None, settings: ResponseOptions
+) -> Answers:
+    """Group the rows by person, in order of first appearance, keeping each one's answer order."""
+    ids = person_id_column(table, settings, [columns.item])
+    step = table.find("step")
+    stated = {*map(table.need, settings.carry)}
+    ignored = {ids, *columns, *(map(table.find, _TRACE) if step else ())} - stated
+    extras = [column for column in table.columns if column not in ignored]
+    if ids is None and extras and "id" not in settings.response_columns:
+        raise InputError(
+            f"{table.name}: no column names the people. Give --response-columns id=NAME, or id= "
+            f"if the rows are one person's; the columns are {some(table.columns, 20)}"
+        )
+    vocabulary, names = Vocabulary(table.name), dict[str, int]()
+    parts, runs, lengths, varying = [], [], [], set[str]()
+    for batch, kept in wanted_batches(table, settings.response_where):
+        steady = [column for column in extras if column not in varying]
+        own = text_columns(table, batch, [columns.item, *([ids] if ids else []), *steady])
+        own = with_id(own, ids) if ids else own.with_columns(id=pl.lit("1"))
+        tokens = np.full(len(kept), ZERO, dtype=np.int16)
+        if columns.response:
+            tokens = vocabulary.tokens(batch.column(table.columns.index(columns.response)))
+        unnamed = (own[columns.item].is_null() | own["id"].is_null()).to_numpy()
+        if (lost := kept & unnamed & (tokens != BLANK) & bool(columns.response)).any():
+            line = batch.lines[lost.argmax()]
+            raise InputError(
+                f"{table.name}: {table.unit} {line}: an answer needs an id and an item"
+            )
+        kept &= ~unnamed
+        own = own.filter(kept)
+        distinct = own[columns.item].unique(maintain_order=True)
+        places = np.array([names.setdefault(name, len(names)) for name in distinct], dtype=np.int32)
+        items = places[own[columns.item].cast(pl.Enum(distinct)).to_physical().to_numpy()]
+        order = batch.lines
+        if step:
+            order = parse_numbers(as_text(batch.column(table.columns.index(step))))[0]  # type: ignore[assignment]
+        parts.append((items, tokens[kept], batch.lines[kept], order[kept] if step else order[:0]))
+        # One row for each run of a person's rows is all that is kept of the other columns.
+        fresh = own["id"].ne_missing(own["id"].shift())
+        own = own.drop(columns.item)
+        varying |= {c.name for c in own if (c.ne_missing(c.shift()) & ~fresh).any()}
+        runs.append(own.filter(fresh))
+        lengths.append(np.diff(np.flatnonzero(fresh.to_numpy()), append=len(fresh)))
+    items, tokens, lines, order = map(np.concatenate, zip(*parts, strict=True))
+    del parts
+    if not len(items):
+        raise InputError(f"{table.name}: no row has answers")
+    people, persons = _people(table, runs, varying)
+    persons = np.repeat(persons, np.concatenate(lengths))
+    item_ids, faults = tuple(names), []
+    if bank is not None:
+        places = np.array(match_items(item_ids, bank.ids), dtype=np.int32)
+        faults = _unknown_items(table, item_ids, places < 0, items, lines, bank, settings)
+        items, item_ids = places[items], bank.ids
+    rows = _ordered(persons, order)
+    person_lines = lines[rows][np.searchsorted(persons[rows], np.arange(people.height))]
+    persons, items, tokens, lines = persons[rows], items[rows], tokens[rows], lines[rows]
+    answers = Answers(
+        table, vocabulary, item_ids, items, tokens, lines, people if ids else None, person_lines
+    )
+    answers.faults += faults
+    _drop_repeats(answers, persons, people)
+    return answers
+
+
+def _people(
+    table: Table, runs: list[pl.DataFrame], varying: set[str]
+) -> tuple[pl.DataFrame, Integers]:
+    """A row a person, with the columns that never vary within one; and each run's person."""
+    frame = pl.concat([run.drop(varying, strict=False) for run in runs], rechunk=True)
+    numbered = frame.select("id").with_row_index("run")
+    first_runs = numbered.select(pl.col("run").first().over("id")).to_series()
+    varying |= {c.name for c in frame if c.ne_missing(c.gather(first_runs)).any()}
+    if varying:
+        notice(f"{table.name}: left out, as they vary within a person: {some(sorted(varying))}")
+    starts, persons = np.unique(first_runs.to_numpy(), return_inverse=True)
+    return frame.drop(varying, strict=False)[starts], persons.astype(np.int32)
+
+
+def _ordered(persons: Integers, steps: Integers) -> Integers | slice:
+    """The rows by person and step; all of them as they are, if they are in order already."""
+    rise = np.diff(persons)
+    if len(steps) and not ((rise > 0) | ((rise == 0) & (np.diff(steps) >= 0))).all():
+        return np.lexsort((steps, persons))
+    return slice(None) if (rise >= 0).all() else np.argsort(persons, kind="stable")
+
+
+def _unknown_items(
+    table: Table,
+    names: tuple[str, ...],
+    unknown: Flags,
+    items: Integers,
+    lines: Integers,
+    bank: Bank,
+    settings: ResponseOptions,
+) -> list[str]:
+    places = np.flatnonzero(unknown)
+    if len(places) and settings.skip_unknown and not unknown.all():
+        notice(f"{table.name}: left out, as not in the bank: {some([names[p] for p in places])}")
+        return []
+    return [
+        f"{table.unit} {lines[(items == place).argmax()]}: the bank has no item "
+        f"{names[place]!r:.60}{did_you_mean(names[place], bank.ids[:10_000])}; --skip-unknown "
+        "leaves out such answers"
+        for place in places[:FAULTS_SHOWN]
+    ]
+
+
+def _drop_repeats(answers: Answers, persons: Integers, people: pl.DataFrame) -> None:
+    """Keep one answer of a person to an item, if the repeats agree, and set `starts`."""
+    kept = answers.items >= 0
+    empty = np.array([word.casefold() in NO_VALUE for word in answers.vocabulary.words])
+    edges = np.unique(np.searchsorted(persons, persons[:: 1 << 20]))
+    for start, stop in zip(edges, [*edges[1:], len(persons)], strict=True):
+        rows = start + np.flatnonzero(kept[start:stop] & ~empty[answers.tokens[start:stop]])
+        pairs = persons[rows].astype(np.int64) * len(answers.item_ids) + answers.items[rows]
+        if np.diff(np.sort(pairs)).all():
+            continue
+        _, firsts, groups = np.unique(pairs, return_index=True, return_inverse=True)
+        originals = rows[firsts[groups]]
+        kept[rows] = originals == rows
+        differ = np.flatnonzero(answers.tokens[rows] != answers.tokens[originals])[:FAULTS_SHOWN]
+        answers.faults += [
+            f"{answers.table.unit} {answers.lines[row]}: {people['id'][int(persons[row])]!r:.60} "
+            f"answered {answers.item_ids[answers.items[row]]!r:.60} differently on "
+            f"{answers.table.unit} {answers.lines[original]}; pick one sitting with "
+            "--response-where COLUMN=VALUE"
+            for row, original in zip(rows[differ], originals[differ], strict=True)
+        ]
+    if not kept.all():
+        persons, answers.items = persons[kept], answers.items[kept]
+        answers.tokens, answers.lines = answers.tokens[kept], answers.lines[kept]
+    answers.starts = np.searchsorted(persons, np.arange(people.height + 1)).astype(np.int64)

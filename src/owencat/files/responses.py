@@ -1,0 +1,178 @@
+"""Read responses from any table, wide or long, and check every score against the bank."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from owencat.core.arrays import Floats
+from owencat.core.bank import Bank
+from owencat.core.errors import FAULTS_SHOWN, InputError, notice, refuse, some
+from owencat.core.responses import NOT_PRESENTED, Responses
+from owencat.files.answers import Answers
+from owencat.files.fixed_width import person_fields, records_table, spread_string, string_column
+from owencat.files.fortran import Layout
+from owencat.files.item_names import match_items
+from owencat.files.long import gather_long, long_columns
+from owencat.files.marking import mark
+from owencat.files.response_options import ResponseOptions
+from owencat.files.tables import Table, is_path, parse_numbers, read_table, read_text
+from owencat.files.wide import gather_wide, weights_column
+
+__all__ = ["ResponseOptions", "gather", "read_responses"]
+
+
+def read_responses(source: Any, bank: Bank | None = None, **options: Any) -> Responses:
+    """Read a file, an array, a frame or records. The options are those of `ResponseOptions`.
+
+    With a bank, items are matched to it by id. Without one, the table's own items are used.
+    """
+    settings = ResponseOptions.of(options)
+    if isinstance(source, Responses):
+        return source if bank is None else _matched(source, bank, settings)
+    answers = gather(source, bank, settings)
+    weights = _weights(answers, settings)
+    scores = mark(answers, bank, settings, in_memory=not is_path(source))
+    responses = Responses(
+        answers.item_ids, answers.items, scores, answers.starts, answers.people, weights
+    )
+    return _without_gaps(responses)
+
+
+def gather(
+    source: Any, bank: Bank | None, settings: ResponseOptions, scored: bool = True
+) -> Answers:
+    """The answers of a table, matched to the items but not yet scored."""
+    table = (
+        _fixed_width(source, bank, settings) if settings.layout else _table(source, bank, settings)
+    )
+    if columns := long_columns(table, settings, scored):
+        return gather_long(table, columns, bank, settings)
+    answers = gather_wide(table, bank, settings)
+    if answers.people is not None and "id" in answers.people.columns:
+        ids = answers.people["id"]
+        answers.faults += [
+            f"{table.unit} {answers.lines[row]}: the id is blank"
+            for row in ids.is_null().arg_true().head(FAULTS_SHOWN)
+        ]
+        if ids.n_unique() < len(ids) and not ids.has_nulls():
+            repeated = ids.filter(ids.is_duplicated()).unique(maintain_order=True).to_list()
+            notice(f"{table.name}: each row is a person, though ids repeat: {some(repeated)}")
+    return answers
+
+
+def _column_names(bank: Bank | None, count: int) -> list[str]:
+    return list(bank.ids) if bank else [str(number) for number in range(1, count + 1)]
+
+
+def _table(source: Any, bank: Bank | None, settings: ResponseOptions) -> Table:
+    table = read_table(
+        source,
+        sheet=settings.response_sheet or settings.sheet,
+        encoding=settings.encoding,
+        header=settings.header,
+        names=bank.positions if bank else (),
+        subject="responses",
+    )
+    items = len(bank) if bank else None
+    if column := settings.response_columns.get("answers"):
+        column = table.need(column)
+        strings = next(
+            (b.column(table.columns.index(column)) for b in table.batches()), pl.Series()
+        )
+        lengths = strings.cast(pl.String).str.len_chars().drop_nulls().to_numpy()
+        return spread_string(table, column, _column_names(bank, lengths.max(initial=1)))
+    named = bank is not None and any(name in bank.positions for name in table.header or ())
+    found = None if named or long_columns(table, settings, False) else string_column(table, items)
+    return spread_string(table, found[0], _column_names(bank, found[1])) if found else table
+
+
+def _fixed_width(source: Any, bank: Bank | None, settings: ResponseOptions) -> Table:
+    if not is_path(source):
+        raise InputError("a layout describes the lines of a text file, not a table in memory")
+    text = read_text(source, settings.encoding)
+    own, fields = person_fields(Layout(settings.layout or ""), len(bank) if bank else None)
+    used = fields[: len(bank) if bank else None]
+    ends: dict[int, int] = {}
+    for field in (*own.values(), *used):
+        ends[field.record] = max(ends.get(field.record, 0), field.start + field.size)
+    size = 1 + max(ends)
+
+    def lines() -> Iterator[tuple[int, str]]:
+        """The lines of the people. A blank line is no one, but may be part of someone."""
+        record = 0
+        for number, line in enumerate(text.open(), 1):
+            line = line.rstrip(" \n\x1a")
+            if len(used) < len(fields) and len(line) > ends.get(record, len(line)):
+                raise InputError(
+                    f"{text.name}: line {number}: more answers than the bank has items"
+                )
+            if "\t" in line:
+                raise InputError(f"{text.name}: line {number}: a tab has no fixed width")
+            if line or record:
+                yield number, line
+                record = (record + 1) % size
+
+    number, line = next(lines(), (0, ""))
+    if len(line) > ends.get(0, len(line)):
+        notice(f"{text.name}: line {number} goes on past column {ends[0]}, where the layout ends")
+    return records_table(text.name, lines, own, used, _column_names(bank, len(used)))
+
+
+def _weights(answers: Answers, settings: ResponseOptions) -> Floats | None:
+    table, people = answers.table, answers.people
+    carried = [] if people is None else people.columns
+    column = weights_column(table, settings, [c for c in table.columns if c not in carried])
+    if column is None:
+        return None
+    if people is None or column not in carried:
+        raise InputError(f"{table.name}: column {column} needs one weight for each person")
+    weights = parse_numbers(people[column])[0]
+    answers.faults += [
+        f"{table.unit} {answers.person_lines[row]}, column {column}: {people[column][row]!r:.60} "
+        f"is not a weight of 0 or more. If the column holds no weights, give --carry {column}"
+        for row in np.flatnonzero(~(weights >= 0))[:FAULTS_SHOWN].tolist()
+    ]
+    if settings.weights is None:
+        notice(f"{table.name}: column {column} is read as the number of people in each row")
+    return weights
+
+
+def _without_gaps(responses: Responses) -> Responses:
+    """The long form holds only answers that were given."""
+    if responses.starts is None or (given := responses.scores != NOT_PRESENTED).all():
+        return responses
+    starts = responses.starts - np.searchsorted(np.flatnonzero(~given), responses.starts)
+    return replace(
+        responses, items=responses.items[given], scores=responses.scores[given], starts=starts
+    )
+
+
+def _matched(responses: Responses, bank: Bank, settings: ResponseOptions) -> Responses:
+    """Responses that were read before, pointed at this bank's items and checked against them."""
+    if responses.item_ids is not bank.ids and responses.item_ids != bank.ids:
+        places = np.array(match_items(responses.item_ids, bank.ids), dtype=np.int32)
+        answered = responses.scores != NOT_PRESENTED
+        answered = answered.any(axis=0) if responses.starts is None else answered
+        items = places[responses.items]
+        unknown = [
+            responses.item_ids[i] for i in np.unique(responses.items[answered & (items < 0)])
+        ]
+        if (unknown and not settings.skip_unknown) or (places < 0).all():
+            raise InputError(
+                f"responses: the bank has no item {some(unknown or responses.item_ids)}; "
+                "skip_unknown leaves out such answers"
+            )
+        if responses.starts is None:
+            scores, items = np.ascontiguousarray(responses.scores[:, items >= 0]), items[items >= 0]
+        else:
+            scores = np.where(items < 0, np.int8(NOT_PRESENTED), responses.scores)
+        responses = _without_gaps(replace(responses, item_ids=bank.ids, items=items, scores=scores))
+    scores = responses.scores
+    highest = scores if responses.starts is not None else scores.max(axis=0, initial=0)
+    past = np.unique(responses.items[highest >= bank.categories[responses.items]])
+    faults = [f"item {bank.ids[i]} has a score above {bank.categories[i] - 1}" for i in past]
+    refuse("responses", faults)
+    return responses
