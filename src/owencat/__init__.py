@@ -1,0 +1,66 @@
+"""Computerized adaptive testing: Owen's Bayesian procedure on an exact rapid item search."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from owencat.version import __version__ as __version__
+
+# Each name is imported when first used, so that a command pays only for what it needs.
+_HOMES = {
+    "AdaptiveTest": "api",
+    "score": "api",
+    "Attempt": "core.attempt",
+    "Item": "core.attempt",
+    "Bank": "core.bank",
+    "expected_scores": "core.curves",
+    "information": "core.curves",
+    "probabilities": "core.curves",
+    "Design": "core.design",
+    "InputError": "core.errors",
+    "Situation": "core.outside",
+    "Responses": "core.responses",
+    "Result": "core.results",
+    "generate_bank": "core.synthetic",
+    "write_bank": "files.bank_output",
+    "read_bank": "files.banks",
+    "write_table": "files.output",
+    "read_responses": "files.responses",
+    "response_patterns": "studies.patterns",
+    "draw_responses": "studies.populations",
+    "Study": "studies.study",
+}
+__all__ = sorted(_HOMES)
+
+if TYPE_CHECKING:
+    from owencat.api import AdaptiveTest as AdaptiveTest
+    from owencat.api import score as score
+    from owencat.core.attempt import Attempt as Attempt
+    from owencat.core.attempt import Item as Item
+    from owencat.core.bank import Bank as Bank
+    from owencat.core.curves import expected_scores as expected_scores
+    from owencat.core.curves import information as information
+    from owencat.core.curves import probabilities as probabilities
+    from owencat.core.design import Design as Design
+    from owencat.core.errors import InputError as InputError
+    from owencat.core.outside import Situation as Situation
+    from owencat.core.responses import Responses as Responses
+    from owencat.core.results import Result as Result
+    from owencat.core.synthetic import generate_bank as generate_bank
+    from owencat.files.bank_output import write_bank as write_bank
+    from owencat.files.banks import read_bank as read_bank
+    from owencat.files.output import write_table as write_table
+    from owencat.files.responses import read_responses as read_responses
+    from owencat.studies.patterns import response_patterns as response_patterns
+    from owencat.studies.populations import draw_responses as draw_responses
+    from owencat.studies.study import Study as Study
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'owencat' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"owencat.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

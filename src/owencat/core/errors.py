@@ -2,9 +2,11 @@
 
 import difflib
 import logging
+import re
 from collections.abc import Iterable, Sequence
 
 FAULTS_SHOWN = 12
+_CONTROL = re.compile("[\\x00-\\x1f\\x7f-\\x9f]")
 
 logger = logging.getLogger("owencat")
 
@@ -15,7 +17,12 @@ class InputError(ValueError):
 
 def notice(message: str) -> None:
     """Tell the user something that does not stop the job. It goes to stderr, through logging."""
-    logger.warning("%s", message)
+    logger.warning("%s", "\n".join(map(printable, message.split("\n"))))
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelt out, so that it cannot steer a terminal."""
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
 
 
 def refuse(subject: str, faults: Sequence[str], total: int | None = None) -> None:

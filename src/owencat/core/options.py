@@ -1,6 +1,6 @@
 """Options are declared once, as fields: each is a keyword, a TOML key and a flag."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
@@ -50,8 +50,22 @@ class Options(BaseModel):
     @classmethod
     def of(cls, values: Mapping[str, Any], subject: str = "options") -> Self:
         """Check `values`, and report every fault in one InputError."""
+        return cls._checked(cls.model_validate, dict(values), subject)
+
+    @classmethod
+    def take(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """Remove this model's options from `values`, and return them."""
+        return {name: values.pop(name) for name in list(values) if name in cls.model_fields}
+
+    @classmethod
+    def of_json(cls, text: str | bytes, subject: str) -> Self:
+        """The same, from JSON text."""
+        return cls._checked(cls.model_validate_json, text, subject)
+
+    @classmethod
+    def _checked(cls, validate: Callable[[Any], Self], source: Any, subject: str) -> Self:
         try:
-            return cls.model_validate(dict(values))
+            return validate(source)
         except ValidationError as error:
             faults = [cls._explain(fault) for fault in error.errors()]
         refuse(subject, list(dict.fromkeys(faults)))

@@ -1,0 +1,5 @@
+"""`python -m owencat`."""
+
+from owencat.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,191 @@
+"""The friendly front: take whatever the user has, check it, and hand it to the core."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from owencat import inputs
+from owencat.core.attempt import Attempt
+from owencat.core.bank import Bank
+from owencat.core.design import Design, Scoring
+from owencat.core.engine import Engine, Scorer
+from owencat.core.errors import InputError
+from owencat.core.exposure import Ledger
+from owencat.core.responses import Responses
+from owencat.core.saved import Start
+from owencat.kernels.records import REPLAY, SCORE, SIMULATE
+from owencat.studies.options import DEFAULT_EXAMINEES, Replaying, Running, Simulating
+from owencat.studies.runner import Watcher, check_cap_by_pilot, run_study
+from owencat.studies.study import Study
+from owencat.studies.tasks import Task
+
+
+def fresh_seed() -> int:
+    """A seed that is short enough to type again."""
+    return secrets.randbits(31)
+
+
+class AdaptiveTest:
+    """A bank and a design. What `simulate` and `replay` study is what `start` gives.
+
+    The options are the fields of `Design`. The bank may also be anything that `read_bank`
+    takes, with its options. Threads can share one test.
+    """
+
+    def __init__(self, bank: Any, **options: Any) -> None:
+        self.bank = inputs.bank_from(bank, options)
+        self.design = Design.of(options)
+        self.engine = Engine(self.bank, self.design)
+        check_cap_by_pilot(self.engine)
+        self.ledger = Ledger(len(self.bank)) if self.design.capped else None
+        """Under max_exposure, the counts of this test's live attempts."""
+
+    @classmethod
+    def from_file(cls, path: str | Path, bank: Any = None, **options: Any) -> AdaptiveTest:
+        """The test that a design file describes. Arguments given here win over its keys."""
+        from owencat.files.banks import BankOptions
+        from owencat.files.design import read_design
+
+        stored = read_design(path)
+        bank = stored.get("bank") if bank is None else bank
+        if bank is None:
+            raise InputError(f'{path}: no bank is named; add a line such as bank = "bank.csv"')
+        reading = {} if isinstance(bank, Bank) else BankOptions.take(stored)
+        return cls(bank, **(reading | Design.take(stored) | options))
+
+    def __repr__(self) -> str:
+        settings = "".join(f", {key}={value!r}" for key, value in self.design.settings().items())
+        return f"AdaptiveTest({self.bank!r}{settings})"
+
+    def start(
+        self,
+        prior: Sequence[float] | None = None,
+        seed: int | None = None,
+        *,
+        seen: Iterable[object] = (),
+        examinee: int = 0,
+    ) -> Attempt:
+        """Begin one person's test.
+
+        Args:
+            prior: their mean and SD, if not the design's.
+            seed: settles ties and every other random choice. By default, a fresh one.
+            seen: ids of items that they must not get.
+            examinee: with a study's seed, makes the choices of its person of this number, from 0.
+        """
+        start = {
+            "prior": self.design.prior if prior is None else prior,
+            "seed": secrets.randbits(53) if seed is None else seed,
+            "examinee": examinee,
+            "seen": (seen,) if isinstance(seen, str) else tuple(map(str, seen)),
+        }
+        return Attempt.begin(self.engine, Start.of(start, "attempt"), self.ledger)
+
+    def resume(self, saved: str | bytes) -> Attempt:
+        """Go on with an attempt that `Attempt.to_json` saved."""
+        return Attempt.from_json(self.engine, saved, self.ledger)
+
+    def simulate(
+        self,
+        examinees: int | None = None,
+        seed: int | None = None,
+        *,
+        trace: bool = False,
+        keep: bool = True,
+        executor: Any = None,
+        watchers: Sequence[Watcher] = (),
+        **options: Any,
+    ) -> Study:
+        """Test simulated people. The options are the fields of `Simulating`.
+
+        Args:
+            trace: keep every step, for `Study.trace`.
+            keep: False keeps only the summary, so that memory stays flat.
+            executor: a `concurrent.futures.Executor` or a Dask client to run on.
+            watchers: functions to call with the results in order, some thousands at a time.
+        """
+        run = Simulating.of({"examinees": examinees, "seed": seed, **options})
+        population = inputs.population_from(run.population)
+        count = run.examinees or (len(population.values) if population.kind == "listed" else None)
+        priors = inputs.priors_from(run.priors, None, count, self.design)
+        count = count or (DEFAULT_EXAMINEES if run.priors is None else len(priors))
+        truth = inputs.truth_from(run.truth, self.bank)
+        task = Task(
+            SIMULATE,
+            count,
+            priors,
+            seed=fresh_seed() if run.seed is None else run.seed,
+            population=population,
+            truth=truth,
+            seen=inputs.seen_from(run.seen, self.bank, None, count),
+            trace=trace,
+        )
+        conditions = inputs.described(run, "priors", "seen", "truth", "population")
+        return run_study(self.engine, task, run.threads, executor, keep, watchers, conditions)
+
+    def replay(
+        self,
+        responses: Any,
+        seed: int | None = None,
+        *,
+        trace: bool = False,
+        keep: bool = True,
+        executor: Any = None,
+        watchers: Sequence[Watcher] = (),
+        **options: Any,
+    ) -> Study:
+        """Tailor a test for each person from answers already collected.
+
+        An item that a person did not answer is not available to them. The options are the fields
+        of `Replaying` and `ResponseOptions`; the other arguments are as for `simulate`.
+        """
+        answers = inputs.responses_from(responses, self.bank, options)
+        run = Replaying.of({"seed": seed, **options})
+        task = _task_for(REPLAY, answers, run, self.design)
+        seen = inputs.seen_from(run.seen, self.bank, inputs.ids_of(answers), len(answers))
+        task = replace(task, seed=run.seed or 0, seen=seen, trace=trace)
+        if run.fill:
+            exact = self.design.model_copy(update={"scoring": "eap"})
+            full = run_study(Scorer(self.bank, exact), replace(task, mode=SCORE), run.threads).theta
+            task = replace(task, abilities=np.where(np.isnan(full), task.priors[:, 0], full))
+        conditions = inputs.described(run, "priors", "seen", "fill")
+        return run_study(self.engine, task, run.threads, executor, keep, watchers, conditions)
+
+    def score(self, responses: Any, **options: Any) -> Study:
+        """Score every answer given, as this test scores its own."""
+        scoring = {name: getattr(self.design, name) for name in Scoring.model_fields}
+        return score(self.bank, responses, **(scoring | options))
+
+
+def score(
+    bank: Any,
+    responses: Any,
+    *,
+    keep: bool = True,
+    watchers: Sequence[Watcher] = (),
+    **options: Any,
+) -> Study:
+    """Score every answer given.
+
+    The options are the fields of `Scoring`, `Running`, `ResponseOptions` and `BankOptions`.
+    """
+    shared = {name: options[name] for name in ("sheet", "encoding") if name in options}
+    bank = inputs.bank_from(bank, options)
+    options |= shared
+    answers = inputs.responses_from(responses, bank, options)
+    run = Running.of(Running.take(options))
+    design = Design.of(dict(Scoring.of(options)))
+    task = _task_for(SCORE, answers, run, design)
+    conditions = inputs.described(run, "priors")
+    return run_study(Scorer(bank, design), task, run.threads, None, keep, watchers, conditions)
+
+
+def _task_for(mode: int, answers: Responses, run: Running, design: Design) -> Task:
+    priors = inputs.priors_from(run.priors, inputs.ids_of(answers), len(answers), design)
+    return Task(mode, len(answers), priors, responses=answers)

@@ -1,0 +1,113 @@
+"""Find the command, run it, and turn what goes wrong into one message."""
+
+import logging
+import os
+import sys
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from importlib import import_module
+
+from owencat.core.errors import InputError, logger, notice
+from owencat.version import __version__
+
+# Each is a module of this package with `configure(parser)` and `run(args)`. Only the one that
+# is asked for is imported, which keeps --help quick.
+COMMANDS = {
+    "demo": "see one adaptive test, and how many items adaptivity saves",
+    "simulate": "test simulated people, to see how well a bank and a design measure",
+    "replay": "tailor tests from answers already collected",
+    "score": "score every answer given",
+}
+_EXTRAS = {
+    "server": "fastapi starlette uvicorn sqlalchemy alembic markdown_it nh3 latex2mathml",
+    "postgres": "psycopg",
+    "cluster": "dask distributed",
+}
+
+
+def _parser(wanted: str | None) -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="owencat",
+        description="Computerized adaptive testing. Start with: owencat demo",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"owencat {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, purpose in COMMANDS.items():
+        command = commands.add_parser(
+            name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.", allow_abbrev=False
+        )
+        if name == wanted:
+            module = import_module(f"owencat.cli.{name}")
+            command.set_defaults(run=module.run)
+            module.configure(command)
+            command.usage = _short_usage(command)
+    return parser
+
+
+def _short_usage(command: ArgumentParser) -> str:
+    """Dozens of flags in the usage line would bury an error message."""
+    names = [
+        f"[{action.metavar}]" if action.nargs == "?" else str(action.metavar or action.dest.upper())
+        for action in command._actions
+        if not action.option_strings
+    ]
+    return " ".join(["%(prog)s", *names, "[options]"])
+
+
+def _joined_negatives(words: Sequence[str]) -> list[str]:
+    """argparse would take the value in `--prior -1,2` for a flag."""
+    joined: list[str] = []
+    for word in words:
+        negative = word[:1] == "-" and word[1:2] in set("0123456789.")
+        if negative and joined and joined[-1].startswith("--") and "=" not in joined[-1]:
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
+
+
+def _run(words: Sequence[str]) -> int:
+    parser = _parser(words[0] if words else None)
+    args = parser.parse_args(_joined_negatives(words))
+    if "run" not in args:
+        parser.print_help()
+        return 0
+    args.run(args)
+    sys.stdout.flush()
+    return 0
+
+
+class _Notices(logging.Handler):
+    """Writes to whatever stderr is at the time, which a progress bar may have taken over."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit status."""
+    handler = _Notices()
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        return _run(sys.argv[1:] if words is None else words)
+    except InputError as error:
+        notice(f"owencat: {error}")
+        return 2
+    except ModuleNotFoundError as error:
+        module = (error.name or "").partition(".")[0]
+        extra = next((name for name, needs in _EXTRAS.items() if module in needs.split()), None)
+        if extra is None:
+            raise
+        notice(f'owencat: this needs the {extra} extra. In your clone: pip install ".[{extra}]"')
+        return 2
+    except KeyboardInterrupt:
+        notice("owencat: interrupted")
+        return 130
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(logging.NOTSET)

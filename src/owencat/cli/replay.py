@@ -1,0 +1,75 @@
+"""`owencat replay`."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+
+from owencat.cli.options import add_options, given
+from owencat.cli.studies import (
+    Outputs,
+    Settings,
+    add_bank,
+    add_design,
+    add_outputs,
+    add_responses,
+    cluster,
+)
+from owencat.core.design import Design
+from owencat.core.errors import InputError
+from owencat.files.banks import BankOptions
+from owencat.files.deck import read_deck
+from owencat.files.responses import ResponseOptions, read_responses
+from owencat.studies.options import Replaying
+
+
+def configure(parser: ArgumentParser) -> None:
+    """Declare the arguments."""
+    add_options(parser, "the study", Replaying)
+    add_outputs(parser)
+    add_design(parser)
+    add_bank(parser)
+    add_responses(parser)
+    parser.add_argument("--deck", metavar="FILE", help="run a BAZES2 or BAZES3 job of Urry's")
+
+
+def run(args: Namespace) -> None:
+    """Tailor each person's test from their own answers."""
+    from owencat.api import AdaptiveTest
+
+    if args.deck:
+        _run_deck(args)
+        return
+    settings, outputs = Settings(args), Outputs(args)
+    test = AdaptiveTest(settings.bank, **settings.of(BankOptions, Design))
+    responses = read_responses(args.responses, test.bank, **settings.of(ResponseOptions))
+    with cluster(args) as client, outputs.watching("Replaying", len(responses)) as watch:
+        study = test.replay(
+            responses,
+            **settings.of(Replaying),
+            trace=outputs.traced,
+            keep=False,
+            executor=client,
+            watchers=[watch],
+        )
+    outputs.finish(f"Replay of {args.responses}", study.summary())
+
+
+def _run_deck(args: Namespace) -> None:
+    import polars as pl
+
+    from owencat.api import AdaptiveTest
+
+    if args.bank or args.design:
+        raise InputError("a deck holds its own bank, responses and design; name nothing else")
+    args.responses = args.deck
+    jobs, outputs = read_deck(args.deck, getattr(args, "encoding", None)), Outputs(args)
+    summaries = []
+    with outputs.watching("Replaying", sum(len(job.responses) for job in jobs)) as watch:
+        for number, job in enumerate(jobs, 1):
+            responses = job.responses
+            if len(jobs) > 1 and responses.people is not None:
+                responses = replace(responses, people=responses.people.with_columns(job=pl.lit(number)))
+            test = AdaptiveTest(job.bank, **(job.design | given(args, Design)))
+            options = given(args, Replaying)
+            study = test.replay(responses, **options, trace=outputs.traced, watchers=[watch])
+            summaries.append((job.title, study.summary()))
+    outputs.finish_all(summaries)

@@ -1,0 +1,33 @@
+"""`owencat score`."""
+
+from argparse import ArgumentParser, Namespace
+
+from owencat.cli.options import add_options
+from owencat.cli.studies import Outputs, Settings, add_bank, add_outputs, add_responses
+from owencat.core.design import Scoring
+from owencat.files.banks import BankOptions
+from owencat.files.responses import ResponseOptions, read_responses
+from owencat.studies.options import Running
+
+
+def configure(parser: ArgumentParser) -> None:
+    """Declare the arguments."""
+    add_options(parser, "scoring", Scoring)
+    add_options(parser, "running", Running)
+    add_outputs(parser, trace=False)
+    add_bank(parser)
+    add_responses(parser)
+
+
+def run(args: Namespace) -> None:
+    """Score every answer given."""
+    from owencat.api import score
+    from owencat.inputs import bank_from
+
+    settings, outputs = Settings(args), Outputs(args)
+    options = settings.of(BankOptions, Scoring, Running)
+    bank = bank_from(settings.bank, options)
+    responses = read_responses(args.responses, bank, **settings.of(ResponseOptions))
+    with outputs.watching("Scoring", len(responses)) as watch:
+        study = score(bank, responses, **options, keep=False, watchers=[watch])
+    outputs.finish(f"Scores of {args.responses}", study.summary())

@@ -1,0 +1,32 @@
+"""`owencat simulate`."""
+
+from argparse import ArgumentParser, Namespace
+
+from owencat.cli.options import add_options
+from owencat.cli.studies import Outputs, Settings, add_bank, add_design, add_outputs, cluster
+from owencat.core.design import Design
+from owencat.files.banks import BankOptions
+from owencat.studies.options import Simulating
+
+
+def configure(parser: ArgumentParser) -> None:
+    """Declare the arguments."""
+    add_options(parser, "the study", Simulating)
+    add_outputs(parser)
+    add_design(parser)
+    add_bank(parser)
+
+
+def run(args: Namespace) -> None:
+    """Simulate, streaming the results so that memory stays flat."""
+    from owencat.api import AdaptiveTest
+
+    settings, outputs = Settings(args), Outputs(args)
+    options = settings.of(Simulating)
+    people = Simulating.of(options).examinees
+    test = AdaptiveTest(settings.bank, **settings.of(BankOptions, Design))
+    with cluster(args) as client, outputs.watching("Simulating", people) as watch:
+        study = test.simulate(
+            **options, trace=outputs.traced, keep=False, executor=client, watchers=[watch]
+        )
+    outputs.finish(f"Simulation on {settings.bank}", study.summary())

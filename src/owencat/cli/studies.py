@@ -1,0 +1,201 @@
+"""What `simulate`, `replay` and `score` share: their options, their files and their summary."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from owencat.cli.options import add_options, given
+from owencat.cli.show import figure, percent, print_json, print_table, progress
+from owencat.core.design import Design
+from owencat.core.errors import InputError
+from owencat.core.options import Options
+from owencat.core.results import Rows
+from owencat.files.banks import BankOptions
+from owencat.files.design import read_design
+from owencat.files.output import check_output, table_writer
+from owencat.files.responses import ResponseOptions
+
+_PEOPLE_SHOWN = 20
+_TRACES_SHOWN = 3
+_TO_TERMINAL = "-"
+_CONNECT_SECONDS = 10
+
+
+def add_bank(parser: ArgumentParser) -> None:
+    """The bank, how to read it, and the design file."""
+    parser.add_argument("bank", metavar="BANK", nargs="?", help="a file, urry-a or urry-b")
+    parser.add_argument("--design", metavar="FILE.toml", help="options from a file; flags win")
+    add_options(parser, "reading the bank", BankOptions)
+
+
+def add_responses(parser: ArgumentParser) -> None:
+    """The responses, and how to read them."""
+    parser.add_argument("responses", metavar="RESPONSES", nargs="?", help="a file, wide or long")
+    add_options(parser, "reading the responses", ResponseOptions, skip=BankOptions.model_fields)
+
+
+def add_design(parser: ArgumentParser) -> None:
+    """How the test runs, and where a study of it does."""
+    add_options(parser, "the design", Design, skip={"rule"})
+    parser.add_argument("--cluster", metavar="ADDRESS", help="run on this Dask scheduler")
+
+
+def add_outputs(parser: ArgumentParser, trace: bool = True) -> None:
+    """Where the results go."""
+    group = parser.add_argument_group("output")
+    group.add_argument("--out", metavar="FILE", help="a row a person: .csv, .xlsx or .parquet")
+    if trace:
+        text = f"a row a step; with no FILE, show the first {_TRACES_SHOWN} tests here"
+        group.add_argument("--trace", metavar="FILE", nargs="?", const=_TO_TERMINAL, help=text)
+    group.add_argument("--json", action="store_true", help="print only the summary, as JSON")
+
+
+class Settings:
+    """The options in force: the design file's, overridden by flags."""
+
+    def __init__(self, args: Namespace) -> None:
+        self._args = args
+        self._stored = read_design(args.design) if args.design else {}
+        if "responses" in args and args.responses is None and "bank" in self._stored:
+            args.bank, args.responses = None, args.bank
+        self.bank = args.bank or self._stored.get("bank")
+        if self.bank is None:
+            raise InputError("name a bank: a file, urry-a or urry-b")
+        if "responses" in args and args.responses is None:
+            raise InputError("name a bank and then a file of responses")
+
+    def of(self, *models: type[Options]) -> dict[str, Any]:
+        """The options that belong to these models."""
+        found: dict[str, Any] = {}
+        for model in models:
+            found |= model.take(dict(self._stored)) | given(self._args, model)
+        return found
+
+
+@contextmanager
+def cluster(args: Namespace) -> Iterator[Any]:
+    """A Dask client if --cluster asks for one."""
+    if not getattr(args, "cluster", None):
+        yield None
+        return
+    from distributed import Client
+
+    try:
+        client = Client(args.cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"--cluster {args.cluster}: {error}") from None
+    with client:
+        yield client
+
+
+class Outputs:
+    """Takes a study's rows as they come, for its files and for the terminal."""
+
+    def __init__(self, args: Namespace) -> None:
+        self._args = args
+        self.traced = bool(getattr(args, "trace", None))
+        self._files: list[tuple[str, Callable[[Rows], Any]]] = []
+        if args.out:
+            self._files.append((args.out, Rows.frame))
+        if self.traced and args.trace != _TO_TERMINAL:
+            self._files.append((args.trace, Rows.trace))
+        taken = [getattr(args, name, None) for name in ("bank", "responses", "priors", "seen")]
+        for path, _ in self._files:
+            check_output(path)
+            if any(other and Path(other).resolve() == Path(path).resolve() for other in taken):
+                raise InputError(f"{path}: this would overwrite another of the command's files")
+            taken.append(path)
+        self._first: Rows | None = None
+
+    @contextmanager
+    def watching(self, label: str, people: int | None) -> Iterator[Callable[[Rows], None]]:
+        """The watcher to run the study with. Its files appear only if the study ends well."""
+        for path, _ in self._files:
+            check_output(path, people or 0)
+        with ExitStack() as stack:
+            writers = [(stack.enter_context(table_writer(path)), of) for path, of in self._files]
+            advance = stack.enter_context(progress(label, people))
+
+            def watch(rows: Rows) -> None:
+                self._first = self._first or rows
+                for writer, table_of in writers:
+                    writer.write(table_of(rows))
+                advance(len(rows))
+
+            yield watch
+
+    def finish(self, title: str, summary: dict[str, Any]) -> None:
+        """Show the results."""
+        self.finish_all([(title, summary)])
+
+    def finish_all(self, summaries: Sequence[tuple[str, dict[str, Any]]]) -> None:
+        """Show the results of several studies that went to the same files."""
+        if self._args.json:
+            figures = [summary for _, summary in summaries]
+            print_json(figures if len(figures) > 1 else figures[0])
+            return
+        first = self._first
+        if first is not None and self.traced and self._args.trace == _TO_TERMINAL:
+            steps = first.trace().head(int(first.outcomes["steps"][:_TRACES_SHOWN].sum()))
+            print_table("Step by step (Owen's running estimate)", steps.columns, steps.rows(), 4)
+        if first is not None and "responses" in self._args and not self._args.out:
+            people = first.frame().head(_PEOPLE_SHOWN)
+            people = people.select(c for c in people.columns if people[c].count() or c == "theta")
+            more = sum(summary["examinees"] for _, summary in summaries) > len(people)
+            heading = f"The first {len(people)} people (--out FILE writes all)" if more else "People"
+            print_table(heading, people.columns, people.rows())
+        for title, summary in summaries:
+            print_summary(title, summary)
+        for path, _ in self._files:
+            print(f"\nWrote {path}")
+
+
+def _shares(counts: dict[str, float], total: float) -> str:
+    return ", ".join(f"{name} {percent(count / total)}" for name, count in counts.items())
+
+
+def print_summary(title: str, summary: dict[str, Any]) -> None:
+    """A study's summary, as tables."""
+    total, length = summary.get("weighted_examinees", summary["examinees"]), summary["length"]
+    lines: list[tuple[str, str, Callable[[Any], str]]] = [
+        ("examinees", "Examinees", figure),
+        ("weighted_examinees", "With their weights", lambda n: figure(n, 0)),
+        ("length", "Items each", lambda n: f"{figure(n['mean'], 1)} ({n['min']} to {n['max']})"),
+        ("validity", "Validity (r with true ability)", figure),
+        ("rmse", "RMSE", figure),
+        ("bias", "Bias", figure),
+        ("coverage", "95% intervals cover", percent),
+        ("mean_theta", "Mean theta", figure),
+        ("sd_theta", "SD of theta", figure),
+        ("mean_se", "Mean SE", figure),
+        ("stops", "Stopped by", lambda counts: _shares(counts, total)),
+        ("flags", "Flagged", lambda counts: _shares(counts, total)),
+        ("decisions", "Decisions", lambda counts: _shares(counts, total)),
+        ("classification_accuracy", "Decisions that are right", percent),
+        ("max_exposure", "Highest item exposure", lambda share: _exposure(share, summary)),
+        ("unused_items", "Items never used", lambda n: f"{n:,} of {summary['bank']['items']:,}"),
+        ("overlap", "Items that two tests share", percent),
+        ("seed", "Seed", str),
+    ]
+    shown = [(label, show(summary[key])) for key, label, show in lines if summary.get(key, {}) != {}]
+    print_table(title, None, shown)
+    if "content" in summary and length["max"]:
+        rows = [(row["name"], *_target(row["target"], row["achieved"])) for row in summary["content"]]
+        print_table("Content", ["", "target", "achieved"], rows)
+
+
+def _exposure(share: float, summary: dict[str, Any]) -> str:
+    cap = summary["settings"].get("max_exposure")
+    return percent(share) + (f" (cap {percent(cap)})" if cap else "")
+
+
+def _target(target: dict[str, Any], achieved: dict[str, Any]) -> tuple[str, str]:
+    counts = f"{achieved['min']:g} to {achieved['max']:g} a test"
+    asked = [percent(target["share"])] if "share" in target else []
+    if "max" in target:
+        asked.append(f"{target.get('min', 0):g} to {target['max']:g}")
+    elif "min" in target:
+        asked.append(f"at least {target['min']:g}")
+    return ", ".join(asked) or "any", f"{percent(achieved['share'])}, {counts}"

@@ -1,0 +1,225 @@
+"""A bank and a design, compiled into the records that the step runs on."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from owencat.core.arrays import Integers
+from owencat.core.bank import GPCM, Bank
+from owencat.core.constraints import Constraints, Level, named_items
+from owencat.core.curves import pack
+from owencat.core.design import Design
+from owencat.core.exposure import Ledger, check_cap, lowest_cap, round_size
+from owencat.core.index import build_index
+from owencat.core.outside import Chooser, OwnRule, Target
+from owencat.core.workspace import new_workspace
+from owencat.kernels import jobs, records
+from owencat.kernels.memory import Table
+from owencat.kernels.posterior import RESOLUTION
+from owencat.kernels.records import CELLS, NONE, Groups, Job, Role, Rules, Workspace
+
+_RULES = {
+    "owen": records.OWEN,
+    "urry-1971": records.URRY,
+    "fisher": records.FISHER,
+    "cut": records.FISHER,
+    "difficulty": records.DIFFICULTY,
+    "stratified": records.DIFFICULTY,
+    "random": records.RANDOM,
+    "fixed": records.FIXED,
+}
+_SEARCHES = {"rapid": records.RAPID, "blocks": records.BLOCKS, "full": records.FULL}
+_SCORINGS = {
+    "eap": records.EAP,
+    "owen": records.RUNNING,
+    "map": records.MAP,
+    "ml": records.ML,
+    "wle": records.WLE,
+}
+_DECISIONS = {"posterior": records.POSTERIOR, "sprt": records.SPRT}
+_CELL_WIDTH = 0.5  # of the standard lattice, in prior SDs
+
+
+def groups(lists: Sequence[Sequence[int]]) -> Groups:
+    """Lists of numbers, end to end."""
+    starts = np.cumsum([0, *map(len, lists)], dtype=np.int64)
+    return Groups(starts=starts, members=np.fromiter(chain.from_iterable(lists), dtype=np.int32))
+
+
+class Scorer:
+    """What it takes to score answers on a bank. Threads can share one."""
+
+    chooser: Chooser | None = None
+
+    def __init__(self, bank: Bank, design: Design) -> None:
+        self.bank, self.design = bank, design
+        self.roles = Table(Role, len(bank), kind=NONE, passage=NONE)
+        self.roles.columns["pretest"] = named_items(bank, design.pretest)
+        self.rules = Rules(
+            curves=pack(bank),
+            roles=self.roles,
+            max_items=len(bank),
+            scoring=_SCORINGS[design.scoring],
+            cuts=np.array(design.cuts, dtype=np.float64),
+            cut_count=len(design.cuts),
+        )
+        self.targets: list[Target] = []
+        self._size_lattice(len(bank))
+        self._idle: list[Workspace] = []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.bank, self.design)
+
+    def _size_lattice(self, length: int) -> None:
+        """Make the standard lattice fine enough for most tests of this length."""
+        bank, (mean, sd) = self.bank, self.design.prior
+        slopes = np.abs(self.rules.curves.items.columns["slope"])
+        slopes *= np.where(bank.model == GPCM, bank.categories - 1, 1)
+        steepest = np.partition(slopes, -length)[-length:]
+        # No long test is informative on all its items at once.
+        precision = np.sum(steepest**2) / (4 if length <= 50 else 12)
+        precision *= 2.5 if bank.metric == "normal" else 1
+        sharpness = max(steepest.max() / RESOLUTION, math.sqrt(precision / RESOLUTION))
+        width = _CELL_WIDTH * sd
+        self.rules.set(
+            cell_width=width,
+            lattice_start=mean - width * (CELLS - 2) / 2,
+            cell_points=8 * min(max(math.ceil(width * sharpness / 8), 1), 8),
+        )
+
+    def run(self, job: Job, ledger: Ledger | None = None, tested: int = 0) -> int:
+        """Run a job, after `tested` people counted in the ledger. Returns its evaluations."""
+        try:
+            work = self._idle.pop()
+        except IndexError:
+            work = new_workspace(self.rules)
+        if ledger is not None and (cap := self.design.max_exposure):
+            work.loads = ledger.loads
+            work.spread = spread = round_size(cap, tested)
+            work.allowance = cap * (tested + spread)
+        before = work.evaluations
+        jobs.run(self.rules, work, job)
+        evaluations = work.evaluations - before
+        self._idle.append(work)
+        return evaluations
+
+
+class Engine(Scorer):
+    """What it takes to give a test."""
+
+    def __init__(self, bank: Bank, design: Design) -> None:
+        super().__init__(bank, design)
+        self.constraints = constraints = Constraints.of(bank, design)
+        if design.max_exposure and design.capped:
+            shortest = constraints.length if design.fixed_length else design.min_items
+            check_cap(design.max_exposure, lowest_cap(constraints, design, shortest))
+        self.chooser = OwnRule(design.rule) if design.rule else None
+        levels = next(iter(constraints.content.values()), [])
+        self._set_stopping()
+        self._set_content(levels)
+        self._set_company(constraints.passages)
+        self._set_selection()
+        self.targets += self.chooser.targets if self.chooser else []
+        self._size_lattice(min(constraints.length, len(bank) if design.fixed_length else 50))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Saved attempts carry this, so that none goes on under another bank or design."""
+        return f"{self.bank.fingerprint}-{self.design.fingerprint()}"
+
+    def _set_stopping(self) -> None:
+        design, usable = self.design, len(self.constraints.form)
+        self.rules.set(
+            min_items=design.min_items,
+            # One more than there are lets the step find for itself that the bank has run out.
+            max_items=min(design.longest or usable + (design.select != "fixed"), usable + 1),
+            target_se=design.target_se or 0.0,
+            min_information=design.min_information or 0.0,
+            decide=_DECISIONS[design.decide] if design.decides else records.UNDECIDED,
+            confidence=design.confidence,
+            indifference=design.indifference,
+        )
+
+    def _set_content(self, levels: Sequence[Level]) -> None:
+        table = Table(records.Level, max(len(levels), 1), most=len(self.bank))
+        for number, level in enumerate(levels):
+            quota = level.quota
+            most = len(self.bank) if quota.max is None else quota.max
+            table.columns[number] = (quota.share or 0.0, quota.min, most)
+            self.roles.columns["level"][level.items] = number
+            self.targets.append(Target(f"{level.attribute} = {level.value}", quota))
+        shares = table.columns["share"]
+        shares /= shares.sum() or 1.0
+        self.rules.set(levels=table, level_count=len(table), by_share=shares.any())
+
+    def _set_company(self, passages: Sequence[Sequence[int]]) -> None:
+        """Enemies, passages and pretest items."""
+        constraints, design = self.constraints, self.design
+        if constraints.enemies:
+            enemies = groups(constraints.enemies)
+            members = np.asarray(enemies.members)
+            sets = np.repeat(np.arange(len(constraints.enemies)), np.diff(np.asarray(enemies.starts)))
+            order = np.argsort(members, kind="stable")
+            starts = np.searchsorted(members[order], np.arange(len(self.bank) + 1)).astype(np.int64)
+            feuds = Groups(starts=starts, members=sets[order].astype(np.int32))
+            self.rules.set(has_enemies=True, enemies=enemies, feuds=feuds)
+        for number, items in enumerate(passages):
+            self.roles.columns["passage"][items] = number
+        self.rules.set(
+            has_passages=bool(passages),
+            passages=groups(passages),
+            passage_items=design.passage_items or len(self.bank),
+            pretests=constraints.pretests.astype(np.int32),
+            pretest_count=len(constraints.pretests),
+            pretest_items=constraints.pretest_items,
+            pretest_horizon=min(constraints.length, max(design.min_items, 10))
+            if not design.fixed_length
+            else constraints.length,
+        )
+
+    def _set_selection(self) -> None:
+        constraints, design, rules = self.constraints, self.design, self.rules
+        strata = design.strata if design.select == "stratified" else 1
+        pool_of = self.roles.columns["level"] * strata + self._strata(strata)
+        index, kind_of = build_index(
+            self.bank,
+            np.sort(constraints.form),
+            pool_of,
+            rules.level_count * strata,
+            _RULES[design.select],
+            design.grid,
+            design.prior[1],
+        )
+        self.roles.columns["kind"], self.roles.columns["pool"] = kind_of, pool_of
+        rules.set(
+            index=index,
+            outside=self.chooser is not None,
+            search=_SEARCHES[design.search],
+            first_wins_ties=design.ties == "first",
+            first_item=NONE if constraints.first_item is None else constraints.first_item,
+            top=design.randomesque,
+            strata=strata,
+            aim_at_cut=design.select == "cut",
+            form=constraints.form.astype(np.int32),
+            form_length=len(constraints.form),
+            capped=design.capped,
+        )
+        extras = [
+            *(rules.outside, rules.capped, rules.has_enemies, rules.has_passages),
+            *(rules.pretest_count, rules.min_information, constraints.content),
+            *(rules.first_item != NONE, rules.top > 1, strata > 1, index.rule >= records.RANDOM),
+        ]
+        rules.plain = not any(extras)
+
+    def _strata(self, count: int) -> Integers:
+        """Equal bands of slope within each content level, the flattest first (Chang & Ying)."""
+        strata = np.zeros(len(self.bank), dtype=np.int32)
+        for level in range(self.rules.level_count if count > 1 else 0):
+            items = np.flatnonzero(self.constraints.usable & (self.roles.columns["level"] == level))
+            ranked = items[np.argsort(self.bank.a[items], kind="stable")]
+            strata[ranked] = np.arange(len(items)) * count // max(len(items), 1)
+        return strata

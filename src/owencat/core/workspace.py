@@ -1,0 +1,69 @@
+"""Scratch space and caches for one thread. All of it is bounded, and is touched only as used."""
+
+from typing import Any
+
+import numpy as np
+
+from owencat.kernels.memory import Table
+from owencat.kernels.records import (
+    CELLS,
+    GRID_POINTS,
+    NONE,
+    Cell,
+    Entry,
+    Examinee,
+    Query,
+    Rules,
+    Step,
+    Workspace,
+)
+
+_CELL_SLOTS = 2**17
+_ENTRIES = 2**21
+_ROW_BYTES = 2**25
+_LANES = 8
+_LARGE_BANK = 50_000
+
+
+def new_workspace(rules: Rules) -> Workspace:
+    """A workspace with room for any test under these rules."""
+    items, categories = rules.curves.count, len(rules.curves.steps)  # type: ignore[arg-type]
+    lanes = _LANES if items < _LARGE_BANK else 2
+    row_length = CELLS * (rules.cell_points + 1)
+    rows = min(_ROW_BYTES // (4 * row_length), categories + rules.max_items)
+    per_lane: dict[str, tuple[int, Any]] = {
+        "own_path": (rules.max_items + rules.pretest_items, Step.dtype),
+        "scored": (rules.max_items, Step.dtype),
+        "blocked": (items, np.int8),
+        "closed": (items, np.int8),
+        "marked": (items, np.int32),
+        "answers": (items, np.int8),
+        "level_counts": (rules.level_count, np.int32),
+        "dry": (rules.level_count, np.int8),
+        "sums": (row_length, np.float64),
+        "summed": (CELLS + 1, np.int32),
+    }
+    examinees = Table(Examinee, lanes, person=NONE)
+    for name, (length, dtype) in per_lane.items():
+        examinees.point(name, np.zeros((lanes, length), dtype=dtype))
+    return Workspace(
+        lanes=lanes,
+        examinees=examinees,
+        query=Query(),
+        cells=Table(Cell, _CELL_SLOTS),
+        cell_capacity=_CELL_SLOTS,
+        entries=Table(Entry, _ENTRIES),
+        entry_capacity=_ENTRIES,
+        rows=_aligned(rows * row_length, np.float32),
+        row_of=np.zeros(categories, dtype=np.int32),
+        row_owner=np.zeros(rows, dtype=np.int32),
+        row_capacity=rows,
+        answer_rows=np.zeros(rules.max_items, dtype=np.int64),
+        grid=_aligned(GRID_POINTS, np.float64),
+    )
+
+
+def _aligned(length: int, dtype: Any) -> np.ndarray:
+    """An array that starts on a cache line, so that no vector straddles two."""
+    room = np.empty(length + 16, dtype=dtype)
+    return room[-room.ctypes.data % 64 // room.itemsize :][:length]

@@ -1,0 +1,45 @@
+"""Read options from a TOML file."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from owencat.core.design import Design
+from owencat.core.errors import InputError, did_you_mean, refuse
+from owencat.core.synthetic import BUILT_IN
+from owencat.files.banks import BankOptions
+from owencat.files.response_options import ResponseOptions
+from owencat.studies.options import Replaying, Simulating
+
+MOST_BYTES = 2**24
+# `serve` is the server's own table, which it checks itself.
+_MODELS = (Design, BankOptions, ResponseOptions, Simulating, Replaying)
+_KEYS = {"bank", "serve"}.union(*(model.model_fields for model in _MODELS)) - {"rule"}
+_FILES = ("bank", "attributes", "blueprint", "stimuli", "priors", "seen", "truth")
+_MAYBE_FILES = ("population", "key")
+
+
+def read_design(path: str | Path) -> dict[str, Any]:
+    """The file's options. Files that it names are found from its own folder."""
+    path = Path(path)
+    try:
+        with path.open("rb") as file:
+            data = file.read(MOST_BYTES + 1)
+        if len(data) > MOST_BYTES:
+            raise InputError(f"a design file holds at most {MOST_BYTES:,} bytes")
+        options = tomllib.loads(data.decode("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: a TOML file must be saved as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: {error}") from None
+    unknown = [key for key in options if key not in _KEYS]
+    refuse(str(path), [f"{key} is not an option{did_you_mean(key, _KEYS)}" for key in unknown])
+    for key in (*_FILES, *_MAYBE_FILES):
+        name = options.get(key)
+        if isinstance(name, str) and name not in BUILT_IN:
+            beside = path.parent / name
+            if key in _FILES or (len(name) < 256 and beside.is_file()):
+                options[key] = str(beside)
+    return options

@@ -1,0 +1,105 @@
+"""From whatever a user passes to what the core takes. Readers are imported only when needed."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from owencat.core.arrays import Floats
+from owencat.core.bank import Bank
+from owencat.core.design import FARTHEST_PRIOR, PRIOR_SDS, Design, Scoring
+from owencat.core.errors import InputError, some
+from owencat.core.options import Options
+from owencat.core.responses import Responses
+from owencat.core.synthetic import BUILT_IN
+from owencat.studies.populations import Population, is_distribution
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def bank_from(source: Any, options: dict[str, Any]) -> Bank:
+    """The bank. The options for reading it are removed from `options`."""
+    if isinstance(source, str) and source in BUILT_IN:
+        source = BUILT_IN[source]()
+    if isinstance(source, Bank) and options.keys() <= Design.model_fields.keys():
+        return source
+    from owencat.files.banks import BankOptions, read_bank
+
+    reading = BankOptions.take(options)
+    if options.get("pretest"):  # Pretest items seldom have parameters yet.
+        reading.setdefault("keep_uncalibrated", True)
+    return read_bank(source, **reading)
+
+
+def responses_from(source: Any, bank: Bank | None, options: dict[str, Any]) -> Responses:
+    """The responses. The options for reading them are removed from `options`."""
+    from owencat.files.responses import ResponseOptions, read_responses
+
+    return read_responses(source, bank, **ResponseOptions.take(options))
+
+
+def ids_of(responses: Responses) -> pl.Series | None:
+    """The people's own ids, if they have any."""
+    return None if responses.people is None else responses.people.get_column("id", default=None)
+
+
+def priors_from(source: Any, ids: pl.Series | None, count: int | None, scoring: Scoring) -> Floats:
+    """Rows of (mean, sd): one for each person, or the design's alone."""
+    if source is None:
+        return np.array([scoring.prior])
+    from owencat.files.people import read_priors
+
+    means, sds = read_priors(source, ids, count, scoring.prior)
+    low, high = PRIOR_SDS
+    if not ((np.abs(means) <= FARTHEST_PRIOR) & (sds >= low) & (sds <= high)).all():
+        raise InputError(f"priors: a mean is within ±{FARTHEST_PRIOR:g}, an sd {low:g} to {high:g}")
+    return np.column_stack([means, sds])
+
+
+def seen_from(source: Any, bank: Bank, ids: pl.Series | None, count: int) -> Responses | None:
+    """The items that each person has seen."""
+    if source is None:
+        return None
+    from owencat.files.people import read_seen
+
+    return read_seen(source, bank, ids, count)
+
+
+def population_from(source: Any) -> Population:
+    """A named distribution, or given abilities."""
+    if source is None or isinstance(source, Population):
+        return source or Population()
+    if is_distribution(source):
+        return Population.parse(source)
+    if isinstance(source, np.ndarray) and source.ndim == 1:
+        return Population.listed(source)
+    from owencat.files.people import read_abilities
+
+    return Population.listed(read_abilities(source))
+
+
+def truth_from(source: Any, bank: Bank) -> Bank | None:
+    """The bank that simulated answers follow, in the order of the one that the test believes."""
+    if source is None:
+        return None
+    truth = bank_from(source, {})
+    if truth.ids != bank.ids:
+        if absent := [name for name in bank.ids if name not in truth.positions]:
+            raise InputError(f"truth lacks the items {some(absent)}")
+        truth = truth.subset([truth.positions[name] for name in bank.ids])
+    if differ := [bank.id_of(n) for n in np.flatnonzero(truth.categories != bank.categories)]:
+        raise InputError(f"truth has another number of categories for the items {some(differ)}")
+    return truth
+
+
+def described(run: Options, *names: str) -> dict[str, Any]:
+    """These options as a result can record them: data in memory only as having been given."""
+    values = {name: getattr(run, name) for name in names}
+    return {
+        name: value if value is True else str(value) if isinstance(value, str | Path) else "given"
+        for name, value in values.items()
+        if value is not None and value is not False
+    }

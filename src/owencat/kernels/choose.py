@@ -1,0 +1,233 @@
+"""The next item: content, passages, strata and exposure narrow the field, and the rule picks."""
+
+import math
+
+from owencat.kernels.blocks import contend, scan, search_blocks
+from owencat.kernels.chance import ITEM, LEVEL, PRETEST, RANK, uniform
+from owencat.kernels.compiler import inline, kernel
+from owencat.kernels.eligibility import (
+    block,
+    exposure_margin,
+    member,
+    possible,
+    preferred,
+    unblock_to,
+)
+from owencat.kernels.records import (
+    FISHER,
+    FIXED,
+    FULL,
+    NONE,
+    RANDOM,
+    RAPID,
+    Examinee,
+    Rules,
+    Workspace,
+)
+from owencat.kernels.shortlists import search_shortlist
+
+_ANY, _OWED = -1, -2  # In place of one level: any with room, or any that is short of its minimum.
+_SPARSE = 16  # A record with under 1/16 of the bank is quicker to read through than to search.
+
+
+@inline
+def aim(rules: Rules, work: Workspace, who: Examinee) -> None:
+    """Start a search from the person's running estimate."""
+    query, m = work.query, who.mean
+    if rules.aim_at_cut:
+        m = rules.cuts[0]
+        for cut in range(1, rules.cut_count):
+            if abs(rules.cuts[cut] - who.mean) < abs(m - who.mean):
+                m = rules.cuts[cut]
+    query.m_low = query.m_high = m
+    query.v_low = query.v_high = who.variance if rules.index.rule < FISHER else 0.0
+    query.need, query.item = -math.inf, NONE
+
+
+@kernel
+def _search_record(rules: Rules, work: Workspace, who: Examinee, pool: int) -> None:
+    for place in range(who.offered_count):
+        role = rules.roles[who.offered[place]]
+        if role.kind != NONE and role.pool == pool and not who.closed[role.kind]:
+            item = member(rules, work, who, rules.index.kinds[role.kind])
+            if item != NONE:
+                contend(rules, work, who, role.kind, item)
+
+
+@kernel
+def search(rules: Rules, work: Workspace, who: Examinee, number: int) -> None:
+    """Improve on the query's best item, from one pool."""
+    pool = rules.index.pools[number]
+    if rules.search == FULL:
+        scan(rules, work, who, pool.first, pool.stop)
+    elif NONE < who.offered_count < (pool.stop - pool.first) // _SPARSE:
+        _search_record(rules, work, who, number)
+    elif rules.search != RAPID or not search_shortlist(rules, work, who, number):
+        search_blocks(rules, work, who, pool)
+
+
+@inline
+def owed(rules: Rules, who: Examinee) -> int:
+    """How many more items the content minimums call for."""
+    count = 0
+    for level in range(rules.level_count):
+        if not who.dry[level]:
+            count += max(rules.levels[level].least - who.level_counts[level], 0)
+    return count
+
+
+@inline
+def allows(rules: Rules, who: Examinee, wanted: int, level: int) -> bool:
+    if wanted >= 0:
+        return level == wanted
+    limit = rules.levels[level].least if wanted == _OWED else rules.levels[level].most
+    return not who.dry[level] and who.level_counts[level] < limit
+
+
+@kernel
+def wanted_level(rules: Rules, who: Examinee) -> int:
+    """The level to draw from: with shares, the one farthest behind (Kingsbury & Zara)."""
+    debt = owed(rules, who)
+    urgent = debt > 0 and (who.closing or debt >= rules.max_items - who.count)
+    wanted = allowed = _OWED if urgent else _ANY
+    if rules.by_share:
+        farthest = -math.inf
+        for level in range(rules.level_count):
+            lag = rules.levels[level].share * (who.count + 1) - who.level_counts[level]
+            if lag > farthest - 1e-9 and allows(rules, who, allowed, level):
+                lag += 1e-10 * uniform(who.key, LEVEL, who.count * rules.level_count + level)
+                if lag > farthest:
+                    wanted, farthest = level, lag
+    return wanted
+
+
+@kernel
+def _from_form(rules: Rules, work: Workspace, who: Examinee, wanted: int) -> int:
+    """The first allowed item of a fixed form, or a random one."""
+    length = rules.form_length
+    if rules.index.rule == RANDOM:
+        for attempt in range(16):
+            item = rules.form[int(uniform(who.key, ITEM, who.steps * 16 + attempt) * length)]
+            level = rules.roles[item].level
+            if allows(rules, who, wanted, level) and preferred(rules, work, who, item):
+                return item
+    chosen, lowest = NONE, 2.0
+    for place in range(length):
+        item = rules.form[place]
+        if preferred(rules, work, who, item) and allows(rules, who, wanted, rules.roles[item].level):
+            if rules.index.rule == FIXED:
+                return item
+            draw = uniform(who.key, ITEM, -1 - item - who.steps * rules.curves.count)
+            if draw < lowest:
+                chosen, lowest = item, draw
+    return chosen
+
+
+@kernel
+def _best(rules: Rules, work: Workspace, who: Examinee, wanted: int) -> int:
+    """The best item in the allowed levels: from this stage's stratum, if that has one."""
+    aim(rules, work, who)
+    stage = min(who.count * rules.strata // rules.max_items, rules.strata - 1)
+    first, stop = (wanted, wanted + 1) if wanted >= 0 else (0, rules.level_count)
+    for turn in range(rules.strata):
+        stratum = stage + turn if stage + turn < rules.strata else rules.strata - 1 - turn
+        for level in range(first, stop):
+            if allows(rules, who, wanted, level):
+                search(rules, work, who, level * rules.strata + stratum)
+        if work.query.item != NONE:
+            break
+    return work.query.item
+
+
+@kernel
+def _among_best(rules: Rules, work: Workspace, who: Examinee, wanted: int) -> int:
+    """One of the `top` best items, each as likely as the others."""
+    if rules.top == 1:
+        return _best(rules, work, who, wanted)
+    marks, found = who.marks, 0
+    rank = int(uniform(who.key, RANK, who.steps) * rules.top)
+    while found <= rank:
+        item = _best(rules, work, who, wanted)
+        if item == NONE:
+            rank = int(uniform(who.key, RANK, -1 - who.steps) * found)
+            break
+        block(rules, who, item)
+        found += 1
+    item = who.marked[marks + rank] if found else NONE
+    unblock_to(rules, who, marks)
+    return item
+
+
+@kernel
+def _last_resort(rules: Rules, work: Workspace, who: Examinee, wanted: int) -> int:
+    """When no item is preferred: the least exposed, or else the best, that is still possible."""
+    aim(rules, work, who)
+    for place in range(rules.form_length):
+        item = rules.form[place]
+        if possible(who, item) and allows(rules, who, wanted, rules.roles[item].level):
+            if not rules.capped:
+                _offer(rules, work, who, item, place)
+                continue
+            margin = exposure_margin(rules, work, who, item)
+            if margin > work.query.need:
+                work.query.need, work.query.item = margin, item
+    return work.query.item
+
+
+@kernel
+def _offer(rules: Rules, work: Workspace, who: Examinee, item: int, place: int) -> None:
+    """Let one item contend under any rule. `place` orders a fixed form."""
+    if rules.index.rule < RANDOM:
+        contend(rules, work, who, rules.roles[item].kind, item)
+        return
+    value = -place if rules.index.rule == FIXED else uniform(who.key, ITEM, -1 - item)
+    if value > work.query.need:
+        work.query.need, work.query.item = value, item
+
+
+@kernel
+def from_passage(rules: Rules, work: Workspace, who: Examinee) -> int:
+    """The best item left in the open passage, or NONE."""
+    aim(rules, work, who)
+    passages = rules.passages
+    for place in range(passages.starts[who.passage], passages.starts[who.passage + 1]):
+        if possible(who, passages.members[place]):
+            _offer(rules, work, who, passages.members[place], place)
+    return work.query.item
+
+
+@kernel
+def pretest_due(rules: Rules, work: Workspace, who: Examinee) -> int:
+    """A pretest item if this slot falls to one, or NONE. All slots are equally likely."""
+    left = rules.pretest_items - who.pretests
+    slots = 0 if who.closing else max(rules.pretest_horizon - 1 - who.count, 0)
+    if uniform(who.key, PRETEST, -1 - who.steps) * (left + slots) >= left:
+        return NONE
+    chosen, lowest = NONE, 2.0
+    for place in range(rules.pretest_count):
+        item = rules.pretests[place]
+        if possible(who, item) and uniform(who.key, PRETEST, item) < lowest:
+            chosen, lowest = item, uniform(who.key, PRETEST, item)
+    if chosen == NONE:
+        who.pretests = rules.pretest_items
+    return chosen
+
+
+@kernel
+def choose(rules: Rules, work: Workspace, who: Examinee) -> int:
+    """The next scored item outside a passage, or NONE if nothing is left."""
+    while True:
+        wanted = wanted_level(rules, who)
+        if rules.index.rule >= RANDOM:
+            item = _from_form(rules, work, who, wanted)
+        else:
+            item = _among_best(rules, work, who, wanted)
+        if item == NONE and (rules.capped or rules.has_passages):
+            item = _last_resort(rules, work, who, wanted)
+        if item != NONE or wanted == _ANY:
+            return item
+        for level in range(rules.level_count):
+            if allows(rules, who, wanted, level):
+                who.dry[level] = 1
+        if who.closing and owed(rules, who) == 0:
+            return NONE

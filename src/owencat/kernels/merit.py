@@ -1,0 +1,188 @@
+"""How good an item is under each rule, and how good any item in a region could be.
+
+Higher is better. Under Owen's rule the merit is (v + reference)/(2πvβ); the factor is the same
+for all items. docs/method.md proves the bounds.
+"""
+
+import math
+
+from owencat.kernels.compiler import entry, inline, kernel
+from owencat.kernels.curves import information, steepness
+from owencat.kernels.links import LOG_ROOT_TWO_PI, TAIL, areas, hazard_excess, normal
+from owencat.kernels.owen import integrable, polytomous_gain
+from owencat.kernels.records import (
+    DIFFICULTY,
+    FISHER,
+    GPCM,
+    URRY,
+    Block,
+    Index,
+    Kind,
+    Query,
+    Rules,
+    Workspace,
+)
+from owencat.kernels.vectors import ramp
+
+_TINY = -500.0
+
+
+@kernel
+def _tail_merit(ogive: bool, z: float, k: float, j: float, factor: float) -> float:
+    """The merit far out. Where it would underflow, its (negative) logarithm keeps the order."""
+    x = abs(z)
+    small, large = (k, j) if z > 0 else (j, k)
+    log_density = -0.5 * x * x - LOG_ROOT_TWO_PI if ogive else -x
+    tail_ratio = 1 / (x + hazard_excess(x)) if ogive else 1.0
+    tail = math.exp(log_density) * tail_ratio
+    if small > 0:
+        logged = 2 * log_density - math.log(small + tail)
+    else:
+        logged = log_density - math.log(tail_ratio)
+    logged += math.log(factor / (large + 1 - tail))
+    return math.exp(logged) if logged > _TINY else logged
+
+
+@inline
+def _shaped(ogive: bool, z: float, k: float, j: float, factor: float) -> float:
+    """factor × F′(z)²/((k + F(−z))(j + F(z)))."""
+    if abs(z) >= (TAIL if ogive else 40.0):
+        return _tail_merit(ogive, z, k, j, factor)
+    density, above, below = areas(ogive, z)
+    return factor * density * density / ((k + above) * (j + below))
+
+
+@kernel
+def _polytomous_gain(rules: Rules, work: Workspace, kind: Kind, m: float, v: float) -> float:
+    item = rules.curves.items[kind.item]
+    if rules.index.rule == FISHER:
+        return information(rules.curves, item, ramp(m, 0.0))[0][0]
+    return polytomous_gain(rules.curves, item, m, v, work.grid)
+
+
+@inline
+def merit(rules: Rules, work: Workspace, kind: Kind, m: float, v: float) -> float:
+    """One kind's merit for a person at N(m, v)."""
+    index = rules.index
+    work.evaluations += 1
+    if index.rule == DIFFICULTY:
+        return -abs(kind.b - m)
+    if kind.polytomous:
+        return _polytomous_gain(rules, work, kind, m, v) * (v + index.reference)
+    spread = kind.noise + v
+    z = (kind.b - m) / math.sqrt(spread)
+    factor = (v + index.reference) / spread
+    if index.rule == URRY:
+        factor *= 1 + kind.c * normal(z)[2]
+    return _shaped(index.ogive, z, kind.k, kind.j, factor)
+
+
+@inline
+def padded(bound: float) -> float:
+    """A bound with room for rounding, so that it never hides a tie."""
+    return bound + abs(bound) * 1e-9 + 1e-290
+
+
+@inline
+def most_factor(index: Index, query: Query, noise: float) -> float:
+    """The most that (v + reference)/R can be, for items with at least this noise."""
+    v = query.v_high if noise > index.reference else query.v_low
+    return (v + index.reference) / (v + noise)
+
+
+@kernel
+def _bound(
+    index: Index,
+    query: Query,
+    noise_low: float,
+    noise_high: float,
+    b_low: float,
+    b_high: float,
+    k: float,
+    j: float,
+    c: float,
+    peak: float,
+) -> float:
+    below, above = b_low - query.m_high, b_high - query.m_low
+    if index.rule == DIFFICULTY:
+        return padded(-max(below, -above, 0.0))
+    least, most = noise_low + query.v_low, noise_high + query.v_high
+    z_low = below / math.sqrt(least if below < 0 else most)
+    z_high = above / math.sqrt(least if above > 0 else most)
+    factor = most_factor(index, query, noise_low)
+    if index.rule == URRY:
+        factor *= 1 + c * normal(z_high)[2]
+    return padded(_shaped(index.ogive, min(max(peak, z_low), z_high), k, j, factor))
+
+
+@inline
+def block_bound(index: Index, query: Query, block: Block, b_low: float, b_high: float) -> float:
+    """No kind in the block with b in this range can do better, anywhere in the query's range."""
+    low, high = block.noise_low, block.noise_high
+    return _bound(index, query, low, high, b_low, b_high, block.k, block.j, block.c, block.peak)
+
+
+@kernel
+def kind_bound(rules: Rules, work: Workspace, kind: Kind) -> float:
+    """The kind cannot do better, anywhere in the query's range."""
+    index, query = rules.index, work.query
+    work.evaluations += 1
+    if not kind.polytomous:
+        noise, b = kind.noise, kind.b
+        return _bound(index, query, noise, noise, b, b, kind.k, kind.j, kind.c, kind.peak)
+    item = rules.curves.items[kind.item]
+    cap = padded(most_factor(index, query, kind.noise)) * (1 + 1e-5)
+    width = query.m_high - query.m_low
+    # A gain can bend downward only so fast, so it cannot rise far above its values at the corners.
+    if index.rule == FISHER:
+        slack = steepness(item) ** 4 * width * width * (1.5 if rules.curves.ogive else 0.5)
+    else:
+        spread = query.v_low + (0.0 if item.model == GPCM else item.noise)
+        relative = width * width / spread + ((query.v_high - query.v_low) / spread) ** 2
+        if not relative < 0.02 or (item.model == GPCM and not integrable(item, query.v_high)):
+            return math.inf
+        slack = (1.5 * relative + 1e-6) / spread
+    gain = 0.0
+    for corner in range(2 if index.rule == FISHER else 4):
+        m = query.m_high if corner & 1 else query.m_low
+        v = query.v_high if corner & 2 else query.v_low
+        gain = max(gain, _polytomous_gain(rules, work, kind, m, v))
+    return min(cap, padded((gain + slack) * (query.v_high + index.reference)))
+
+
+@kernel
+def best_z(ogive: bool, k: float, j: float) -> float:
+    """Where the merit peaks, by Newton–Raphson. Vale & Weiss's M is m + z·√R."""
+    z = 0.0
+    for _ in range(50):
+        density, above, below = areas(ogive, z)
+        lean, lean_slope = (-z, -1.0) if ogive else (above - below, -2 * density)
+        right, wrong = density / (k + above), density / (j + below)
+        slope = wrong - right - 2 * lean
+        bend = lean * (wrong - right) - right * right - wrong * wrong - 2 * lean_slope
+        z -= slope / bend
+        if abs(slope) < 1e-9:
+            break
+    return z
+
+
+@entry
+def find_peaks(index: Index) -> None:
+    """Fill in the `peak` of every kind, block and row, and the rows' ceilings."""
+    k = j = peak = -1.0
+    for number in range(index.kind_count):
+        kind = index.kinds[number]
+        if kind.k != k or kind.j != j:
+            k, j, peak = kind.k, kind.j, best_z(index.ogive, kind.k, kind.j)
+        kind.peak = peak
+    for number in range(index.block_count):
+        block = index.blocks[number]
+        block.peak = best_z(index.ogive, block.k, block.j)
+    for number in range(index.pool_count):
+        pool, ceiling = index.pools[number], 0.0
+        for place in range(pool.stop_row - 1, pool.first_row - 1, -1):
+            row = index.rows[place]
+            row.peak = best_z(index.ogive, row.k, row.j)
+            bonus = 1 + row.c if index.rule == URRY else 1.0
+            ceiling = max(ceiling, _shaped(index.ogive, row.peak, row.k, row.j, bonus))
+            row.ceiling = padded(ceiling)

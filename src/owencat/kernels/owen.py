@@ -1,0 +1,146 @@
+"""Owen's update: the normal distribution with the posterior's mean and variance.
+
+An answer says on which side of a threshold θ + noise fell. Standardised, that sum is a normal
+variable Z; each update finds the mean and variance of Z given the answer.
+"""
+
+import math
+
+from owencat.kernels.compiler import inline, kernel
+from owencat.kernels.curves import (
+    log_probability,
+    partial_credit_logit,
+    partial_credit_moments,
+    steepness,
+)
+from owencat.kernels.links import LOG_ROOT_TWO_PI, TAIL, hazard_excess, log_normal_between, normal
+from owencat.kernels.memory import Float64s
+from owencat.kernels.records import DICHOTOMOUS, GPCM, Curves, Item
+from owencat.kernels.vectors import WIDTH, exp, largest, load, ramp, store, total
+
+_REACH = 6.5  # SDs of the prior over which a partial credit item is integrated
+_MOST_NODES = 4096
+
+
+@inline
+def _beyond(z: float, floor: float, span: float) -> tuple[float, float]:
+    """Z's mean and variance after an answer whose chance is floor + span·[Z > z]."""
+    if z >= TAIL and floor == 0:
+        excess = hazard_excess(z)
+        return z + excess, 1 - (z + excess) * excess
+    density, above, _ = normal(z)
+    mean = span * density / (floor + span * above)
+    return mean, 1 - mean * (mean - z)
+
+
+@kernel
+def _between(low: float, high: float) -> tuple[float, float]:
+    """Z's mean and variance given that it lies between two thresholds."""
+    scale = LOG_ROOT_TWO_PI + log_normal_between(low, high)
+    at_low = math.exp(min(-0.5 * low * low - scale, 300.0))
+    at_high = math.exp(min(-0.5 * high * high - scale, 300.0))
+    mean = min(max(at_low - at_high, low), high)
+    variance = 1 + low * at_low - high * at_high - mean * mean
+    return mean, min(variance, 1.0, (high - low) ** 2 / 12)
+
+
+@kernel
+def _nodes(item: Item, variance: float, reach: float) -> tuple[int, float]:
+    """How many nodes span ±reach SDs finely enough for this item, and their spacing."""
+    spacing = min(0.82, 1.1 / (steepness(item) * math.sqrt(variance)))
+    count = WIDTH * math.ceil(min(2 * reach / spacing, _MOST_NODES) / WIDTH)
+    return count, 2 * reach / count
+
+
+@inline
+def integrable(item: Item, variance: float) -> bool:
+    """Whether the partial credit integrals below reach full accuracy."""
+    return _nodes(item, variance, _REACH)[0] < _MOST_NODES
+
+
+@kernel
+def _update_partial_credit(
+    curves: Curves, item: Item, category: int, mean: float, variance: float
+) -> tuple[float, float]:
+    sd = math.sqrt(variance)
+    # An unlikely answer pulls the posterior away, by at most the item's steepness.
+    count, spacing = _nodes(item, variance, _REACH + min(steepness(item) * sd, 60.0))
+    peak = -math.inf
+    mass = first = second = ramp(0.0, 0.0)
+    for node in range(0, count, WIDTH):
+        z = ramp((node - (count - 1) / 2) * spacing, spacing)
+        logged = log_probability(curves, item, category, z * sd + mean) - z * z * 0.5
+        higher = max(peak, largest(logged))
+        fade, weight = math.exp(peak - higher), exp(logged - higher)
+        mass, first = mass * fade + weight, first * fade + weight * z
+        second, peak = second * fade + weight * z * z, higher
+    shift = total(first) / total(mass)
+    return mean + sd * shift, variance * max(total(second) / total(mass) - shift * shift, 1e-9)
+
+
+@inline
+def update(
+    curves: Curves, item: Item, category: int, mean: float, variance: float
+) -> tuple[float, float]:
+    """The running mean and variance after one answer (Urry eq. 10–13 and 16–19)."""
+    if item.slope == 0:
+        return mean, variance
+    if item.model == GPCM:
+        return _update_partial_credit(curves, item, category, mean, variance)
+    spread = item.noise + variance
+    scale = math.copysign(1 / math.sqrt(spread), item.slope)
+    steps = curves.steps + item.first
+    if 0 < category < item.categories - 1:
+        shift, left = _between((steps[category] - mean) * scale, (steps[category + 1] - mean) * scale)
+    else:
+        # The lowest answer is the highest seen in a mirror.
+        scale = scale if category else -scale
+        threshold = item.b if item.model == DICHOTOMOUS else steps[max(category, 1)]
+        floor = item.c if category else 1 - item.d
+        shift, left = _beyond((threshold - mean) * scale, floor, item.d - item.c)
+    kept = (item.noise + variance * max(left, 0.0)) * (scale * scale)
+    return mean + variance * scale * shift, variance * kept
+
+
+@kernel
+def _partial_credit_gain(
+    curves: Curves, item: Item, mean: float, variance: float, scratch: Float64s
+) -> float:
+    count, spacing = _nodes(item, variance, _REACH)
+    for slot in range(2 * item.categories):
+        store(scratch, slot * WIDTH, ramp(0.0, 0.0))
+    for node in range(0, count, WIDTH):
+        z = ramp((node - (count - 1) / 2) * spacing, spacing)
+        theta = z * math.sqrt(variance) + mean
+        shared, expected, _ = partial_credit_moments(curves, item, theta)
+        shared += z * z * 0.5 + LOG_ROOT_TWO_PI
+        for category in range(item.categories):
+            weight = exp(partial_credit_logit(curves, item, category, theta) - shared)
+            sums = scratch + 2 * WIDTH * category
+            store(sums, 0, load(sums, 0) + weight)
+            store(sums, WIDTH, load(sums, WIDTH) + weight * (category - expected))
+    gain = 0.0
+    for category in range(item.categories):
+        rise = total(load(scratch, (2 * category + 1) * WIDTH))
+        gain += rise / total(load(scratch, 2 * category * WIDTH)) * rise
+    return gain * spacing * item.slope**2
+
+
+@kernel
+def polytomous_gain(
+    curves: Curves, item: Item, mean: float, variance: float, scratch: Float64s
+) -> float:
+    """I, such that the expected posterior variance is v − v²·I."""
+    if item.model == GPCM:
+        return _partial_credit_gain(curves, item, mean, variance, scratch)
+    gain = 0.0
+    scale = 1 / math.sqrt(item.noise + variance)
+    density, above, below = 0.0, 1.0, 0.0
+    for edge in range(1, item.categories + 1):
+        last = edge == item.categories
+        upper = (0.0, 0.0, 1.0) if last else normal((curves.steps[item.first + edge] - mean) * scale)
+        chance = above - upper[1] if above < 0.5 else upper[2] - below
+        if chance > 0:
+            gain += (density - upper[0]) / chance * (density - upper[0])
+        density, above, below = upper
+    return gain * scale * scale

@@ -1,0 +1,47 @@
+"""The options of a study, as against those of the test that it studies."""
+
+from typing import Any
+
+from pydantic import Field
+
+from owencat.core.options import Options
+from owencat.core.saved import Seed
+
+DEFAULT_EXAMINEES = 10_000
+
+
+class Running(Options):
+    """What scoring, replay and simulation share."""
+
+    priors: Any = None
+    """A prior for each person: a table of id, mean and sd."""
+    threads: int | None = Field(None, ge=1, le=1024)
+    """How many threads to use; by default, one a core. Results do not depend on it."""
+
+
+class Tailoring(Running):
+    """What replay and simulation share."""
+
+    seed: Seed | None = None
+    """The same seed gives the same study. By default a simulation draws one; a replay uses 0."""
+    seen: Any = None
+    """Items that each person must not get again: a table of id and item."""
+
+
+class Simulating(Tailoring):
+    """Who is simulated, and how they answer."""
+
+    examinees: int | None = Field(None, ge=1, le=10**12)
+    """How many people. By default 10,000, or as many as there are priors or abilities."""
+    population: Any = None
+    """normal:MEAN,SD, uniform:LOW,HIGH, grid:LOW,HIGH,POINTS or a table of abilities. By
+    default each person is drawn from their prior."""
+    truth: Any = None
+    """A bank with the same items, whose parameters the answers follow instead."""
+
+
+class Replaying(Tailoring):
+    """How recorded answers are tailored."""
+
+    fill: bool = False
+    """Simulate unanswered items from each person's full-test score, instead of passing them by."""

@@ -1,0 +1,140 @@
+"""The result of simulating, replaying or scoring many people."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from owencat.core.arrays import Floats, Integers, Texts
+from owencat.core.bank import Bank
+from owencat.core.design import Design
+from owencat.core.errors import InputError
+from owencat.core.results import FLAGS, STOPS, Z95, Rows, bands_of, decision_names, scaled
+from owencat.studies.tally import Tally
+from owencat.version import __version__
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def _named(names: Sequence[str | None], codes: Integers) -> Texts:
+    return np.array([*names, None], dtype=object)[codes]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study:
+    """Arrays with an element a person, their summary, and what is needed to repeat it."""
+
+    kind: str
+    """simulate, replay or score."""
+    bank: Bank
+    design: Design
+    seed: int
+    conditions: dict[str, Any]
+    """The study's own settings, beside the design's."""
+    tally: Tally
+    kept: Rows | None
+
+    @property
+    def rows(self) -> Rows:
+        """Everyone's results."""
+        if self.kept is None:
+            raise InputError("this study ran with keep=False, so it has only its summary")
+        return self.kept
+
+    def __len__(self) -> int:
+        return self.tally.people
+
+    @property
+    def theta(self) -> Floats:
+        """The reported estimates; NaN for someone with no answers."""
+        return self.rows.outcomes["theta"]
+
+    @property
+    def se(self) -> Floats:
+        """Their standard errors."""
+        return self.rows.outcomes["se"]
+
+    @property
+    def lower(self) -> Floats:
+        """The lower ends of the 95% intervals."""
+        return self.theta - Z95 * self.se
+
+    @property
+    def upper(self) -> Floats:
+        """Their upper ends."""
+        return self.theta + Z95 * self.se
+
+    @property
+    def items(self) -> Integers:
+        """How many answers were scored."""
+        return self.rows.outcomes["items"]
+
+    @property
+    def true_theta(self) -> Floats | None:
+        """The simulated abilities."""
+        return self.rows.abilities
+
+    @property
+    def stop(self) -> Texts:
+        """Why each test ended."""
+        return _named(STOPS, self.rows.outcomes["stop"])
+
+    @property
+    def flag(self) -> Texts:
+        """What is unusual about each score, or None."""
+        return _named(FLAGS, self.rows.outcomes["flag"])
+
+    @property
+    def decision(self) -> Texts:
+        """The decisions at the cut scores."""
+        return _named(decision_names(self.design), self.rows.outcomes["decision"])
+
+    @property
+    def score(self) -> Floats:
+        """The estimates on the reporting scale."""
+        return np.asarray(scaled(self.design, self.theta))
+
+    @property
+    def band(self) -> Texts:
+        """The named bands."""
+        return _named(*bands_of(self.design, self.theta))
+
+    @property
+    def exposure(self) -> Floats:
+        """The share of people who saw each item."""
+        return self.tally.given / len(self)
+
+    def frame(self) -> pl.DataFrame:
+        """A row a person, as `--out` writes."""
+        return self.rows.frame()
+
+    def trace(self) -> pl.DataFrame:
+        """A row a step, as `--trace` writes."""
+        if self.rows.path is None:
+            raise InputError("run the study with trace=True to keep its steps")
+        return self.rows.trace()
+
+    def summary(self) -> dict[str, Any]:
+        """The figures that `--json` prints."""
+        summary = self.tally.summary(tailored=self.kind != "score")
+        if self.kind != "score":
+            summary["seed"] = self.seed
+        return summary | {
+            "version": __version__,
+            "bank": {
+                "items": len(self.bank),
+                "metric": self.bank.metric,
+                "fingerprint": self.bank.fingerprint,
+            },
+            "settings": self.design.settings() | self.conditions,
+        }
+
+    def __repr__(self) -> str:
+        summary = self.tally.summary(tailored=False)
+        shown = [name for name in ("validity", "rmse", "mean_se") if summary.get(name) is not None]
+        figures = "".join(f", {name} {summary[name]:.3f}" for name in shown)
+        return f"Study({len(self):,} people, {summary['length']['mean']:.1f} items each{figures})"

@@ -1,0 +1,180 @@
+"""A run of people as a self-contained piece of work, for any thread, process or machine."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from owencat.core.arrays import Floats, Integers
+from owencat.core.attempt import Attempt
+from owencat.core.bank import Bank
+from owencat.core.curves import pack
+from owencat.core.engine import Engine, Scorer
+from owencat.core.exposure import Ledger
+from owencat.core.responses import NOT_PRESENTED, Responses
+from owencat.core.saved import Start
+from owencat.kernels import records
+from owencat.kernels.memory import Table
+from owencat.kernels.records import Groups, Job, Outcome, Step
+from owencat.studies.populations import Population, draw_responses
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Simulate, replay or score the people numbered from `first` on."""
+
+    mode: int
+    count: int
+    priors: Floats
+    """Rows of (mean, sd): one for each person, or one for all."""
+    seed: int = 0
+    first: int = 0
+    population: Population = field(default_factory=Population)
+    abilities: Floats | None = None
+    """Given outright: in a replay, to simulate the answers that it lacks."""
+    truth: Bank | None = None
+    responses: Responses | None = None
+    seen: Responses | None = None
+    trace: bool = False
+    ledger: Ledger | None = None
+
+    def part(self, start: int, stop: int, ledger: Ledger | None) -> Task:
+        """Some of the people, with no more data than they need."""
+        abilities = None if self.abilities is None else self.abilities[start:stop]
+        priors = self.priors if len(self.priors) == 1 else self.priors[start:stop]
+        if self.population.kind == "listed":
+            abilities = self.population.abilities(self.seed, start, stop - start, priors)
+        return replace(
+            self,
+            first=start,
+            count=stop - start,
+            priors=priors,
+            population=self.population if abilities is None else Population(),
+            abilities=abilities,
+            responses=self.responses and replace(self.responses.part(start, stop), item_ids=()),
+            seen=self.seen and replace(self.seen.part(start, stop), item_ids=()),
+            ledger=ledger,
+        )
+
+
+@dataclass(eq=False)
+class Done:
+    """What comes back from a task."""
+
+    outcomes: np.ndarray
+    abilities: Floats | None
+    path: np.ndarray | None
+    items: Integers
+    """The items that anyone saw, and in `given` how many saw each."""
+    given: Integers
+    achieved: Floats
+    """For each of the design's targets: the least, the most and the total in these tests."""
+    evaluations: int
+
+
+def perform(engine: Scorer, task: Task) -> Done:
+    """Do a task."""
+    abilities = task.abilities
+    if task.mode == records.SIMULATE and abilities is None:
+        abilities = task.population.abilities(task.seed, task.first, task.count, task.priors)
+    if isinstance(engine, Engine) and engine.chooser is not None:
+        done = _one_by_one(engine, task, abilities)
+    else:
+        done = _compiled(engine, task, abilities)
+    done.abilities = abilities if task.mode == records.SIMULATE else None
+    return done
+
+
+def _groups(responses: Responses) -> Groups:
+    groups = Groups(members=np.ascontiguousarray(responses.items, dtype=np.int32))
+    if responses.starts is not None:
+        groups.set(starts=np.ascontiguousarray(responses.starts, dtype=np.int64))
+    return groups
+
+
+def _compiled(engine: Scorer, task: Task, abilities: Floats | None) -> Done:
+    rules = engine.rules
+    outcomes = Table(Outcome, task.count)
+    given = np.zeros(len(engine.bank), dtype=np.int64)
+    ranges = np.zeros((rules.level_count, 3), dtype=np.int64)
+    ranges[:, 0] = len(engine.bank)
+    job = Job(
+        mode=task.mode,
+        seed=task.seed,
+        first=task.first,
+        count=task.count,
+        priors=np.ascontiguousarray(task.priors),
+        prior_stride=0 if len(task.priors) == 1 else 2,
+        outcomes=outcomes,
+        given=given,
+        level_ranges=ranges,
+    )
+    if abilities is not None:
+        truth = pack(task.truth or engine.bank)
+        job.set(truth=truth, abilities=np.ascontiguousarray(abilities), fill=True)
+    if task.seen is not None:
+        job.set(has_seen=True, seen=_groups(task.seen.long()))
+    if (responses := task.responses) is not None:
+        job.set(
+            scores=np.ascontiguousarray(responses.scores, dtype=np.int8),
+            wide=responses.starts is None,
+            width=len(responses.items),
+            answered=_groups(responses),
+        )
+    longest = rules.max_items + rules.pretest_items
+    if task.trace:
+        job.set(trace=Table(Step, task.count * longest), trace_stride=longest)
+    ledger = task.ledger
+    evaluations = engine.run(job, ledger, ledger.examinees if ledger else 0)
+    path = None
+    if task.trace:
+        taken = np.arange(longest) < outcomes.columns["steps"][:, None]
+        path = job.trace.columns[taken.ravel()]
+    items = np.flatnonzero(given != 0)
+    achieved = ranges[: len(engine.targets)].astype(np.float64)
+    return Done(outcomes.columns, None, path, items, given[items], achieved, evaluations)
+
+
+def _answer_sheet(engine: Engine, task: Task, person: int, ability: float | None) -> NDArray[np.int8]:
+    sheet = np.full(len(engine.bank), NOT_PRESENTED, dtype=np.int8)
+    if ability is not None:
+        sheet = draw_responses(task.truth or engine.bank, ability, task.seed, task.first + person)[0]
+    if task.responses is not None:
+        items, scores = task.responses.answers_of(person)
+        sheet[items] = scores
+    return sheet
+
+
+def _one_by_one(engine: Engine, task: Task, abilities: Floats | None) -> Done:
+    """Where Python picks the items, each person takes a live attempt."""
+    assert engine.chooser is not None
+    outcomes = Table(Outcome, task.count).columns
+    paths, counts = [], []
+    levels = len(engine.targets) - len(engine.chooser.targets)
+    for person in range(task.count):
+        sheet = _answer_sheet(engine, task, person, None if abilities is None else abilities[person])
+        unavailable = np.flatnonzero(sheet == NOT_PRESENTED).tolist()
+        if task.seen is not None:
+            unavailable += task.seen.answers_of(person)[0].tolist()
+        start = Start.model_construct(
+            prior=tuple(task.priors[person % len(task.priors)]),
+            seed=task.seed,
+            examinee=task.first + person,
+            seen=tuple(map(engine.bank.id_of, unavailable)),
+        )
+        # Everyone in a round meets the same counts, so each writes to a copy.
+        attempt = Attempt.begin(engine, start, copy.deepcopy(task.ledger))
+        while (item := attempt.next_item()) is not None:
+            attempt.answer(item.id, int(sheet[item.place]))
+        outcomes[person] = attempt.outcome()
+        paths.append(attempt.path)
+        scored = attempt.scored_items()
+        by_level = np.bincount(engine.roles.columns["level"][scored], minlength=levels)
+        counts.append(np.concatenate([by_level[:levels], engine.chooser.achieved(scored)]))
+    path, table = np.concatenate(paths), np.array(counts, dtype=np.float64)
+    achieved = np.column_stack([table.min(axis=0), table.max(axis=0), table.sum(axis=0)])
+    items, given = np.unique(path["item"], return_counts=True)
+    return Done(outcomes, None, path if task.trace else None, items, given, achieved, 0)
