@@ -33,8 +33,8 @@ class Vocabulary:
     def token(self, word: str | None) -> int:
         """The token of a spelling, in any letter case; 1.0 is 1."""
         word = (word or "").strip().replace("−", "-")
-        if whole := re.fullmatch(r"([-+]?[0-9]{1,9})([.,]0*)?", word):
-            word = str(int(whole[1]))
+        if re.fullmatch(r"[-+]?[0-9]{1,9}([.,][0-9]{0,30})?([eE][-+]?0[0-9]?)?", word):
+            word = repr(float(word.replace(",", ".")) + 0.0).removesuffix(".0")
         if word.casefold() not in self._tokens:
             if len(self.words) > MOST_SPELLINGS:
                 raise InputError(

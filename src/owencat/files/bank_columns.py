@@ -168,7 +168,10 @@ def id_column(table: Table, taken: set[str]) -> str | None:
         words = parse_numbers(cells)[1].any() and cells.is_unique().all()
         if (unnamed or words or re.search(r"(?i)\bid$", first)) and not cells.is_empty():
             return first
-    labels = (table.find(name) for name in _ITEM_IDS[-3:])
+    labels = [table.find(name) for name in _ITEM_IDS[-3:]]
+    labels += [
+        column for column in table.columns if re.search(r"(?i:[\W_]id)$|[A-Z](id|ID)$", column)
+    ]
     return next(
         (c for c in labels if c and c not in taken and table.text(c).is_unique().all()), None
     )

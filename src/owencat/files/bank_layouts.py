@@ -1,6 +1,6 @@
 """What each program's columns mean, turned into slopes and thresholds."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -38,6 +38,8 @@ class Cells:
 
     table: Table
     roles: dict[str, str]
+    stated: Collection[str]
+    """The roles that the user named."""
     faults: list[str] = field(default_factory=list)
     faulty: set[int] = field(default_factory=set)
     used: set[str] = field(default_factory=set)
@@ -129,10 +131,17 @@ def _difficulties(cells: Cells, rasch: bool) -> Parameters:
         cells.fault(found.d < 0.5, cause, roles["d"])
     if "b" in roles and "offset1" in roles:
         offsets = cells.steps("offset")
+        if "a" not in roles and "offset1" not in cells.stated:
+            raise InputError(
+                f"{cells.table.name}: Rasch programs differ on the sign of steps. Say --columns "
+                f"tau1={roles['offset1']},… if they are added to b, as in ConQuest, TAM and "
+                f"Winsteps, or offset1={roles['offset1']},… if they are taken from it"
+            )
         cells.fault(np.nan_to_num(cells.numbers("offset0")) != 0, "must be 0", roles.get("offset0"))
         offsets[~np.nan_to_num(offsets).any(axis=1)] = np.nan
         found.thresholds = _either(b, b[:, None] - offsets)
-        found.layout, found.usual_metric = "NAEP/TIMSS", 1.7
+        if "offset1" not in cells.stated:
+            found.layout, found.usual_metric = "NAEP/TIMSS", 1.7
     elif "b" in roles and "tau1" in roles:
         found.thresholds = _either(b, b[:, None] + cells.steps("tau"))
     elif cells.named("b") == "bj" and "c1" in roles:

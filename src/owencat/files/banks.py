@@ -96,8 +96,10 @@ def read_bank_file(source: Any, **options: Any) -> BankFile:
     if settings.attributes is not None:
         table = _joined(table, roles, read_table(settings.attributes, encoding=settings.encoding))
     table = table.where({name: v for name, v in settings.where.items() if name not in own})
-    found = _read_items(Cells(table, roles), settings)
-    return found._replace(layout="flexMIRT", columns={}) if flexmirt else found
+    found = _read_items(Cells(table, roles, [role.lower() for role in stated]), settings)
+    if flexmirt:
+        return found._replace(layout="flexMIRT", metric_from="the flexMIRT layout", columns={})
+    return found
 
 
 def _ids(table: Table, roles: dict[str, str]) -> pl.Series:
@@ -154,7 +156,7 @@ def _read_items(cells: Cells, settings: BankOptions) -> BankFile:
     for fault in parameter_faults(a, thresholds, c, d, model):
         if fault.item not in cells.faulty:
             place = table.place(fault.item, parameter_column(roles, fault.parameter))
-            cells.faults.append(f"{place}: {fault.cause.replace(' = nan:', ' is blank:')}")
+            cells.faults.append(f"{place}: {fault.cause.replace(' = nan:', ' has no value:')}")
     kept = _first_of_each(cells, ids, np.column_stack([a, c, d, model, thresholds]), blank)
     try:
         metric, metric_from = _metric(cells, found, settings, blank)

@@ -85,4 +85,4 @@ class Sheet(NamedTuple):
     header: list[str] | None
     width: int
     batches: Callable[[], Iterator[Batch]]
-    unit: Literal["line", "row"] = "row"
+    unit: Literal["line", "row", "column"] = "row"

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ from owencat.files.headers import (
 
 MOST_BYTES = 8 << 30
 BATCH_CHARACTERS = 1 << 20
+_USUAL_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = "\t;|,"
 _LINE_END = "\1"
 
@@ -63,15 +65,16 @@ class Text:
     def of(cls, name: str, data: bytes, encoding: str | None) -> "Text":
         """Check the stated encoding, or find which of the usual three it is."""
         if encoding is None:
-            usual = ["utf_8", "utf_16", "cp1252"]
-            # Tables are not prose, so no text is too odd to count.
-            match = from_bytes(data, cp_isolation=usual, threshold=1e9).best()
-            if match is None or (match.encoding != "utf_16" and b"\0" in data):
+            # Tables are not prose: none is too odd to count, and valid UTF-8 is never chance.
+            fitting = from_bytes(data, cp_isolation=_USUAL_ENCODINGS, threshold=1e9)
+            names = {name for match in fitting for name in match.could_be_from_charset}
+            encoding = min(names, key=_USUAL_ENCODINGS.index, default=None)
+            if encoding is None or (encoding != "utf_16" and b"\0" in data):
                 raise InputError(
                     f"{name}: not text in UTF-8, UTF-16 or Windows-1252. Give --encoding, or "
                     "save it as CSV, Excel (.xlsx) or Parquet (.parquet)"
                 )
-            return cls(name, data, match.encoding)
+            return cls(name, data, encoding)
         try:
             data.decode(encoding)
         except (LookupError, ValueError) as error:
@@ -88,14 +91,18 @@ class Text:
 
 def read_delimited(text: Text, expected: Expected) -> Sheet:
     """Find the separator and the header, and leave the rest to be read in batches."""
-    sample = list(islice(filter(str.strip, text.open()), ROWS_SEARCHED))
-    try:
-        separator = _separator(sample)
-    except csv.Error as error:
-        raise InputError(f"{text.name}: not a table: {error}") from None
-    top = list(islice(_records(text.name, text.open(), separator, 0), 10 * ROWS_SEARCHED))
+    sample, size = [], 0
+    for line in islice(filter(str.strip, text.open()), ROWS_SEARCHED):
+        sample.append(line)
+        if (size := size + len(line)) > BATCH_CHARACTERS // 4 and len(sample) > 3:
+            break
+    # Excel takes a first line such as `sep=;` as an order.
+    stated = re.fullmatch(r'"?sep=([^\w"\n])"?\n', sample[0]) if sample else None
+    separator = stated[1] if stated else _separator(sample)
+    records = islice(_records(text.name, text.open(), separator, 0), bool(stated), None)
+    top = list(islice((record for record in records if any(record[2])), len(sample)))
     header, start = split_header([row for _, _, row in top], expected)
-    body = [row for _, _, row in top[start:] if any(row)]
+    body = [row for _, _, row in top[start:]]
     if header is None:
         width = max(map(len, body), default=0)
     else:
@@ -105,33 +112,31 @@ def read_delimited(text: Text, expected: Expected) -> Sheet:
         if from_r and body and all(len(row) == len(header) + 1 for row in body):
             header = ["", *header] if any(row[-1] for row in body) else header
         width = len(header)
-    skipped = top[start - 1][1] if start else 0
+    skipped = top[start - 1][1] if start else int(bool(stated))
     body_reader = _Body(text, separator, width, skipped, expected.ragged)
     return Sheet(header, width, partial(iter, body_reader), "line")
 
 
 def _separator(sample: list[str]) -> str:
-    if sample and sample[0].strip('\n"').lower()[:-1] == "sep=":
-        return sample[0].strip('\n"')[-1]
+    """The separator under which most lines have one width. It is a space for spaced columns."""
     agreeing = {}
     for separator in _SEPARATORS:
-        widths = [len(row) for row in _reader(sample, separator) if len(row) > 1]
+        try:
+            widths = [len(row) for row in _reader(sample, separator) if len(row) > 1]
+        except csv.Error:
+            continue
         if widths and (2 * len(widths) >= len(sample) or separator in sample[-1]):
-            agreeing[separator] = (max(Counter(widths).values()), 0)
+            agreeing[separator] = max(Counter(widths).values())
     best = max(agreeing, key=agreeing.__getitem__, default=None)
-    words = [word for line in sample[len(sample) // 2 :] for word in line.split()]
-    if best == ",":
-        decimal = all(is_number(word) for word in words if "," in word)
-        if not decimal or all(
-            "," in line and len(line.split()) == 1 for line in sample[-2:] + sample[:1]
-        ):
-            return ","
-        if len(words) == len(sample[len(sample) // 2 :]) and len(sample[0].split()) > 1:
-            return ","
-    elif best is not None:
-        return best
+    lower = sample[len(sample) // 2 :]
+    words = [word for line in lower for word in line.split()]
+    if best == "," and all(is_number(word) for word in words if "," in word):
+        # These may be decimal commas: among spaced columns, or under one lone name.
+        lone = len(sample[0].split()) == 1 and "," not in sample[0]
+        if len(words) > len(lower) or (lone and all(map(is_number, sample[1].split()))):
+            best = None
     # Spaces part cells only among numbers: a list of people's names is one column.
-    return " " if 3 * sum(map(is_number, words)) >= len(words) else "\t"
+    return best or (" " if 3 * sum(map(is_number, words)) >= len(words) else "\t")
 
 
 def _reader(lines: Iterable[str], separator: str) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from owencat.core.errors import InputError
+from owencat.files.answers import wanted_batches
 from owencat.files.batches import Columns, Sheet
 from owencat.files.fortran import Field, Layout
 from owencat.files.tables import Table
@@ -83,16 +84,18 @@ def string_column(table: Table, items: int | None) -> tuple[str, int] | None:
     return found[0] if len(found) == 1 else None
 
 
-def spread_string(table: Table, column: str, ids: list[str]) -> Table:
-    """The table with a column for each character of this one."""
+def spread_string(table: Table, column: str, ids: list[str], wanted: dict[str, str]) -> Table:
+    """The table with a column for each character of this one, which must fit in the wanted rows."""
     place = table.columns.index(column)
     others = [n for n in range(len(table.columns)) if n != place]
     names = [table.columns[n] if table.header else "" for n in others]
 
     def batches() -> Iterator[Columns]:
-        for batch in table.batches():
+        for batch, kept in wanted_batches(table, wanted):
             strings = batch.column(place).cast(pl.String)
-            wrong = (strings.str.len_chars() != len(ids)).fill_null(False).arg_true()
+            wrong = (
+                (strings.str.len_chars() != len(ids)).fill_null(False) & pl.Series(kept)
+            ).arg_true()
             if len(wrong):
                 raise InputError(
                     f"{table.name}: {table.unit} {batch.lines[wrong[0]]}, column {column}: "

@@ -74,9 +74,7 @@ def split_header(rows: Sequence[Row], expected: Expected) -> tuple[list[str] | N
 
 
 def _is_prose(row: Row) -> bool:
-    return row[0].startswith("# ") or (
-        is_word(row[0]) and not any(map(is_number, row[1:])) and " " in row[0] and extent(row) == 1
-    )
+    return row[0].startswith("# ") or (extent(row) == 1 and " " in row[0])
 
 
 def _is_title(row: Row, below: Sequence[Row]) -> bool:
@@ -113,20 +111,19 @@ def _heads_numbers(row: Row, last: Row) -> bool:
 
 
 def _names_columns(row: Row, below: Sequence[Row], known: Collection[str]) -> bool:
-    names = [cell for cell in row if cell]
-    distinct = len(set(names)) == len(names)
+    names, seen = [cell for cell in row if cell], {cell for later in below for cell in later}
     if _is_id(row[0]):
         return True
+    strangers = sum(name not in known for name in names)
     counted = any(names == [str(n + start) for n in range(len(names))] for start in (0, 1))
-    listed = sum(name in known for name in names) >= max(len(names) - 1, 1)
-    if distinct and (counted or listed) and not all(len(name) == 1 for name in names):
-        # Person 7's answers of 0 and 1 are no header, although a bank may have items 7 and 1.
-        return (
-            len(names) > 3 or any(map(is_word, names[1:])) or all(name in known for name in names)
-        )
-    seen = {cell for later in below for cell in later}
-    if distinct and counted and len(names) > 2 and names[-1] not in seen:
-        return bool(below)
+    if len(set(names)) == len(names) > strangers and (counted or strangers <= 1):
+        # One person's answers 1 and 2 are no header, although a bank may have items 1 and 2.
+        if any(len(name) > 1 for name in names if name in known):
+            return not strangers or len(names) > 3 or any(map(is_word, names[1:]))
+        if below and len(names) > 2 and sum(name not in seen for name in names) > 1:
+            return True
+    if counted and len(names) > 2 and below and (names[-1] not in seen or len(names) > 7):
+        return True
     new = [n for n, name in enumerate(row) if is_word(name) and name not in seen]
     if len(new) > 1 and 2 * len(new) > len(names) and any(len(row[n]) > 1 for n in new[1:]):
         return True

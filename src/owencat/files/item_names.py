@@ -6,7 +6,16 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+import polars as pl
+
+from owencat.core.arrays import Floats
+from owencat.core.bank import Bank
+from owencat.core.errors import InputError
 from owencat.files.headers import fold
+from owencat.files.tables import parse_numbers
+
+_POSITIONS = ("position", "itemposition", "order", "itemorder", "sequence", "coposicao")
 
 
 def _loose(name: str) -> str:
@@ -52,3 +61,23 @@ def counts_up(names: Sequence[str], prefix: str, first: int = 1) -> bool:
     parts = [re.fullmatch(rf"(?i)({prefix})0*([0-9]{{1,9}})", name) for name in names]
     found = [(part[1], int(part[2])) for part in parts if part]
     return bool(found) and found == [(found[0][0], n + first) for n in range(len(names))]
+
+
+def answer_order(bank: Bank, order: str | None) -> list[int]:
+    """The bank's items in the order of answers that have no item names."""
+
+    def positions(name: str) -> Floats:
+        return parse_numbers(pl.Series(bank.attribute(name).tolist(), dtype=pl.String))[0]
+
+    if order not in (None, "bank"):
+        places = positions(order or "")
+        if np.isnan(places).any() or len(np.unique(places)) < len(bank):
+            raise InputError(f"--order {order}: each item needs a number of its own in that column")
+        return [int(item) for item in np.argsort(places)]
+    for name in bank.attributes if order is None else ():
+        if fold(name) in _POSITIONS and (np.diff(positions(name)) < 0).any():
+            raise InputError(
+                f"the answers have no item names, and the bank's rows are not in the order of its "
+                f"column {name}. Say which the answers follow: --order {name} or --order bank"
+            )
+    return list(range(len(bank)))

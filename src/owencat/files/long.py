@@ -55,7 +55,7 @@ def gather_long(
     step = table.find("step")
     stated = {*map(table.need, settings.carry)}
     ignored = {ids, *columns, *(map(table.find, _TRACE) if step else ())} - stated
-    extras = [column for column in table.columns if column not in ignored]
+    extras = [column for column in table.columns if column not in ignored and columns.response]
     if ids is None and extras and "id" not in settings.response_columns:
         raise InputError(
             f"{table.name}: no column names the people. Give --response-columns id=NAME, or id= "
@@ -121,6 +121,7 @@ def _people(
     numbered = frame.select("id").with_row_index("run")
     first_runs = numbered.select(pl.col("run").first().over("id")).to_series()
     varying |= {c.name for c in frame if c.ne_missing(c.gather(first_runs)).any()}
+    frame = frame.drop(c.name for c in frame if not c.count())
     if varying:
         notice(f"{table.name}: left out, as they vary within a person: {some(sorted(varying))}")
     starts, persons = np.unique(first_runs.to_numpy(), return_inverse=True)

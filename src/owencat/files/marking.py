@@ -157,8 +157,19 @@ def _key_tokens(
     has_key = bank is not None and "key" in map(str.casefold, bank.attributes)
     if key is None and has_key and words.any() and not used[ZERO : ZERO + 2].any():
         notice(f"{answers.table.name}: the answers are options, marked by the bank's key column")
-        key = "bank"
-    by_item = {} if key is None else _read_key(answers, bank, key, settings.encoding)
+        key = "key"
+    in_bank = (
+        bank is not None
+        and isinstance(key, str)
+        and key.casefold() in map(str.casefold, bank.attributes)
+    )
+    by_item: dict[int, str | None] = {}
+    if bank is not None and in_bank:
+        # Items scored in several categories have no key.
+        texts = enumerate(bank.attribute(key))
+        by_item = {item: text for item, text in texts if text or bank.categories[item] > 2}
+    elif key is not None:
+        by_item = _read_key(answers, key, settings.encoding)
     options = {item: text.split("|") for item, text in by_item.items() if text and text != "-"}
     tokens = np.full((max(map(len, options.values()), default=1), len(answers.item_ids)), -1)
     for item, right in options.items():
@@ -166,23 +177,16 @@ def _key_tokens(
     if options and not np.isin(tokens, np.flatnonzero(used)).any() and answers.tokens.size > 20:
         shown = some([answers.vocabulary.words[token] for token in np.flatnonzero(used)])
         raise InputError(f"{answers.table.name}: no answer is in the key; the answers are {shown}")
-    if options and set(np.flatnonzero(used[:BLANK]) - ZERO) == {0, 1} and tokens.max() > ZERO + 1:
+    scored = set(np.flatnonzero(used[:BLANK]) - ZERO) == {0, 1} and not words.any()
+    if scored and tokens.max() > ZERO + 1:
         raise InputError(f"{answers.table.name}: the answers are already 0 and 1; drop --key")
-    if bank is None or key != "bank" if isinstance(key, str) else True:
-        answered = np.unique(answers.items).tolist() if key is not None else []
-        if absent := [answers.item_ids[item] for item in answered if item not in by_item]:
-            raise InputError(f"the key lacks {some(absent)}; write - for an item already scored")
+    answered = np.unique(answers.items).tolist() if key is not None else []
+    if absent := [answers.item_ids[item] for item in answered if item not in by_item]:
+        raise InputError(f"the key lacks {some(absent)}; write - for an item already scored")
     return tokens
 
 
-def _read_key(
-    answers: Answers, bank: Bank | None, key: Any, encoding: str | None
-) -> dict[int, str | None]:
-    if isinstance(key, str) and key == "bank":
-        if bank is None:
-            raise InputError("--key bank needs a bank with a key column")
-        keys = [text or None for text in bank.attribute("key")]
-        return {item: text for item, text in enumerate(keys) if text or bank.categories[item] > 2}
+def _read_key(answers: Answers, key: Any, encoding: str | None) -> dict[int, str | None]:
     if (is_path(key) and str(key).lower().endswith(_TABLES)) or hasattr(key, "columns"):
         key = _key_table(key, encoding)
     if isinstance(key, Mapping):

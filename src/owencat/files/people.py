@@ -74,7 +74,7 @@ def read_priors(
     means = table.numbers(mean, faults)
     sds = table.numbers(sd, faults) if sd else np.full(len(table), np.nan)
     faults += [f"{table.place(row, sd)}: an sd is above 0" for row in np.flatnonzero(sds <= 0)]
-    refuse(table.name, faults)
+    refuse(table.name, faults if len(table) else ["it has no rows"])
     rows = _rows_of(table.name, _ids(table, 2), len(table), ids, count)
     means, sds = (np.append(values, np.nan)[rows] for values in (means, sds))
     if sd is None:
@@ -90,7 +90,7 @@ def read_abilities(source: Any) -> Floats:
         source = source if isinstance(next(iter(source), 0), dict) else {"theta": source}
     table = read_table(source, header=None, subject="abilities")
     lone = len(table.columns) == 1 or (len(table.columns) == 2 and table.header is None)
-    if table.header is None and not lone and len(table) == 1:
+    if table.header is None and len(table.columns) > 1 and len(table) == 1:
         return read_abilities(table.frame.row(0))
     column = table.columns[-1] if lone else table.need(*_ABILITIES)
     faults: list[str] = []

@@ -19,7 +19,7 @@ class ResponseOptions(TableOptions):
     """How an omitted item counts."""
     key: Any = None
     """The right options: in the order of the columns (1,4,2 or ADB), a file of item and key, or
-    `bank` for the bank's key column."""
+    the name of the bank's column that holds them."""
     coding: int | None = Field(default=None, ge=0, le=1)
     """Whether the lowest category is written 0 or 1. Needed where the data cannot tell."""
     weights: str | None = None
@@ -39,6 +39,9 @@ class ResponseOptions(TableOptions):
     """COLUMN=VALUE: read only these rows of the responses, such as one wave."""
     response_sheet: str | None = None
     """The sheet of the responses, if it is not the one that --sheet names."""
+    order: str | None = None
+    """The bank's column that gives the order of answers without item names; `bank` for the order
+    of its rows."""
     skip_unknown: bool = False
     """Leave out answers to items that the bank does not have."""
 

@@ -11,14 +11,15 @@ from owencat.core.arrays import Floats
 from owencat.core.bank import Bank
 from owencat.core.errors import FAULTS_SHOWN, InputError, notice, refuse, some
 from owencat.core.responses import NOT_PRESENTED, Responses
-from owencat.files.answers import Answers
+from owencat.files.answers import Answers, wanted_batches
 from owencat.files.fixed_width import person_fields, records_table, spread_string, string_column
 from owencat.files.fortran import Layout
-from owencat.files.item_names import match_items
+from owencat.files.item_names import answer_order, match_items
 from owencat.files.long import gather_long, long_columns
 from owencat.files.marking import mark
 from owencat.files.response_options import ResponseOptions
 from owencat.files.tables import Table, is_path, parse_numbers, read_table, read_text
+from owencat.files.turned import has_item_rows, turned
 from owencat.files.wide import gather_wide, weights_column
 
 __all__ = ["ResponseOptions", "gather", "read_responses"]
@@ -63,11 +64,15 @@ def gather(
     return answers
 
 
-def _column_names(bank: Bank | None, count: int) -> list[str]:
-    return list(bank.ids) if bank else [str(number) for number in range(1, count + 1)]
+def _column_names(bank: Bank | None, count: int, settings: ResponseOptions) -> list[str]:
+    """Names for so many answers that have none."""
+    if bank is None:
+        return [str(number) for number in range(1, count + 1)]
+    return [bank.ids[item] for item in answer_order(bank, settings.order)]
 
 
 def _table(source: Any, bank: Bank | None, settings: ResponseOptions) -> Table:
+    """The table, with a column an item if it is not long."""
     table = read_table(
         source,
         sheet=settings.response_sheet or settings.sheet,
@@ -76,17 +81,25 @@ def _table(source: Any, bank: Bank | None, settings: ResponseOptions) -> Table:
         names=bank.positions if bank else (),
         subject="responses",
     )
-    items = len(bank) if bank else None
     if column := settings.response_columns.get("answers"):
-        column = table.need(column)
-        strings = next(
-            (b.column(table.columns.index(column)) for b in table.batches()), pl.Series()
+        place = table.columns.index(column := table.need(column))
+        strings = next(wanted_batches(table, {}))[0].column(place).cast(pl.String)
+        length = strings.str.len_chars().drop_nulls().to_numpy().max(initial=1)
+        return spread_string(
+            table, column, _column_names(bank, length, settings), settings.response_where
         )
-        lengths = strings.cast(pl.String).str.len_chars().drop_nulls().to_numpy()
-        return spread_string(table, column, _column_names(bank, lengths.max(initial=1)))
-    named = bank is not None and any(name in bank.positions for name in table.header or ())
-    found = None if named or long_columns(table, settings, False) else string_column(table, items)
-    return spread_string(table, found[0], _column_names(bank, found[1])) if found else table
+    if bank is not None and any(name in bank.positions for name in table.header or ()):
+        return table
+    if long_columns(table, settings):
+        return table
+    if bank is not None and has_item_rows(table, bank):
+        return turned(table)
+    found = string_column(table, len(bank) if bank else None)
+    if found is None or long_columns(table, settings, scored=False):
+        return table
+    return spread_string(
+        table, found[0], _column_names(bank, found[1], settings), settings.response_where
+    )
 
 
 def _fixed_width(source: Any, bank: Bank | None, settings: ResponseOptions) -> Table:
@@ -104,21 +117,21 @@ def _fixed_width(source: Any, bank: Bank | None, settings: ResponseOptions) -> T
         """The lines of the people. A blank line is no one, but may be part of someone."""
         record = 0
         for number, line in enumerate(text.open(), 1):
-            line = line.rstrip(" \n\x1a")
+            spaces, line = " " in line and not own, line.rstrip(" \n\x1a")
             if len(used) < len(fields) and len(line) > ends.get(record, len(line)):
                 raise InputError(
                     f"{text.name}: line {number}: more answers than the bank has items"
                 )
             if "\t" in line:
                 raise InputError(f"{text.name}: line {number}: a tab has no fixed width")
-            if line or record:
+            if line or record or spaces:
                 yield number, line
                 record = (record + 1) % size
 
     number, line = next(lines(), (0, ""))
     if len(line) > ends.get(0, len(line)):
         notice(f"{text.name}: line {number} goes on past column {ends[0]}, where the layout ends")
-    return records_table(text.name, lines, own, used, _column_names(bank, len(used)))
+    return records_table(text.name, lines, own, used, _column_names(bank, len(used), settings))
 
 
 def _weights(answers: Answers, settings: ResponseOptions) -> Floats | None:

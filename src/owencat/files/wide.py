@@ -12,7 +12,7 @@ from owencat.core.errors import InputError, notice, some
 from owencat.files.answers import BLANK, Answers, Vocabulary, text_columns, wanted_batches
 from owencat.files.batches import Batch, as_text
 from owencat.files.headers import NO_VALUE, PERSON_IDS, fold
-from owencat.files.item_names import counts_up, match_items, misspelt
+from owencat.files.item_names import answer_order, counts_up, match_items, misspelt
 from owencat.files.response_options import ResponseOptions
 from owencat.files.tables import Table, parse_numbers
 
@@ -94,12 +94,20 @@ def gather_wide(table: Table, bank: Bank | None, settings: ResponseOptions) -> A
         fits = bank is not None and table.header is None and len(rest) == len(bank)
         if not fits and rest[0] not in known and len(rest) > 1 and survey.holds_ids(rest[0]):
             ids = rest.pop(0)
+    if (
+        table.unit == "line"
+        and table.header is None
+        and len(rest) > 1
+        and not len(survey.cells(rest[-1]))
+    ):
+        # A separator at the end of each line makes one more column.
+        rest = rest[: -1 if bank is not None and len(rest) == len(bank) + 1 else None]
     faults: list[str] = []
     if bank is None:
         items = _own_items(table, rest, survey)
         item_ids = tuple(written[c] if table.header else str(n + 1) for c, n in items.items())
     else:
-        items, item_ids = _bank_items(table, rest, written, bank), bank.ids
+        items, item_ids = _bank_items(table, rest, written, bank, settings.order), bank.ids
     others = [column for column in rest if column not in items]
     repeats = Counter(items.values() if bank else item_ids)
     for name in [name for name, count in repeats.items() if count > 1]:
@@ -141,7 +149,7 @@ def _own_items(table: Table, rest: list[str], survey: _Survey) -> dict[str, int]
 
 
 def _bank_items(
-    table: Table, rest: list[str], written: dict[str, str], bank: Bank
+    table: Table, rest: list[str], written: dict[str, str], bank: Bank, order: str | None
 ) -> dict[str, int]:
     names = [written[column] for column in rest]
     # What R, pandas and polars call columns that have no names.
@@ -167,7 +175,7 @@ def _bank_items(
             f"bank's {len(bank):,} items. Add a header; or, for a column of ids, give "
             "--response-columns id=1"
         )
-    return {column: place for place, column in enumerate(rest)}
+    return dict(zip(rest, answer_order(bank, order), strict=True))
 
 
 def _worth_carrying(table: Table, others: list[str], survey: _Survey) -> list[str]:
