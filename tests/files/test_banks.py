@@ -38,6 +38,9 @@ LOGIT = math.log(0.2 / 0.8)
         ("id,a,a_se,b,SE(b),c,c.se,metric\nq,2,9,.5,9,.2,9,normal", {}, "normal", [BINARY]),
         ("id,difficulty,a,b,c\nq,hard,2,.5,.2", {"metric": 1}, 1, [BINARY]),
         ("q 2 .5 .2\nr 2 .5 .2", {"metric": 1, "columns": "a=2,b=3,c=4"}, 1, [BINARY] * 2),
+        ("aPar,Difficulty (logits),Guessing probability\n2,.5,.2", {"metric": 1}, 1, [BINARY]),
+        ("a,cb1,cb2,cb3,NCAT\n2,-1,.5,0,3", {}, 1, [GRADED]),
+        ("a,c,b\n" + "2,.5,-.25\n" * 3, {"metric": 1}, 1, [("dichotomous", 2, [-0.25], 0, 1)] * 3),
         ("id,b\nq,.5", {"metric": 1}, 1, [("dichotomous", 1, [0.5], 0, 1)]),
         (",a1,d,g,u\nq,2,-1,.2,1", {}, 1, [BINARY]),
         (",items.a1,items.d,items.g,items.u\nq,2,-1,.2,1", {}, 1, [BINARY]),
@@ -109,6 +112,7 @@ def test_each_layout(saved, text, options, metric, items):
         ("a,b,metric\n1,0,1.7\n1,0,1", {}, "one metric"),
         ("a,slope,b\n1,2,0", {"metric": 1}, "a, slope could each be a"),
         ("a,b,b\n1,2,0", {"metric": 1}, "could each be b"),
+        ("a,b,p_c\n1,2,.2", {"metric": 1}, "p_c may be the floor"),
         ("a,d\n1,0", {"metric": 1}, "an intercept or a difficulty"),
         ("a,b1,b2\n1,0,1", {"metric": 1}, "--model graded"),
         ("a,cb1,cb2\n1,0,1", {"model": "gpcm"}, "contradicts"),
@@ -135,6 +139,26 @@ def test_each_layout(saved, text, options, metric, items):
 def test_what_is_unclear_or_wrong_is_refused(saved, text, options, message):
     with pytest.raises(InputError, match=message):
         read_bank(saved(text), **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "item"),
+    [
+        ('[{"id": "q", "params": {"a": 2, "b": 0.5, "c": 0.2}}]', BINARY),
+        ('{"name": "test", "items": {"q": {"a": 2, "b": [-1, 0.5], "model": "GRM"}}}', GRADED),
+        (
+            '{"ability": [1, 2], "diff": [0.5], "disc": [2], "item_ids": {"0": "q"}}',
+            ("dichotomous", 2, [0.5], 0, 1),
+        ),
+    ],
+)
+def test_json_banks(saved, text, item):
+    bank = read_bank(saved(text, "bank.json"), metric=1)
+    assert (bank.ids, described(bank)) == (("q",), [item])
+
+
+def test_a_column_of_ids_is_preferred_to_row_numbers(saved):
+    assert read_bank(saved(",year,NAEPid,a,b\n1,2005,M01,1,0"), metric=1).ids == ("M01",)
 
 
 def test_attributes_join_by_id_and_can_pick_rows(saved):

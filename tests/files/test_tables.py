@@ -1,3 +1,4 @@
+import csv
 import gzip
 import json
 
@@ -6,9 +7,12 @@ import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from owencat.core.errors import InputError
 from owencat.files import delimited
+from owencat.files.spans import Spans
 from owencat.files.tables import read_table
 
 COLUMNS = ["id", "name", "x"]
@@ -87,7 +91,7 @@ def test_a_workbook_keeps_text_digits_and_row_numbers(tmp_path):
     assert rows_of(table) == [("007", "12", pytest.approx(1 / 3, rel=1e-15))]
     assert table.place(0) == "row 5"
     assert read_table(path, sheet="2").numbers("x")[0] == 1e-12
-    with pytest.raises(InputError, match="--sheet: Maths, Reading"):
+    with pytest.raises(InputError, match="which sheet .*: Maths, Reading"):
         read_table(path)
     with pytest.raises(InputError, match="did you mean 'Maths'"):
         read_table(path, sheet="math")
@@ -152,3 +156,22 @@ def test_the_bulk_reader_agrees_with_the_careful_one(saved, monkeypatch, separat
     assert len(bulk) == 300
     assert bulk.frame.equals(expected[0])
     np.testing.assert_array_equal(bulk.lines, expected[1])
+
+
+@settings(max_examples=300)
+@given(st.text('01x ,\t"\né', max_size=24), st.sampled_from(", \t"), st.integers(1, 3))
+def test_the_kernel_reads_what_the_csv_module_does_or_declines(text, separator, width):
+    spans = Spans.of(text, separator, width, 0)
+    if spans is None:
+        return
+    lines = text.split("\n")
+    if separator == " ":
+        lines = [line.replace("\t", " ").strip() for line in lines]
+    rows = [row for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if row]
+    cells = [cell.replace("\t", " ") for row in rows for cell in row]
+    if rows:
+        texts = []
+        numbers = spans.coded(range(width), lambda new: texts.extend(new) or np.arange(len(new)))
+        assert [texts[n].replace("\t", " ") for n in numbers.ravel()] == cells
+        assert spans.column(0).str.replace_all("\t", " ").to_list() == cells[::width]
+    assert len(spans.lines) == len(rows)

@@ -18,7 +18,7 @@ Tokens = NDArray[np.int16]
 # The tokens below BLANK are the whole numbers from -128 to 127.
 ZERO, BLANK = 128, 256
 MOST_SPELLINGS = 30_000
-MOST_ANSWERS = 2_000_000_000
+MOST_CELLS = 4_000_000_000
 
 
 class Vocabulary:
@@ -28,7 +28,6 @@ class Vocabulary:
         self.name = name
         self.words = [*map(str, range(-ZERO, ZERO)), ""]
         self._tokens = {word: token for token, word in enumerate(self.words)}
-        self._cells = 0
 
     def token(self, word: str | None) -> int:
         """The token of a spelling, in any letter case; 1.0 is 1."""
@@ -47,9 +46,6 @@ class Vocabulary:
 
     def tokens(self, cells: pl.Series) -> Tokens:
         """A token for each cell. Small whole numbers, the bulk, never reach Python."""
-        self._cells += len(cells)
-        if self._cells > MOST_ANSWERS:
-            raise InputError(f"{self.name}: at most {MOST_ANSWERS:,} answers are read; split it")
         if cells.dtype.is_float():
             cells = cells.fill_nan(None)
         elif not (cells.dtype.is_integer() or cells.dtype in (pl.String, pl.Boolean)):
@@ -100,8 +96,10 @@ class Answers:
 def wanted_batches(table: Table, wanted: dict[str, str]) -> Iterator[tuple[Batch, Flags]]:
     """Each batch, and which of its rows have the wanted values."""
     places = {table.columns.index(table.need(name)): value for name, value in wanted.items()}
-    found = False
+    found, cells = False, 0
     for batch in table.batches():
+        if (cells := cells + len(batch.lines) * len(table.columns)) > MOST_CELLS:
+            raise InputError(f"{table.name}: at most {MOST_CELLS:,} cells are read; split it")
         kept = np.ones(len(batch.lines), dtype=bool)
         for place, value in places.items():
             kept &= has_value(as_text(batch.column(place)), value)

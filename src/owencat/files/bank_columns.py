@@ -6,12 +6,14 @@ from collections.abc import Mapping
 import numpy as np
 
 from owencat.core.errors import InputError, did_you_mean, refuse, some
-from owencat.files.headers import NO_VALUE, fold
+from owencat.files.headers import NO_VALUE, ROW_NAMES, fold
 from owencat.files.tables import Table, parse_numbers
 
 # A role is a parameter's name in --columns. Numbered ones are a polytomous item's steps.
 ROLES = ("id", "a", "b", "c", "d", "intercept", "model", "metric")
 NUMBERED_ROLES = ("b", "intercept", "offset", "tau", "par")
+
+ATTRIBUTE_MARK = "attribute:"
 
 _NAMES = {
     "a": "a aj ai a1 slope slopes discrimination discriminations disc discrim dscrmn alpha alphaj",
@@ -36,11 +38,19 @@ _STEP_NAMES = {
 }
 _ROLE_OF = {name: role for role, names in _NAMES.items() for name in names.split()}
 _STEP_ROLE_OF = {name: role for role, names in _STEP_NAMES.items() for name in names.split()}
-_FILLER = {"param", "parameter", "par", "irt", "item", "items", "nu", "est", "estimate", "value"}
+_FILLER = {
+    *("param", "params", "parameter", "parameters", "par", "irt", "item", "items", "nu", "zeta"),
+    *("est", "estimate", "value", "logits", "probability", "prob", "pseudo"),
+}
+_LIKE_FLOOR = re.compile(r"(?i)guess|asympt|chance|(^|[\W_])(c|g|lower|lambdas?|gamma)($|[\W_])")
+_NOT_FLOOR = re.compile(
+    r"(?i)(^|[\W_])(s\.?e|sd|std|err\w*|var|ci|prior|old|option|choice)($|[\W_])|_lower"
+)
 _ITEM_IDS = (
     *("id", "item id", "item", "item name", "item code", "item label", "question id", "co item"),
-    *("item number", "item no", "name", "label", "code"),
+    *("item number", "item no"),
 )
+_LIKE_ID = re.compile(r"(?i:^(name|label|code)|[\W_]id)$|[A-Z]id$|[a-z]I[dD]$")
 _STEMS = ("stem", "question", "prompt", "question text", "item text", "text")
 
 MODEL_NAMES = {
@@ -53,7 +63,7 @@ MODEL_NAMES = {
 
 def role_of(name: str) -> str | None:
     """The role that a name suggests: `Slope (a)` is a, and `Step 1 (dj1)` is offset1."""
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name[:200]).casefold()
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name[:200]).casefold()
     words = re.findall(r"[^\W_]+", re.sub(r"[\W_]+(?=\d+\b)", "", spaced))
     words = [word for word in words if word not in _FILLER]
     if role := _ROLE_OF.get("".join(words)):
@@ -96,6 +106,13 @@ def assign_roles(table: Table, stated: Mapping[str, str]) -> dict[str, str]:
         for role, columns in found.items()
         if len(columns) > 1
     ]
+    if "c" not in {*found, *settled}:
+        spoken_for = taken.union(*found.values())
+        asks += [
+            f"{column} may be the floor (guessing): say --columns c={column}, or c= if it is not"
+            for column in table.columns
+            if column not in spoken_for and _holds_floors(table, column)
+        ]
     refuse(table.name, asks)
     roles |= {role: columns[0] for role, columns in found.items() if columns}
     if "id" not in settled and (ids := id_column(table, {*taken, *roles.values()})):
@@ -127,6 +144,24 @@ def _fits(table: Table, column: str, role: str) -> bool:
     return cells.is_empty() or bool(cells.str.contains(r"\d").any())
 
 
+def _like_floor(name: str) -> bool:
+    return bool(_LIKE_FLOOR.search(name) and not _NOT_FLOOR.search(name))
+
+
+def may_be_misread(name: str) -> bool:
+    """Whether an attribute of this name needs ATTRIBUTE_MARK to be read back as one."""
+    return bool(
+        role_of(name) or _like_floor(name) or fold(name) == "id" or name.startswith(ATTRIBUTE_MARK)
+    )
+
+
+def _holds_floors(table: Table, column: str) -> bool:
+    if column.startswith(ATTRIBUTE_MARK) or not _like_floor(column):
+        return False
+    values = np.nan_to_num(parse_numbers(table.text(column))[0])
+    return bool(values.any() and ((values >= 0) & (values < 1)).all())
+
+
 def _is_scaling_constant(table: Table, column: str) -> bool:
     """Some programs write D beside the parameters. No ceiling is above 1."""
     if column != "D":
@@ -156,22 +191,20 @@ def _answer_options(table: Table, stated: Mapping[str, str]) -> list[str]:
 
 
 def id_column(table: Table, taken: set[str]) -> str | None:
-    """The column that names the items: by its name, or else a first column of distinct words."""
-    for name in _ITEM_IDS[:-3]:
+    """The column that names the items: by its own name, or by holding distinct labels."""
+    for name in _ITEM_IDS:
         if (column := table.find(name)) and column not in taken:
             return column
-    first = next((c for c in table.columns if table.text(c).count()), table.columns[0])
-    written = table.header[table.columns.index(first)] if table.header else None
-    if first not in taken and fold(first) not in map(fold, _STEMS):
+    free = [c for c in table.columns if c not in taken and table.text(c).count()]
+    free = [column for column in free if fold(column) not in map(fold, _STEMS)]
+    labels = [column for column in free if _LIKE_ID.search(column)]
+    if free and not any(
+        table.text(c).count() for c in table.columns[: table.columns.index(free[0])]
+    ):
+        first, written = free[0], (table.header or table.columns)[table.columns.index(free[0])]
         cells = table.text(first).drop_nulls()
-        unnamed = written in ("", "Unnamed: 0", "X", "...1", "rownames")
-        words = parse_numbers(cells)[1].any() and cells.is_unique().all()
-        if (unnamed or words or re.search(r"(?i)\bid$", first)) and not cells.is_empty():
+        words = parse_numbers(cells)[1].any()
+        if first in labels or (words and (ROW_NAMES.fullmatch(written) or cells.is_unique().all())):
             return first
-    labels = [table.find(name) for name in _ITEM_IDS[-3:]]
-    labels += [
-        column for column in table.columns if re.search(r"(?i:[\W_]id)$|[A-Z](id|ID)$", column)
-    ]
-    return next(
-        (c for c in labels if c and c not in taken and table.text(c).is_unique().all()), None
-    )
+        labels += [first] if ROW_NAMES.fullmatch(written) else []
+    return next((c for c in labels if table.text(c).drop_nulls().is_unique().all()), None)

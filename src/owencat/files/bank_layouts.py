@@ -57,7 +57,12 @@ class Cells:
     def steps(self, prefix: str) -> Floats:
         """Items × the roles prefix1, prefix2…"""
         count = max(numbered(self.roles, prefix), default=1) or 1
-        return np.column_stack([self.numbers(f"{prefix}{n}") for n in range(1, count + 1)])
+        steps = np.column_stack([self.numbers(f"{prefix}{n}") for n in range(1, count + 1)])
+        if prefix != "par" and (column := self.table.find("ncat", "ncats", "cats", "categories")):
+            # Some programs pad an item's steps with zeros, and say how many categories it has.
+            past = np.arange(1, count + 1) >= parse_numbers(self.table.text(column))[0][:, None]
+            steps[past & (steps == 0)] = np.nan
+        return steps
 
     def named(self, role: str) -> str:
         """The folded name of a role's column."""
@@ -81,6 +86,7 @@ class Cells:
         return cells.replace(names).to_numpy()
 
 
+@np.errstate(all="ignore")  # What overflows is refused later, as too far.
 def read_parameters(cells: Cells, rasch: bool) -> Parameters | None:
     """The parameters in whichever layout the columns have; None if there are no such columns."""
     roles = cells.roles
@@ -123,6 +129,10 @@ def _difficulties(cells: Cells, rasch: bool) -> Parameters:
     found = Parameters(
         "slope and difficulty", a, b[:, None], cells.numbers("c"), cells.numbers("d")
     )
+    if np.nan_to_num(found.c).any() and np.allclose(found.c, -a * b, atol=0.02) and len(b) > 2:
+        # IRTPRO and flexMIRT print the intercept as c, beside the difficulty.
+        found.c = np.zeros(len(b))
+        cells.used.discard(roles["c"])
     if cells.named("c") == "g" and cells.named("d") == "u":
         found.layout, found.metric = "mirt (IRTpars)", 1.0
     if cells.named("d") == "slipping":
@@ -204,8 +214,7 @@ def _intercepts(cells: Cells, single: str, steps: str) -> Parameters:
     for number, column in numbered(cells.roles, "ak").items():
         nominal = np.abs(cells.numbers(f"ak{number}") - number) > 1e-6
         cells.fault(nominal, "makes this a nominal item, which owencat cannot score", column)
-    with np.errstate(all="ignore"):
-        thresholds = -intercepts / a[:, None] + 0.0
+    thresholds = -intercepts / a[:, None] + 0.0
     # A flat curve has no difficulty. Its thresholds only count its categories.
     places = np.where(np.isnan(intercepts), np.nan, np.arange(intercepts.shape[1]))
     thresholds[a == 0] = places[a == 0]

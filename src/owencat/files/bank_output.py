@@ -8,12 +8,8 @@ import polars as pl
 from owencat.core.arrays import Floats
 from owencat.core.bank import DICHOTOMOUS, GPCM, MODELS, Bank
 from owencat.core.errors import InputError
-from owencat.files.bank_columns import role_of
-from owencat.files.headers import fold
+from owencat.files.bank_columns import ATTRIBUTE_MARK, may_be_misread
 from owencat.files.output import Destination, write_table
-
-# Put before an attribute's name where it would be read back as a parameter.
-ATTRIBUTE_MARK = "attribute:"
 
 _Columns = dict[str, Floats | pl.Series]
 
@@ -97,8 +93,7 @@ def bank_frame(bank: Bank, layout: str = "owencat") -> pl.DataFrame:
     columns = {"id": pl.Series(bank.ids), **by_folded[layout.lower()](bank)}
     has_options = layout.lower() == "owencat" and {"A", "B", "key"} <= bank.attributes.keys()
     for name, values in bank.attributes.items():
-        clashes = role_of(name) or fold(name) == "id" or name.startswith(ATTRIBUTE_MARK)
-        marked = clashes and not (has_options and name in ("A", "B", "C", "D", "G"))
+        marked = may_be_misread(name) and not (has_options and name in ("A", "B", "C", "D", "G"))
         text = pl.Series(values.tolist(), dtype=pl.String).replace("", None)
         columns[ATTRIBUTE_MARK + name if marked else name] = text
     return pl.DataFrame(columns).fill_nan(None)

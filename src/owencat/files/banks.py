@@ -19,9 +19,9 @@ from owencat.core.bank import (
 from owencat.core.errors import InputError, notice, refuse, some
 from owencat.core.options import Paired
 from owencat.core.synthetic import BUILT_IN
-from owencat.files.bank_columns import MODEL_NAMES, assign_roles, id_column
+from owencat.files.bank_columns import ATTRIBUTE_MARK, MODEL_NAMES, assign_roles, id_column
 from owencat.files.bank_layouts import Cells, Parameters, parameter_column, read_parameters
-from owencat.files.bank_output import ATTRIBUTE_MARK, bank_frame
+from owencat.files.bank_output import bank_frame
 from owencat.files.flexmirt import as_mirt, is_flexmirt
 from owencat.files.tables import Table, TableOptions, is_path, read_table
 
@@ -136,6 +136,13 @@ def _joined(table: Table, roles: dict[str, str], more: Table) -> Table:
 
 def _read_items(cells: Cells, settings: BankOptions) -> BankFile:
     table, roles = cells.table, cells.roles
+    if (
+        settings.keep_uncalibrated
+        and roles.keys() <= {"id", "b"}
+        and not (settings.metric or cells.stated)
+    ):
+        # In a sheet of questions, a lone difficulty is its author's rating.
+        roles.pop("b", None)
     found = read_parameters(cells, settings.model == "rasch")
     if found is None:
         if not settings.keep_uncalibrated or "a" in roles:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
@@ -54,6 +54,8 @@ class Rows:
 
     def coded(self, indices: Sequence[int], code: Coder) -> Integers:
         """Rows × these columns, which are in rising order, with `code` applied to the cells."""
+        if len(indices) * len(self.lines) == len(self.cells):
+            return code(self.cells).reshape(len(self.lines), -1)
         wanted = np.zeros(len(self.cells) // len(self.lines), dtype=bool)
         wanted[list(indices)] = True
         cells = self.cells.filter(pl.Series(np.tile(wanted, len(self.lines))))
@@ -76,7 +78,18 @@ class Columns:
         return np.ascontiguousarray(np.array([code(self.column(index)) for index in indices]).T)
 
 
-Batch = Rows | Columns
+class Batch(Protocol):
+    """Some rows of a table."""
+
+    @property
+    def lines(self) -> Integers:
+        """The line or row that each came from."""
+
+    def column(self, index: int) -> pl.Series:
+        """One column, as it came."""
+
+    def coded(self, indices: Sequence[int], code: Coder) -> Integers:
+        """Rows × these columns, which are in rising order, with `code` applied to the cells."""
 
 
 class Sheet(NamedTuple):

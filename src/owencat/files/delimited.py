@@ -1,4 +1,4 @@
-"""Text files with separators: the csv module reads the top, and polars the bulk."""
+"""Text files with separators: the csv module reads them, but for the bulk of a large one."""
 
 import csv
 import gzip
@@ -7,17 +7,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
-import numpy as np
-import polars as pl
 from charset_normalizer import from_bytes
 
 from owencat.core.errors import InputError, notice, refuse
-from owencat.files.batches import Rows, Sheet
+from owencat.files.batches import Batch, Rows, Sheet
 from owencat.files.headers import (
     ROWS_SEARCHED,
     Expected,
@@ -104,7 +101,8 @@ def read_delimited(text: Text, expected: Expected) -> Sheet:
     header, start = split_header([row for _, _, row in top], expected)
     body = [row for _, _, row in top[start:]]
     if header is None:
-        width = max(map(len, body), default=0)
+        rows = (row for _, _, row in records) if expected.ragged else ()
+        width = max(map(len, chain(body, rows)), default=0)
     else:
         # R's write.table gives the column of row names no name. In a comma-separated file with
         # bare names, the same shape is more likely to come from a decimal comma.
@@ -113,8 +111,10 @@ def read_delimited(text: Text, expected: Expected) -> Sheet:
             header = ["", *header] if any(row[-1] for row in body) else header
         width = len(header)
     skipped = top[start - 1][1] if start else int(bool(stated))
-    body_reader = _Body(text, separator, width, skipped, expected.ragged)
-    return Sheet(header, width, partial(iter, body_reader), "line")
+    reader = _Body(text, separator, width, skipped, expected.ragged)
+    # A small file is parsed once, however often its readers look at it.
+    batches = reader if reader.is_large else list(reader)
+    return Sheet(header, width, batches.__iter__, "line")
 
 
 def _separator(sample: list[str]) -> str:
@@ -175,42 +175,33 @@ class _Body:
     skipped: int
     ragged: bool
 
-    def __iter__(self) -> Iterator[Rows]:
+    @property
+    def is_large(self) -> bool:
+        """Whether compiled code is worth loading."""
+        return len(self.text.data) > 2 * BATCH_CHARACTERS
+
+    def __iter__(self) -> Iterator[Batch]:
         stream, line = self.text.open(), self.skipped
         for _ in range(line):
             stream.readline()
         while chunk := stream.read(BATCH_CHARACTERS):
             chunk += stream.readline()
-            rows = self._regular(chunk, line) if len(chunk) > BATCH_CHARACTERS // 16 else None
+            rows = self._regular(chunk, line)
             if rows is None:
                 rows, line = self._irregular(chunk, stream, line)
+            elif len(rows.lines):
+                line = int(rows.lines[-1]) + max(len(chunk) - len(chunk.rstrip("\n")) - 1, 0)
             else:
-                line += len(rows.lines)
+                line += len(chunk)
             if len(rows.lines):
                 yield rows
 
-    def _regular(self, chunk: str, before: int) -> Rows | None:
-        """All cells as one polars column, if every line is one record of the right width."""
-        separator, count = self.separator, chunk.count("\n")
-        if not chunk.endswith("\n") or self.width < 2 or not separator.isascii():
+    def _regular(self, chunk: str, before: int) -> Batch | None:
+        if not self.is_large or not self.separator.isascii():
             return None
-        if separator == " " and any(gap in "\n" + chunk for gap in ("  ", "\t", "\n ", " \n")):
-            if '"' in chunk:
-                return None
-            chunk = "".join(" ".join(line.split()) + "\n" for line in chunk[:-1].split("\n"))
-        if '"' in chunk and separator != " " and f'{separator} "' in chunk:
-            return None
-        flat = chunk.replace("\n", separator + _LINE_END + separator).encode()
-        try:
-            cells = pl.read_csv(
-                flat, has_header=False, eol_char=separator, separator="\0", infer_schema=False
-            ).to_series()
-        except pl.exceptions.PolarsError:
-            return None
-        ends = cells.gather_every(self.width + 1, self.width)
-        if len(cells) != count * (self.width + 1) or not ends.eq_missing(_LINE_END).all():
-            return None
-        return Rows(cells, np.arange(before + 1, before + count + 1))
+        from owencat.files.spans import Spans
+
+        return Spans.of(chunk, self.separator, self.width, before)
 
     def _irregular(self, chunk: str, stream: TextIO, before: int) -> tuple[Rows, int]:
         """The records that start in this chunk, one by one, and the last line that they took."""

@@ -15,6 +15,8 @@ PERSON_IDS = (
     *("participant id", "respondent id", "case id", "pid", "uid", "eid", "idstud", "person"),
     *("examinee", "student", "candidate", "participant", "respondent", "subject", "user"),
 )
+# What R and pandas call a column of row names.
+ROW_NAMES = re.compile(r"|Unnamed: 0|X|\.\.\.1|rownames")
 ROWS_SEARCHED = 40
 
 _NUMBER = re.compile(r"[-+−–]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+−]?\d+)?( ?\([\d.,]+\))?")
@@ -115,14 +117,15 @@ def _names_columns(row: Row, below: Sequence[Row], known: Collection[str]) -> bo
     if _is_id(row[0]):
         return True
     strangers = sum(name not in known for name in names)
-    counted = any(names == [str(n + start) for n in range(len(names))] for start in (0, 1))
+    numbers = names[1:] if is_word(row[0]) else names
+    counted = any(numbers == [str(n + start) for n in range(len(numbers))] for start in (0, 1))
     if len(set(names)) == len(names) > strangers and (counted or strangers <= 1):
         # One person's answers 1 and 2 are no header, although a bank may have items 1 and 2.
         if any(len(name) > 1 for name in names if name in known):
             return not strangers or len(names) > 3 or any(map(is_word, names[1:]))
         if below and len(names) > 2 and sum(name not in seen for name in names) > 1:
             return True
-    if counted and len(names) > 2 and below and (names[-1] not in seen or len(names) > 7):
+    if counted and len(numbers) > 2 and below and (names[-1] not in seen or len(names) > 7):
         return True
     new = [n for n, name in enumerate(row) if is_word(name) and name not in seen]
     if len(new) > 1 and 2 * len(new) > len(names) and any(len(row[n]) > 1 for n in new[1:]):

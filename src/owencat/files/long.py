@@ -69,7 +69,9 @@ def gather_long(
         own = with_id(own, ids) if ids else own.with_columns(id=pl.lit("1"))
         tokens = np.full(len(kept), ZERO, dtype=np.int16)
         if columns.response:
-            tokens = vocabulary.tokens(batch.column(table.columns.index(columns.response)))
+            tokens[:] = batch.coded(
+                [table.columns.index(columns.response)], vocabulary.tokens
+            ).ravel()
         unnamed = (own[columns.item].is_null() | own["id"].is_null()).to_numpy()
         if (lost := kept & unnamed & (tokens != BLANK) & bool(columns.response)).any():
             line = batch.lines[lost.argmax()]
@@ -103,7 +105,7 @@ def gather_long(
         faults = _unknown_items(table, item_ids, places < 0, items, lines, bank, settings)
         items, item_ids = places[items], bank.ids
     rows = _ordered(persons, order)
-    person_lines = lines[rows][np.searchsorted(persons[rows], np.arange(people.height))]
+    person_lines = lines[rows][np.flatnonzero(np.diff(persons[rows], prepend=-1))]
     persons, items, tokens, lines = persons[rows], items[rows], tokens[rows], lines[rows]
     answers = Answers(
         table, vocabulary, item_ids, items, tokens, lines, people if ids else None, person_lines
@@ -181,4 +183,4 @@ def _drop_repeats(answers: Answers, persons: Integers, people: pl.DataFrame) -> 
     if not kept.all():
         persons, answers.items = persons[kept], answers.items[kept]
         answers.tokens, answers.lines = answers.tokens[kept], answers.lines[kept]
-    answers.starts = np.searchsorted(persons, np.arange(people.height + 1)).astype(np.int64)
+    answers.starts = np.append(0, np.bincount(persons, minlength=people.height).cumsum())

@@ -31,15 +31,16 @@ def mark(
     """A score for each answer, or one error that lists every fault."""
     meanings = _meanings(answers, settings, in_memory)
     used = np.zeros(len(meanings), dtype=bool)
-    for _, tokens, _ in answers.blocks():
-        used[tokens] = True
+    if bank is None or settings.key is not None or _has_column(bank, "key"):
+        for _, tokens, _ in answers.blocks():
+            used[tokens] = True
     keys = _key_tokens(answers, bank, settings, used & (meanings == _UNREADABLE), used)
     # The key may have brought new spellings.
     meanings = _meanings(answers, settings, in_memory)
     used = np.pad(used, (0, len(meanings) - len(used)))
     keyed = keys[0] >= 0
     stray = _stray_codes(answers, meanings, used, keys)
-    categories = np.full(len(keyed), MOST_CATEGORIES) if bank is None else bank.categories
+    categories = np.full(len(keyed), MOST_CATEGORIES if bank is None else bank.categories, np.int8)
     coding = settings.coding
     if coding is None:
         coding = _coding(answers, meanings, None if bank is None else categories, keyed)
@@ -149,22 +150,20 @@ def _explain(
     return f"{answers.place(cell)}: {word!r:.60} {cause}{others}. {fix}"
 
 
+def _has_column(bank: Bank | None, name: str) -> bool:
+    return bank is not None and name.casefold() in map(str.casefold, bank.attributes)
+
+
 def _key_tokens(
     answers: Answers, bank: Bank | None, settings: ResponseOptions, words: Flags, used: Flags
 ) -> Integers:
     """Right options × items, with -1 where an item has no more, or is not marked by a key."""
     key = settings.key
-    has_key = bank is not None and "key" in map(str.casefold, bank.attributes)
-    if key is None and has_key and words.any() and not used[ZERO : ZERO + 2].any():
+    if key is None and _has_column(bank, "key") and words.any() and not used[ZERO : ZERO + 2].any():
         notice(f"{answers.table.name}: the answers are options, marked by the bank's key column")
         key = "key"
-    in_bank = (
-        bank is not None
-        and isinstance(key, str)
-        and key.casefold() in map(str.casefold, bank.attributes)
-    )
     by_item: dict[int, str | None] = {}
-    if bank is not None and in_bank:
+    if bank is not None and isinstance(key, str) and _has_column(bank, key):
         # Items scored in several categories have no key.
         texts = enumerate(bank.attribute(key))
         by_item = {item: text for item, text in texts if text or bank.categories[item] > 2}

@@ -1,14 +1,17 @@
 """Tables out: in flat memory, by the file's suffix, and whole or not at all."""
 
 import os
+import queue
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from owencat.core.errors import InputError
 
@@ -123,32 +126,50 @@ class _Json(TableWriter):
 
 
 class _Parquet(TableWriter):
-    """polars cannot append to a Parquet file, so the parts wait on disk and are joined last."""
+    """polars cannot append to Parquet, so its sink runs in a thread and is handed each part."""
 
     def _open(self) -> None:
-        self.spilled: list[Path] = []
-        self.waiting: list[pl.DataFrame] = []
+        super()._open()
+        self.waiting: queue.Queue[pl.DataFrame | None] = queue.Queue(maxsize=1)
+        self.sinking: Future[Any] | None = None
 
     def _add(self, frame: pl.DataFrame) -> None:
-        if sum(part.height for part in self.waiting) >= PARQUET_GROUP_ROWS:
-            self._spill()
-        self.waiting.append(frame)
-
-    def _spill(self) -> None:
-        self.spilled.append(self.scratch.with_name(f"{len(self.spilled)}.part"))
-        with self.spilled[-1].open("wb") as file:
-            pl.concat(self.waiting or [pl.DataFrame()]).write_parquet(
-                file, compression="lz4", row_group_size=PARQUET_GROUP_ROWS
+        if self.sinking is None:
+            self.schema = frame.schema
+            parts = register_io_source(lambda *_: self._parts(), schema=frame.schema)
+            thread = self.cleanup.enter_context(ThreadPoolExecutor(1))
+            self.sinking = thread.submit(
+                parts.sink_parquet, self.file, compression="lz4", row_group_size=PARQUET_GROUP_ROWS
             )
-        self.waiting = []
+            self.cleanup.callback(self._hand_over, None)
+        self._hand_over(frame.cast(self.schema))
+        if self.sinking.done():
+            self._wait(self.sinking)
+
+    def _wait(self, sinking: Future[Any]) -> None:
+        try:
+            sinking.result()
+        except pl.exceptions.ComputeError as error:  # This is how polars reports a full disk.
+            raise OSError(str(error)) from None
+
+    def _parts(self) -> Iterator[pl.DataFrame]:
+        while (part := self.waiting.get()) is not None:
+            yield part
+
+    def _hand_over(self, part: pl.DataFrame | None) -> None:
+        """Wait for room, unless the sink has stopped. None ends the table."""
+        while self.sinking and not self.sinking.done():
+            with suppress(queue.Full):
+                return self.waiting.put(part, timeout=0.1)
+        return None
 
     def _finish(self) -> None:
-        self._spill()
-        if len(self.spilled) == 1:
-            self.spilled[0].replace(self.scratch)
+        if self.sinking is None:
+            pl.DataFrame().write_parquet(self.file)
         else:
-            parts = pl.scan_parquet(self.spilled, glob=False)
-            parts.sink_parquet(self.scratch, compression="lz4", row_group_size=PARQUET_GROUP_ROWS)
+            self._hand_over(None)
+            self._wait(self.sinking)
+        self.file.close()
 
 
 class _Excel(TableWriter):

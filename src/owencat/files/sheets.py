@@ -30,7 +30,7 @@ def read_workbook(name: str, data: bytes, sheet: str | None, expected: Expected)
         texts = {title: load(title, "string") for title in titles}
         tables = [title for title in titles if min(texts[title].shape) > 1]
         if len(tables) > 1:
-            raise InputError(f"{name}: say which sheet with --sheet: {some(tables, 20)}")
+            raise InputError(f"{name}: say which sheet with --sheet (or --response-sheet): {some(tables, 20)}")
         title = tables[0] if tables else max(titles, key=lambda title: texts[title].height)
         cells = pl.DataFrame(list(map(_unrounded, texts[title], load(title, "float"))))
     except fastexcel.FastExcelError as error:
@@ -83,12 +83,26 @@ def read_json(text: Text, by_line: bool, expected: Expected) -> Sheet:
             data = json.load(text.open())
     except (ValueError, RecursionError) as error:
         raise InputError(f"{text.name}: not JSON: {error}") from None
-    if isinstance(data, dict):
-        inner = [v for v in data.values() if v and isinstance(v, list) and isinstance(v[0], dict)]
+    if isinstance(data, dict) and isinstance(ids := data.get("item_ids"), dict):
+        # py-irt keeps the people's values beside the items'.
+        lists = {k: v for k, v in data.items() if isinstance(v, list) and k != "ability"}
+        data = {"id": [ids.get(str(place)) for place in range(len(ids))], **lists}
+    elif isinstance(data, dict):
+        inner = [value for value in data.values() if _holds_records(value)]
         if len(inner) == 1:
             shared = {"metric": data["metric"]} if "metric" in data else {}
-            data = [shared | row if isinstance(row, dict) else row for row in inner[0]]
+            rows = inner[0] if isinstance(inner[0], list) else _with_ids(inner[0])
+            data = [shared | row for row in rows]
     return read_values(text.name, data, expected)
+
+
+def _holds_records(value: Any) -> bool:
+    rows = list(value.values()) if isinstance(value, Mapping) else value
+    return isinstance(rows, Sequence) and bool(rows) and all(isinstance(r, Mapping) for r in rows)
+
+
+def _with_ids(records: Mapping[Any, Any]) -> list[dict[Any, Any]]:
+    return [{"": key, **record} for key, record in records.items()]
 
 
 def read_values(name: str, source: Any, expected: Expected) -> Sheet:
@@ -106,7 +120,7 @@ def read_values(name: str, source: Any, expected: Expected) -> Sheet:
     if isinstance(source, Mapping):
         return _mapping(name, source)
     if isinstance(source, Sequence) and not isinstance(source, str | bytes):
-        if source and all(isinstance(row, Mapping) for row in source):
+        if _holds_records(source):
             return _records(source)
         rows = source if source and all(map(_is_listed, source)) else [source]
         if len({len(row) for row in rows}) > 1:
@@ -192,8 +206,8 @@ def _pandas(frame: Any) -> Sheet:
 
 
 def _mapping(name: str, source: Mapping[Any, Any]) -> Sheet:
-    if source and all(isinstance(value, Mapping) for value in source.values()):
-        return _records([{"": key, **record} for key, record in source.items()])
+    if _holds_records(source):
+        return _records(_with_ids(source))
     lengths = {len(value) for value in source.values() if _is_listed(value)}
     if len(lengths) > 1:
         raise InputError(f"{name}: the columns differ in length: {sorted(lengths)}")
@@ -201,7 +215,19 @@ def _mapping(name: str, source: Mapping[Any, Any]) -> Sheet:
     return _named(list(source), [v if _is_listed(v) else [v] * height for v in source.values()])
 
 
+def _flat(record: Mapping[Any, Any]) -> Iterator[tuple[Any, Any]]:
+    """Fields, with inner ones as `params.a`, and a list of thresholds as b1, b2…"""
+    for name, value in record.items():
+        if isinstance(value, Mapping) and name != "options":
+            yield from ((f"{name}.{inner}", cell) for inner, cell in value.items())
+        elif name in ("b", "thresholds") and _is_listed(value):
+            yield from ((f"b{number}", cell) for number, cell in enumerate(value, 1))
+        else:
+            yield name, value
+
+
 def _records(records: Sequence[Mapping[Any, Any]]) -> Sheet:
+    records = [dict(_flat(record)) for record in records]
     names = list(dict.fromkeys(name for record in records for name in record))
     rows = [[plain_text(record.get(name)) for name in names] for record in records]
     return _rows([str(name) for name in names], rows, len(names))

@@ -11,14 +11,14 @@ from owencat.core.bank import MOST_CATEGORIES, Bank
 from owencat.core.errors import InputError, notice, some
 from owencat.files.answers import BLANK, Answers, Vocabulary, text_columns, wanted_batches
 from owencat.files.batches import Batch, as_text
-from owencat.files.headers import NO_VALUE, PERSON_IDS, fold
+from owencat.files.headers import NO_VALUE, PERSON_IDS, ROW_NAMES, fold
 from owencat.files.item_names import answer_order, counts_up, match_items, misspelt
 from owencat.files.response_options import ResponseOptions
 from owencat.files.tables import Table, parse_numbers
 
 WEIGHTS = ("freq", "freqs", "frequency", "count", "counts", "n", "obs", "weight", "weights", "wt")
 MOST_CARRIED = 10
-_ROW_NAMES = re.compile(r"|Unnamed: 0|X|\.\.\.1|rownames|(?i:name|.*[\W_]id)|.*(ID|Id)")
+_FIRST_ID = re.compile(ROW_NAMES.pattern + r"|(?i:name|.*[\W_]id)|.*(ID|Id)")
 _ABOUT_PEOPLE = re.compile(
     r"(group|grp|sex|gender|male|female|age|grade|class|school|country|language|education|race"
     r"|ethnicity|form|booklet|wave|cohort|condition|treat|treatment|time|date|year|name|email"
@@ -30,11 +30,11 @@ def person_id_column(table: Table, settings: ResponseOptions, items: Sequence[st
     """The column that names the people, by its name or by being R's or pandas' row names."""
     if (stated := settings.response_columns.get("id")) is not None:
         return table.need(stated) if stated else None
-    for name in PERSON_IDS:
+    for name in (*PERSON_IDS, "email", "email address"):
         if (column := table.find(name)) and column not in items and column not in settings.carry:
             return column
     first = table.columns[0]
-    named = table.header and _ROW_NAMES.fullmatch(table.header[0])
+    named = table.header and _FIRST_ID.fullmatch(table.header[0])
     return first if named and first not in items and first not in settings.carry else None
 
 
@@ -73,10 +73,10 @@ class _Survey:
 
     def holds_ids(self, column: str) -> bool:
         cells = self.cells(column)
-        many = len(cells) > MOST_CATEGORIES or (
-            len(cells) > 4 and parse_numbers(cells)[0].max() > 5
-        )
-        return cells.is_unique().all() and (many or not self.holds_answers(column))
+        values = parse_numbers(cells)[0]
+        rising = len(values) > 2 and values[-1] > 2 and (np.diff(values) > 0).all()
+        many = len(values) > 4 and values.max() > 9
+        return cells.is_unique().all() and bool(rising or many or not self.holds_answers(column))
 
 
 def gather_wide(table: Table, bank: Bank | None, settings: ResponseOptions) -> Answers:
@@ -91,7 +91,8 @@ def gather_wide(table: Table, bank: Bank | None, settings: ResponseOptions) -> A
     # Spreadsheets save columns with no name and nothing in them.
     rest = [c for c in table.columns if c not in stated and (written[c] or len(survey.cells(c)))]
     if ids is None and "id" not in settings.response_columns and rest[:1] == table.columns[:1]:
-        fits = bank is not None and table.header is None and len(rest) == len(bank)
+        # With no names, an array is all answers, and so is a row as long as the bank.
+        fits = table.header is None and (len(rest) == len(bank) if bank else table.unit != "line")
         if not fits and rest[0] not in known and len(rest) > 1 and survey.holds_ids(rest[0]):
             ids = rest.pop(0)
     if (

@@ -1,0 +1,119 @@
+"""`owencat bank check`, `convert` and `generate`."""
+
+from argparse import ArgumentParser, Namespace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from owencat.cli.options import add_options, given
+from owencat.cli.show import figure, print_json, print_table
+from owencat.core.errors import InputError, some
+from owencat.core.synthetic import Recipe, generate_bank
+from owencat.files.bank_output import LAYOUTS, bank_frame, write_bank
+from owencat.files.banks import BankOptions, read_bank, read_bank_file
+from owencat.files.output import check_output, write_table
+from owencat.studies.bank_check import EDGE, CheckOptions, check_bank
+
+MADE_UP = "made-up parameters"
+
+
+def configure(parser: ArgumentParser) -> None:
+    """Declare the arguments."""
+    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
+    check, convert, generate = (
+        actions.add_parser(action.__name__.strip("_"), help=action.__doc__, allow_abbrev=False)
+        for action in _ACTIONS
+    )
+    for command, action in zip((check, convert, generate), _ACTIONS, strict=True):
+        command.description = action.__doc__
+        command.usage = "%(prog)s [options]" if command is generate else "%(prog)s BANK [options]"
+        command.set_defaults(action=action)
+    add_options(check, "the check", CheckOptions)
+    check.add_argument("--json", action="store_true", help="print only the summary, as JSON")
+    for command in (convert, generate):
+        text = "the new bank: .csv, .tsv, .xlsx, .parquet or .json"
+        command.add_argument("--out", metavar="FILE", required=True, help=text)
+        text = f"its layout: {', '.join(LAYOUTS)}. Default: owencat."
+        command.add_argument("--to", metavar="LAYOUT", default="owencat", help=text)
+    for command in (check, convert):
+        command.add_argument("bank", metavar="BANK", help="a file, urry-a or urry-b")
+        add_options(command, "reading the bank", BankOptions)
+    add_options(generate, "the bank", Recipe)
+
+
+def run(args: Namespace) -> None:
+    """Do the action that was asked for."""
+    args.action(args)
+
+
+def _check(args: Namespace) -> None:
+    """Show how a bank was understood, its suspect items, and where it can measure."""
+    read = read_bank_file(args.bank, **given(args, BankOptions))
+    summary = check_bank(read.bank, **given(args, CheckOptions)).summary()
+    summary |= {name: value for name, value in read._asdict().items() if name != "bank"}
+    if args.json:
+        print_json(summary)
+    else:
+        _show(args.bank, summary)
+
+
+def _show(name: str, summary: dict[str, Any]) -> None:
+    metric = summary["metric"] if summary["metric"] == "normal" else f"D = {summary['metric']:g}"
+    facts = {
+        "Layout": summary["layout"],
+        "Metric": f"{metric}, from {summary['metric_from']}",
+        "Columns": ", ".join(f"{role} = {column}" for role, column in summary["columns"].items()),
+        "Items": ", ".join(f"{count:,} {model}" for model, count in summary["models"].items()),
+        "Selectable": figure(summary["selectable"]),
+        "Without parameters": some(summary["uncalibrated"]),
+        "Attributes": some(summary["attributes"], 20),
+    }
+    print_table(f"Bank {name}", None, [fact for fact in facts.items() if fact[1]])
+    if suspects := [(odd, len(ids), some(ids)) for odd, ids in summary["suspects"].items()]:
+        print_table("Suspect items", ["", "items", "ids"], suspects)
+    header = ["theta", "whole bank", f"best {summary['max_items']:,} items"]
+    rows = [list(row.values()) for row in summary["profile"]]
+    print_table("Standard error, with a prior of N(0, 1)", header, rows, 2)
+    print(f"\n{_reach(summary['se'], summary['reaches'])}")
+    for sentence in _blind_spots(summary["measures"]):
+        print(sentence)
+
+
+def _reach(se: float, ranges: list[tuple[float, float]]) -> str:
+    spans = " and ".join(f"from {low:+z.1f} to {high:+z.1f}" for low, high in ranges)
+    if spans:
+        return f"The whole bank reaches SE {se:g} {spans}."
+    return f"Even the whole bank does not reach SE {se:g} at any ability."
+
+
+def _blind_spots(ranges: list[tuple[float, float]]) -> list[str]:
+    if not ranges:
+        return [f"It can't measure anywhere from −{EDGE} to +{EDGE}. Is it on another scale?"]
+    spots = [f"below about {ranges[0][0]:+z.1f}"] if ranges[0][0] > -EDGE else []
+    spots += [f"from {low:+z.1f} to {high:+z.1f}" for (_, low), (high, _) in pairwise(ranges)]
+    spots += [f"above about {ranges[-1][1]:+z.1f}"] if ranges[-1][1] < EDGE else []
+    return [f"It can't measure {', or '.join(spots)}."] if spots else []
+
+
+def _convert(args: Namespace) -> None:
+    """Write a bank in owencat's own layout, or in catR's or R mirt's."""
+    check_output(args.out)
+    sources = (args.bank, getattr(args, "attributes", args.bank))
+    if any(Path(source).resolve() == Path(args.out).resolve() for source in sources):
+        raise InputError(f"{args.out}: this would overwrite the file that is being converted")
+    bank = read_bank(args.bank, **given(args, BankOptions))
+    write_bank(bank, args.out, args.to)
+    print(f"Wrote {len(bank):,} items to {args.out}")
+
+
+def _generate(args: Namespace) -> None:
+    """Write a bank of made-up parameters, for simulations."""
+    check_output(args.out)
+    bank = generate_bank(**given(args, Recipe))
+    write_table(bank_frame(bank, args.to).with_columns(note=pl.lit(MADE_UP)), args.out)
+    print(f"Wrote {len(bank):,} items with {MADE_UP} to {args.out}")
+
+
+_ACTIONS = (_check, _convert, _generate)
