@@ -39,7 +39,9 @@ CASES = {
 def measure(arguments: list[str], folder: str) -> tuple[float, float, float]:
     """Wall seconds, CPU seconds and peak megabytes of one Python process."""
     start = time.perf_counter()
-    with subprocess.Popen([sys.executable, *arguments], cwd=folder, stdout=subprocess.DEVNULL) as run:
+    with subprocess.Popen(
+        [sys.executable, *arguments], cwd=folder, stdout=subprocess.DEVNULL
+    ) as run:
         _, status, usage = os.wait4(run.pid, 0)
     if status:
         raise SystemExit(f"failed: {arguments}")
@@ -55,12 +57,15 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         measure(["-c", MAKE.format(**vars(args))], folder)
         # The better of two runs, since the first may compile.
-        figures = {name: min(measure(case, folder) for _ in range(2)) for name, case in CASES.items()}
+        figures = {
+            name: min(measure(case, folder) for _ in range(2)) for name, case in CASES.items()
+        }
     bare_wall, bare_cpu, _ = figures["polars.read_csv"]
     print(f"{args.people:,} people × {args.items:,} items, {os.cpu_count()} cores\n")
     print(f"{'':22}{'wall s':>8}{'×':>6}{'CPU s':>8}{'×':>6}{'peak MB':>9}")
     for name, (wall, cpu, peak) in figures.items():
-        print(f"{name:22}{wall:8.2f}{wall / bare_wall:6.1f}{cpu:8.2f}{cpu / bare_cpu:6.1f}{peak:9,.0f}")
+        times = f"{wall:8.2f}{wall / bare_wall:6.1f}{cpu:8.2f}{cpu / bare_cpu:6.1f}"
+        print(f"{name:22}{times}{peak:9,.0f}")
 
 
 if __name__ == "__main__":

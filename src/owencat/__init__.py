@@ -25,6 +25,7 @@ _HOMES = {
     "read_bank": "files.banks",
     "write_table": "files.output",
     "read_responses": "files.responses",
+    "check_bank": "studies.bank_check",
     "response_patterns": "studies.patterns",
     "draw_responses": "studies.populations",
     "Study": "studies.study",
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
     from owencat.files.banks import read_bank as read_bank
     from owencat.files.output import write_table as write_table
     from owencat.files.responses import read_responses as read_responses
+    from owencat.studies.bank_check import check_bank as check_bank
     from owencat.studies.patterns import response_patterns as response_patterns
     from owencat.studies.populations import draw_responses as draw_responses
     from owencat.studies.study import Study as Study

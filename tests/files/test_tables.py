@@ -91,7 +91,7 @@ def test_a_workbook_keeps_text_digits_and_row_numbers(tmp_path):
     assert rows_of(table) == [("007", "12", pytest.approx(1 / 3, rel=1e-15))]
     assert table.place(0) == "row 5"
     assert read_table(path, sheet="2").numbers("x")[0] == 1e-12
-    with pytest.raises(InputError, match="which sheet .*: Maths, Reading"):
+    with pytest.raises(InputError, match=r"which sheet .*: Maths, Reading"):
         read_table(path)
     with pytest.raises(InputError, match="did you mean 'Maths'"):
         read_table(path, sheet="math")

@@ -17,6 +17,7 @@ COMMANDS = {
     "simulate": "test simulated people, to see how well a bank and a design measure",
     "replay": "tailor tests from answers already collected",
     "score": "score every answer given",
+    "bank": "check a bank, convert it, or generate one",
 }
 _EXTRAS = {
     "server": "fastapi starlette uvicorn sqlalchemy alembic markdown_it nh3 latex2mathml",

@@ -187,8 +187,6 @@ def _read_items(cells: Cells, settings: BankOptions) -> BankFile:
         ids=ids.filter(kept).to_list() if "id" in roles or not kept.all() else None,
         attributes=_attributes(cells, ids, kept),
     )
-    if flat := ids.filter(kept & ~blank & (a <= 0)).to_list():
-        notice(f"{table.name}: never selected, as their slopes are 0 or negative: {some(flat)}")
     columns = {
         role.replace("bare d", "intercept"): column
         for role, column in roles.items()

@@ -30,7 +30,9 @@ def read_workbook(name: str, data: bytes, sheet: str | None, expected: Expected)
         texts = {title: load(title, "string") for title in titles}
         tables = [title for title in titles if min(texts[title].shape) > 1]
         if len(tables) > 1:
-            raise InputError(f"{name}: say which sheet with --sheet (or --response-sheet): {some(tables, 20)}")
+            raise InputError(
+                f"{name}: say which sheet with --sheet (or --response-sheet): {some(tables, 20)}"
+            )
         title = tables[0] if tables else max(titles, key=lambda title: texts[title].height)
         cells = pl.DataFrame(list(map(_unrounded, texts[title], load(title, "float"))))
     except fastexcel.FastExcelError as error:
