@@ -30,7 +30,14 @@ def run(args: Namespace) -> None:
         f"One simulated examinee, whose true ability is {_ABILITY}",
         ["step", "item", "difficulty", "answer", "theta", "se"],
         [
-            (step.step, int(step.item), b, "right" if step.response else "wrong", step.theta, step.se)
+            (
+                step.step,
+                int(step.item),
+                b,
+                "right" if step.response else "wrong",
+                step.theta,
+                step.se,
+            )
             for step, b in zip(attempt.trace, difficulties, strict=True)
         ],
         2,

@@ -67,7 +67,9 @@ def _run_deck(args: Namespace) -> None:
         for number, job in enumerate(jobs, 1):
             responses = job.responses
             if len(jobs) > 1 and responses.people is not None:
-                responses = replace(responses, people=responses.people.with_columns(job=pl.lit(number)))
+                responses = replace(
+                    responses, people=responses.people.with_columns(job=pl.lit(number))
+                )
             test = AdaptiveTest(job.bank, **(job.design | given(args, Design)))
             options = given(args, Replaying)
             study = test.replay(responses, **options, trace=outputs.traced, watchers=[watch])

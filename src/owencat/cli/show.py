@@ -41,7 +41,9 @@ def print_table(
     table = Table(box=box.SIMPLE_HEAD, show_header=header is not None, show_edge=False)
     for place, name in enumerate(header or [""] * len(rows[0])):
         words = header is None or any(isinstance(row[place], str) for row in rows)
-        table.add_column(Text(printable(name)), justify="left" if words else "right", overflow="fold")
+        table.add_column(
+            Text(printable(name)), justify="left" if words else "right", overflow="fold"
+        )
     for row in rows:
         table.add_row(*(Text(printable(figure(cell, digits))) for cell in row))
     console = Console(width=None if sys.stdout.isatty() else 160)

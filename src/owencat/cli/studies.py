@@ -144,7 +144,9 @@ class Outputs:
             people = first.frame().head(_PEOPLE_SHOWN)
             people = people.select(c for c in people.columns if people[c].count() or c == "theta")
             more = sum(summary["examinees"] for _, summary in summaries) > len(people)
-            heading = f"The first {len(people)} people (--out FILE writes all)" if more else "People"
+            heading = (
+                f"The first {len(people)} people (--out FILE writes all)" if more else "People"
+            )
             print_table(heading, people.columns, people.rows())
         for title, summary in summaries:
             print_summary(title, summary)
@@ -179,10 +181,14 @@ def print_summary(title: str, summary: dict[str, Any]) -> None:
         ("overlap", "Items that two tests share", percent),
         ("seed", "Seed", str),
     ]
-    shown = [(label, show(summary[key])) for key, label, show in lines if summary.get(key, {}) != {}]
+    shown = [
+        (label, show(summary[key])) for key, label, show in lines if summary.get(key, {}) != {}
+    ]
     print_table(title, None, shown)
     if "content" in summary and length["max"]:
-        rows = [(row["name"], *_target(row["target"], row["achieved"])) for row in summary["content"]]
+        rows = [
+            (row["name"], *_target(row["target"], row["achieved"])) for row in summary["content"]
+        ]
         print_table("Content", ["", "target", "achieved"], rows)
 
 

@@ -92,7 +92,9 @@ class Attempt:
         valid = type(score) is int or isinstance(score, int | float | np.number | np.bool_)
         if not (valid and (score == 0 or score == 1 or score in range(pending.categories))):
             top = pending.categories - 1
-            raise InputError(f"item {pending.id!r} takes a whole score from 0 to {top}, not {score!r}")
+            raise InputError(
+                f"item {pending.id!r} takes a whole score from 0 to {top}, not {score!r}"
+            )
         self._step(int(score))  # type: ignore[call-overload]
 
     def skip(self, item: object) -> None:
@@ -244,7 +246,9 @@ class Attempt:
         saved, bank = Saved.of_json(text, "saved attempt"), engine.bank
         if saved.test != engine.fingerprint:
             changed = "design" if saved.test.startswith(bank.fingerprint) else "bank"
-            raise InputError(f"saved attempt: it began under another {changed}; resume it with that")
+            raise InputError(
+                f"saved attempt: it began under another {changed}; resume it with that"
+            )
         attempt = cls(engine, saved, ledger)
         steps = [
             (bank.index_of(item), NONE if response is None else response, mean, variance)
@@ -255,7 +259,9 @@ class Attempt:
             saved.stop in STOPS
             and (saved.stop is None) != (pending == NONE)
             and len({pending, *(step[0] for step in steps)}) == len(steps) + 1
-            and all(NONE <= step[1] <= 1 or 0 < step[1] < bank.categories[step[0]] for step in steps)
+            and all(
+                NONE <= step[1] <= 1 or 0 < step[1] < bank.categories[step[0]] for step in steps
+            )
         )
         if sound:
             if len(steps) > attempt._room:

@@ -115,7 +115,9 @@ class Constraints:
             raise InputError("no item can be selected: each is excluded, or has no positive slope")
         pretest_items = design.pretest_items or int(pretest.sum())
         if pretest_items > pretest.sum():
-            raise InputError(f"pretest_items is {pretest_items}, but only {pretest.sum()} are named")
+            raise InputError(
+                f"pretest_items is {pretest_items}, but only {pretest.sum()} are named"
+            )
         if isinstance(design.enemies, str):
             enemies = _sharing(bank, design.enemies, usable | pretest, ";")
         else:

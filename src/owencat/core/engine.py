@@ -162,7 +162,9 @@ class Engine(Scorer):
         if constraints.enemies:
             enemies = groups(constraints.enemies)
             members = np.asarray(enemies.members)
-            sets = np.repeat(np.arange(len(constraints.enemies)), np.diff(np.asarray(enemies.starts)))
+            sets = np.repeat(
+                np.arange(len(constraints.enemies)), np.diff(np.asarray(enemies.starts))
+            )
             order = np.argsort(members, kind="stable")
             starts = np.searchsorted(members[order], np.arange(len(self.bank) + 1)).astype(np.int64)
             feuds = Groups(starts=starts, members=sets[order].astype(np.int32))

@@ -31,7 +31,14 @@ def _last_start(starts: Flags) -> Integers:
 
 def _group_twins(bank: Bank, items: Integers, pool_of: Integers) -> tuple[Integers, Integers]:
     """The items with identical ones side by side in bank order, and where each kind starts."""
-    keys = [pool_of, bank.model, bank.a, bank.c, bank.d, *np.nan_to_num(bank.thresholds, nan=1e30).T]
+    keys = [
+        pool_of,
+        bank.model,
+        bank.a,
+        bank.c,
+        bank.d,
+        *np.nan_to_num(bank.thresholds, nan=1e30).T,
+    ]
     digest = np.zeros(len(items), dtype=np.uint64)
     for key in keys:
         digest += (key[items] + 0.0).view(np.uint64)
@@ -121,7 +128,12 @@ def build_index(
     else:
         column = (np.arange(len(row)) - _last_start(_run_starts(row))) // _KINDS_PER_BLOCK
     starts = np.flatnonzero(_run_starts(row, column))
-    inside = {"noise_low": noise, "noise_high": noise, "b_low": columns["b"], "b_high": columns["b"]}
+    inside = {
+        "noise_low": noise,
+        "noise_high": noise,
+        "b_low": columns["b"],
+        "b_high": columns["b"],
+    }
     inside |= {name: columns[name] for name in "kjc"}
     blocks = _rectangles(inside, starts, np.append(starts[1:], len(row)))
     row_starts = np.flatnonzero(_run_starts(row[starts]))

@@ -170,4 +170,6 @@ def _named(names: Any, codes: Integers) -> pl.Series:
     """The names that the codes stand for. −1 stands for none."""
     import polars as pl
 
-    return pl.Series([*names, None], dtype=pl.String).gather(codes.astype(np.int64) % (len(names) + 1))
+    return pl.Series([*names, None], dtype=pl.String).gather(
+        codes.astype(np.int64) % (len(names) + 1)
+    )

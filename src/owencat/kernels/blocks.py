@@ -94,11 +94,17 @@ def search_blocks(rules: Rules, work: Workspace, who: Examinee, pool: Pool) -> N
                 scan(rules, work, who, block.first, block.stop)
             elif rightward and right < row.stop:
                 work.evaluations += 1
-                if block_bound(index, query, row, index.blocks[right].b_low, row.b_high) < query.need:
+                if (
+                    block_bound(index, query, row, index.blocks[right].b_low, row.b_high)
+                    < query.need
+                ):
                     right = row.stop
             elif not rightward and left >= row.first:
                 work.evaluations += 1
-                if block_bound(index, query, row, row.b_low, index.blocks[left].b_high) < query.need:
+                if (
+                    block_bound(index, query, row, row.b_low, index.blocks[left].b_high)
+                    < query.need
+                ):
                     left = row.first - 1
     for number in range(pool.ungridded, pool.stop):
         if padded(most_factor(index, query, index.kinds[number].noise)) * (1 + 1e-5) < query.need:

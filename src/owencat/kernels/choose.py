@@ -114,7 +114,9 @@ def _from_form(rules: Rules, work: Workspace, who: Examinee, wanted: int) -> int
     chosen, lowest = NONE, 2.0
     for place in range(length):
         item = rules.form[place]
-        if preferred(rules, work, who, item) and allows(rules, who, wanted, rules.roles[item].level):
+        if preferred(rules, work, who, item) and allows(
+            rules, who, wanted, rules.roles[item].level
+        ):
             if rules.index.rule == FIXED:
                 return item
             draw = uniform(who.key, ITEM, -1 - item - who.steps * rules.curves.count)

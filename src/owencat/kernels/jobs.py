@@ -87,7 +87,9 @@ def _take_record(rules: Rules, job: Job, who: Examinee) -> None:
             tally(rules, who, item, response)
             if rules.scoring == RUNNING:
                 curve = rules.curves.items[item]
-                who.mean, who.variance = update(rules.curves, curve, response, who.mean, who.variance)
+                who.mean, who.variance = update(
+                    rules.curves, curve, response, who.mean, who.variance
+                )
     who.stop = COMPLETE
 
 
@@ -138,7 +140,9 @@ def run(rules: Rules, work: Workspace, job: Job) -> None:
             who = work.examinees[lane]
             if who.person == NONE and seated < job.count:
                 _seat(rules, job, who, seated)
-                who.path = job.trace[seated * job.trace_stride] if job.trace_stride else who.own_path  # type: ignore[assignment]
+                who.path = (
+                    job.trace[seated * job.trace_stride] if job.trace_stride else who.own_path
+                )  # type: ignore[assignment]
                 seated += 1
                 if job.mode == SCORE:
                     _take_record(rules, job, who)

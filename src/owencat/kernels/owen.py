@@ -91,7 +91,9 @@ def update(
     scale = math.copysign(1 / math.sqrt(spread), item.slope)
     steps = curves.steps + item.first
     if 0 < category < item.categories - 1:
-        shift, left = _between((steps[category] - mean) * scale, (steps[category + 1] - mean) * scale)
+        shift, left = _between(
+            (steps[category] - mean) * scale, (steps[category + 1] - mean) * scale
+        )
     else:
         # The lowest answer is the highest seen in a mirror.
         scale = scale if category else -scale
@@ -138,7 +140,9 @@ def polytomous_gain(
     density, above, below = 0.0, 1.0, 0.0
     for edge in range(1, item.categories + 1):
         last = edge == item.categories
-        upper = (0.0, 0.0, 1.0) if last else normal((curves.steps[item.first + edge] - mean) * scale)
+        upper = (
+            (0.0, 0.0, 1.0) if last else normal((curves.steps[item.first + edge] - mean) * scale)
+        )
         chance = above - upper[1] if above < 0.5 else upper[2] - below
         if chance > 0:
             gain += (density - upper[0]) / chance * (density - upper[0])

@@ -64,7 +64,10 @@ def climb(rules: Rules, who: Examinee) -> None:
         reach = sd * math.sqrt(1 - 2 * at_mean)  # No peak can be farther from the prior's.
         start, end = who.prior_mean - reach, who.prior_mean + reach
     else:
-        start, end = min(-LIMIT, who.prior_mean - LIMIT * sd), max(LIMIT, who.prior_mean + LIMIT * sd)
+        start, end = (
+            min(-LIMIT, who.prior_mean - LIMIT * sd),
+            max(LIMIT, who.prior_mean + LIMIT * sd),
+        )
     count = WIDTH * math.ceil(min((end - start) * who.steepest + 2, _MOST_POINTS) / WIDTH)
     step = (end - start) / (count - 1)
     best, highest = start, -math.inf

@@ -225,7 +225,9 @@ def _support(curves: Curves, work: Workspace, who: Examinee) -> tuple[float, flo
 def _on_own_grid(curves: Curves, work: Workspace, who: Examinee) -> None:
     start, end = _support(curves, work, who)
     most = GRID_POINTS - 2 * _VALUES
-    count = WIDTH * math.ceil(min(max((end - start) * who.steepest / RESOLUTION, 32.0), most) / WIDTH)
+    count = WIDTH * math.ceil(
+        min(max((end - start) * who.steepest / RESOLUTION, 32.0), most) / WIDTH
+    )
     while True:
         step = (end - start) / count
         work.grid_start, work.grid_step, work.grid_count = start + step / 2, step, count
@@ -260,7 +262,12 @@ def mass_below(work: Workspace, cut: float) -> float:
         mass += weights[point]
         below = mass if point == last else below
     # Euler–Maclaurin up to the point before the cut, then a cubic through four points for the rest.
-    before, at, after, beyond = weights[last - 1], weights[last], weights[last + 1], weights[last + 2]
+    before, at, after, beyond = (
+        weights[last - 1],
+        weights[last],
+        weights[last + 1],
+        weights[last + 2],
+    )
     third = beyond - 3 * after + 3 * at - before
     slope, bend, t = (after - before) / 2 - third / 6, before - 2 * at + after, place - last
     below += third / 720 - at / 2 - slope / 12

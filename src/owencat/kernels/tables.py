@@ -47,7 +47,9 @@ def draw_responses(curves: Curves, crowd: Crowd) -> None:
         key = examinee_key(crowd.seed, crowd.first + person)
         scores, ability = crowd.scores + person * curves.count, crowd.abilities[person]
         for item in range(curves.count):
-            scores[item] = respond(curves, curves.items[item], ability, uniform(key, RESPONSE, item))
+            scores[item] = respond(
+                curves, curves.items[item], ability, uniform(key, RESPONSE, item)
+            )
 
 
 @entry

@@ -81,7 +81,9 @@ def _intrinsic(builder: Any, name: str, *values: Any) -> Any:
     kind = values[0].type
     suffix = f"v{WIDTH}f64" if kind == _FLOATS else "f64"
     declared = ir.FunctionType(kind, [kind] * len(values))
-    return builder.call(get_or_insert_function(builder.module, declared, f"{name}.{suffix}"), values)
+    return builder.call(
+        get_or_insert_function(builder.module, declared, f"{name}.{suffix}"), values
+    )
 
 
 def _larger(builder: Any, x: Any, y: Any) -> Any:
@@ -245,7 +247,9 @@ native(
     lambda p, _: (_VECTOR, p, _I),
     lambda b, kinds, p, i: b.fpext(b.load(_span(b, kinds[0], p, i), align=4), _FLOATS),
 )
-native(store, (Pointer, types.Integer, VectorType), lambda p, *_: (types.none, p, _I, _VECTOR), _store)
+native(
+    store, (Pointer, types.Integer, VectorType), lambda p, *_: (types.none, p, _I, _VECTOR), _store
+)
 
 _LN2 = math.log(2)
 _ROUNDER = 1.5 * 2**52

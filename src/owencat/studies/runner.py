@@ -47,7 +47,9 @@ def _task_size(engine: Scorer, whole: Task) -> int:
 
 def _in_order(engine: Scorer, whole: Task, workers: Workers, size: int) -> Iterator[Done]:
     """Everyone's results. Under an exposure cap, each round waits for the counts of the last."""
-    cap = engine.design.max_exposure if engine.design.capped and whole.mode != records.SCORE else None
+    cap = (
+        engine.design.max_exposure if engine.design.capped and whole.mode != records.SCORE else None
+    )
     ledger = Ledger(len(engine.bank)) if cap else None
     start = 0
     while start < whole.count:

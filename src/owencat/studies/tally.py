@@ -61,7 +61,9 @@ class Tally:
         if len(outcomes):
             self._add_scores(outcomes, weights, truth)
 
-    def _add_scores(self, outcomes: np.ndarray, weights: Floats | None, truth: Floats | None) -> None:
+    def _add_scores(
+        self, outcomes: np.ndarray, weights: Floats | None, truth: Floats | None
+    ) -> None:
         if self._origin is None:
             self._origin = float(outcomes["theta"][0])
         theta, se = outcomes["theta"] - self._origin, outcomes["se"]
@@ -95,7 +97,9 @@ class Tally:
         if self._simulated:
             covariance = self._mean("product") - self._mean("true") * self._mean("theta")
             summary |= {
-                "validity": _number(covariance / (self._sd("true") * self._sd("theta") or math.nan)),
+                "validity": _number(
+                    covariance / (self._sd("true") * self._sd("theta") or math.nan)
+                ),
                 "rmse": _number(math.sqrt(self._mean("error²"))),
                 "bias": _number(self._mean("error")),
                 "coverage": _number(self._mean("covered")),

@@ -138,10 +138,14 @@ def _compiled(engine: Scorer, task: Task, abilities: Floats | None) -> Done:
     return Done(outcomes.columns, None, path, items, given[items], achieved, evaluations)
 
 
-def _answer_sheet(engine: Engine, task: Task, person: int, ability: float | None) -> NDArray[np.int8]:
+def _answer_sheet(
+    engine: Engine, task: Task, person: int, ability: float | None
+) -> NDArray[np.int8]:
     sheet = np.full(len(engine.bank), NOT_PRESENTED, dtype=np.int8)
     if ability is not None:
-        sheet = draw_responses(task.truth or engine.bank, ability, task.seed, task.first + person)[0]
+        sheet = draw_responses(task.truth or engine.bank, ability, task.seed, task.first + person)[
+            0
+        ]
     if task.responses is not None:
         items, scores = task.responses.answers_of(person)
         sheet[items] = scores
@@ -155,7 +159,9 @@ def _one_by_one(engine: Engine, task: Task, abilities: Floats | None) -> Done:
     paths, counts = [], []
     levels = len(engine.targets) - len(engine.chooser.targets)
     for person in range(task.count):
-        sheet = _answer_sheet(engine, task, person, None if abilities is None else abilities[person])
+        sheet = _answer_sheet(
+            engine, task, person, None if abilities is None else abilities[person]
+        )
         unavailable = np.flatnonzero(sheet == NOT_PRESENTED).tolist()
         if task.seen is not None:
             unavailable += task.seen.answers_of(person)[0].tolist()
