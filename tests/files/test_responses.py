@@ -60,6 +60,10 @@ def matrix(*arguments, **options):
                 "skip_unknown": True,
             },
         ),
+        (
+            "model,id,correct\nm,q1,1\nm,q2,0\nn,q1,0\nn,q2,1\nn,q3,1",
+            {"response_columns": "id=model,item=id"},
+        ),
         ("0110 \n02011", {"layout": "(I2,3I1)"}),
         ("ab  10\ncd  011", {"layout": "(3A1,1X,3A1)"}),
         ("10\n011", {"layout": "(3I1)"}),
@@ -121,6 +125,7 @@ def test_numbered_items_are_matched_by_number(saved, header):
         ("id,item,resp\np,q1,1\np,q11,0", {}, "line 3: the bank has no item 'q11'"),
         ("id,item,resp\n,q1,1", {}, "line 2: an answer needs an id"),
         ("id,item,response,score\np,q1,A,1", {}, "could each hold the responses"),
+        ("id,item,resp\np,q1,1", {"response_columns": "id=item"}, "their own column"),
         ("who,item,resp\np,q1,1", {}, "no column names the people"),
         ("p1101", {"layout": "(A2,2I1)"}, "2 answers after the id"),
         ("p11011", {"layout": "(A2,9I1)"}, "line 1: more answers"),
@@ -137,6 +142,8 @@ def test_category_coding_is_found_or_asked_for():
     assert matrix([0, 3, 1], GRADED) == matrix([1, 4, 2], GRADED) == [[0, 3, 1]]
     with pytest.raises(InputError, match="--coding 0 or --coding 1"):
         read_responses([1, 3, 2], GRADED)
+    with pytest.raises(InputError, match="--coding 0 or --coding 1"):
+        read_responses({"q1": 2, "theta": 0.5}, GRADED)
     assert matrix([1, 3, 2], GRADED, coding=1) == [[0, 2, 1]]
     with pytest.raises(InputError, match="'4' is not a score from 0 to 3"):
         read_responses([0, 4, 2], GRADED)

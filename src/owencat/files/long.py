@@ -52,9 +52,11 @@ def gather_long(
 ) -> Answers:
     """Group the rows by person, in order of first appearance, keeping each one's answer order."""
     ids = person_id_column(table, settings, [columns.item])
+    if (ids in columns and ids is not None) or columns.item == columns.response:
+        raise InputError(f"{table.name}: the ids, items and responses each need their own column")
     step = table.find("step")
     stated = {*map(table.need, settings.carry)}
-    ignored = {ids, *columns, *(map(table.find, _TRACE) if step else ())} - stated
+    ignored = {ids, *columns, *({*map(table.find, _TRACE)} - stated if step else ())}
     extras = [column for column in table.columns if column not in ignored and columns.response]
     if ids is None and extras and "id" not in settings.response_columns:
         raise InputError(
@@ -65,31 +67,31 @@ def gather_long(
     parts, runs, lengths, varying = [], [], [], set[str]()
     for batch, kept in wanted_batches(table, settings.response_where):
         steady = [column for column in extras if column not in varying]
-        own = text_columns(table, batch, [columns.item, *([ids] if ids else []), *steady])
-        own = with_id(own, ids) if ids else own.with_columns(id=pl.lit("1"))
+        own = text_columns(table, batch, [ids, *steady] if ids else [])
+        named = as_text(batch.column(table.columns.index(columns.item)))
+        own = with_id(own, ids) if ids else pl.select(id=pl.repeat("1", len(named)))
         tokens = np.full(len(kept), ZERO, dtype=np.int16)
         if columns.response:
             tokens[:] = batch.coded(
                 [table.columns.index(columns.response)], vocabulary.tokens
             ).ravel()
-        unnamed = (own[columns.item].is_null() | own["id"].is_null()).to_numpy()
+        unnamed = (named.is_null() | own["id"].is_null()).to_numpy()
         if (lost := kept & unnamed & (tokens != BLANK) & bool(columns.response)).any():
             line = batch.lines[lost.argmax()]
             raise InputError(
                 f"{table.name}: {table.unit} {line}: an answer needs an id and an item"
             )
         kept &= ~unnamed
-        own = own.filter(kept)
-        distinct = own[columns.item].unique(maintain_order=True)
+        own, named = own.filter(kept), named.filter(kept)
+        distinct = named.unique(maintain_order=True)
         places = np.array([names.setdefault(name, len(names)) for name in distinct], dtype=np.int32)
-        items = places[own[columns.item].cast(pl.Enum(distinct)).to_physical().to_numpy()]
+        items = places[named.cast(pl.Enum(distinct)).to_physical().to_numpy()]
         order = batch.lines
         if step:
             order = parse_numbers(as_text(batch.column(table.columns.index(step))))[0]  # type: ignore[assignment]
         parts.append((items, tokens[kept], batch.lines[kept], order[kept] if step else order[:0]))
         # One row for each run of a person's rows is all that is kept of the other columns.
         fresh = own["id"].ne_missing(own["id"].shift())
-        own = own.drop(columns.item)
         varying |= {c.name for c in own if (c.ne_missing(c.shift()) & ~fresh).any()}
         runs.append(own.filter(fresh))
         lengths.append(np.diff(np.flatnonzero(fresh.to_numpy()), append=len(fresh)))

@@ -121,9 +121,10 @@ def _coding(answers: Answers, meanings: Integers, categories: Integers | None, k
         stepped = (categories > 2) & (highest > 0)
         from_one = (highest == categories)[stepped].any()
         unclear = (stepped & (highest < categories)).any()
+    is_trace = answers.starts is not None and {"step", "theta", "se"} <= {*answers.table.columns}
     if from_one:
         notice(f"{answers.table.name}: no answer is 0, so the categories are read as starting at 1")
-    elif unclear and not answers.table.find("theta"):
+    elif unclear and not is_trace:
         raise InputError(
             f"{answers.table.name}: the answers do not show whether the lowest category is "
             "written 0 or 1. Give --coding 0 or --coding 1 (coding= in Python)"
@@ -166,7 +167,8 @@ def _key_tokens(
     if bank is not None and isinstance(key, str) and _has_column(bank, key):
         # Items scored in several categories have no key.
         texts = enumerate(bank.attribute(key))
-        by_item = {item: text for item, text in texts if text or bank.categories[item] > 2}
+        by_item = {item: text for item, text in texts if text}
+        by_item |= dict.fromkeys(np.flatnonzero(bank.categories > 2).tolist())
     elif key is not None:
         by_item = _read_key(answers, key, settings.encoding)
     options = {item: text.split("|") for item, text in by_item.items() if text and text != "-"}

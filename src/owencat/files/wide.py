@@ -123,9 +123,8 @@ def gather_wide(table: Table, bank: Bank | None, settings: ResponseOptions) -> A
                 f"column {column}: the bank has no such item (did you mean {name!r}?). If it "
                 f"describes people, give --carry {column}"
             )
-    if not faults:
-        others = _worth_carrying(table, others, survey)
-    carried = [c for c in table.columns if c in {*stated, *others} and c != ids]
+    own = {*stated, *(() if faults else _worth_carrying(table, others, survey))} - {ids}
+    carried = [column for column in table.columns if column in own]
     answers = _read(table, settings, ids, carried, items, item_ids)
     answers.faults += faults
     return answers
