@@ -1,0 +1,89 @@
+"""One self-contained HTML page: findings, then sections, then how to repeat it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from owencat.core.errors import InputError, printable
+from owencat.files.output import Destination, atomic_path, check_destination
+from owencat.studies.display import Table
+from owencat.version import __version__
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_WIDEST_HALF = 5  # inches
+
+
+def check_report(path: Destination) -> None:
+    """Refuse, before a long run, a report that could not be written at its end."""
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{path}: a report's name must end in .html")
+    check_destination(path)
+
+
+class Page:
+    """Add to it in reading order. All text stays text, and the page runs no script."""
+
+    def __init__(self, title: str, findings: Iterable[str] = ()) -> None:
+        self.title = title
+        self.findings = list(findings)
+        """A few plain sentences, shown first."""
+        self._sections: list[dict[str, Any]] = []
+
+    def section(self, heading: str, text: str = "") -> None:
+        """Start a section. Everything else goes into the latest."""
+        self._sections.append({"heading": heading, "text": text, "blocks": []})
+
+    def _add(self, kind: str, **block: Any) -> None:
+        self._sections[-1]["blocks"].append({"kind": kind, **block})
+
+    def text(self, text: str) -> None:
+        """A paragraph."""
+        self._add("text", text=text)
+
+    def table(self, table: Table) -> None:
+        """A table, unless it has no rows."""
+        if table.rows:
+            self._add("table", html=table._repr_html_())
+
+    def figure(self, figure: Figure, caption: str) -> None:
+        """A plot. Those of `style.HALF` size sit two to a row."""
+        from owencat.reports.style import svg
+
+        wide = figure.get_figwidth() > _WIDEST_HALF
+        self._add("figure", svg=svg(figure), caption=caption, wide=wide)
+
+    def repeat(self, facts: Mapping[str, Any], command: str = "") -> None:
+        """The closing section: the version, the seed and settings given here, and a command."""
+        self.section("To repeat this")
+        rows = [
+            (name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+            for name, value in {"owencat version": __version__, **facts}.items()
+        ]
+        if command:
+            self._add("command", text=command)
+        self.table(Table("", None, rows))
+
+    def html(self) -> str:
+        """The whole document."""
+        from jinja2 import Environment
+
+        def shown(value: Any) -> Any:
+            return printable(value) if type(value) is str else value
+
+        environment = Environment(
+            autoescape=True, trim_blocks=True, lstrip_blocks=True, finalize=shown
+        )
+        template = environment.from_string((files(__package__) / "page.html").read_text("utf-8"))
+        return template.render(title=self.title, findings=self.findings, sections=self._sections)
+
+    def write(self, path: Destination) -> None:
+        """Write the page, whole or not at all."""
+        check_report(path)
+        with atomic_path(path) as scratch:
+            scratch.write_text(self.html(), encoding="utf-8", errors="replace")

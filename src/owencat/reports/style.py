@@ -1,0 +1,134 @@
+"""The look that all plots share. Nothing here touches pyplot or the user's own settings."""
+
+from __future__ import annotations
+
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from owencat.core.errors import printable
+
+# Okabe and Ito's colours, which stay apart under every common colour blindness.
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY = COLOURS = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#CC79A7",
+    "#56B4E9",
+)
+GREY = "#555555"
+HALF = (4.3, 3.0)
+"""A plot's size in inches, when two sit side by side."""
+WIDE = (8.8, 3.0)
+
+_MARKERS, _LINES = "os^Dv", ("-", "--", "-.", ":")
+_LONGEST_LABEL = 32
+_STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#e6e6e6",
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+    "lines.linewidth": 1.5,
+    "lines.markersize": 3.5,
+    "text.parse_math": False,  # A $ in an item's id is a $.
+    "text.usetex": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "owencat",  # The same result gives the same page.
+    "svg.image_inline": True,
+}
+
+
+class Plot(Figure):
+    """A figure that a notebook shows, whether or not pyplot has been imported."""
+
+    def _repr_svg_(self) -> str:
+        return svg(self)
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        # The browser draws the text, in fonts that have these glyphs.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+@contextmanager
+def drawing(
+    ax: Axes | None, title: str, x: str, y: str, size: tuple[float, float] = HALF
+) -> Iterator[Axes]:
+    """Labelled axes to draw on: the caller's, or those of a new figure."""
+    with _styled():
+        ax = ax or Plot(figsize=size, layout="constrained").add_subplot()
+        ax.set(title=title, xlabel=x, ylabel=y)
+        yield ax
+
+
+def figure_of(ax: Axes) -> Figure:
+    """What a plot function returns."""
+    figure = ax.figure.figure
+    assert isinstance(figure, Figure)
+    return figure
+
+
+def series(number: int) -> dict[str, Any]:
+    """The look of one line among several. Shape and dashes tell them apart in grey too."""
+    return {
+        "color": COLOURS[number % len(COLOURS)],
+        "marker": _MARKERS[number % len(_MARKERS)],
+        "linestyle": _LINES[number % len(_LINES)],
+    }
+
+
+def guide(ax: Axes, y: float) -> Any:
+    """A line at the value that is aimed for."""
+    return ax.axhline(y, color=GREY, linewidth=0.9, linestyle=":")
+
+
+def label(text: str) -> str:
+    """A user's text, short enough for a plot."""
+    text = printable(text)
+    half = _LONGEST_LABEL // 2
+    return text if len(text) <= _LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"
+
+
+def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
+    """Below the axes, where it can cover no data."""
+    handles, names = [handle for handle, _ in entries], [label(name) for _, name in entries]
+    columns = max(int(ax.bbox.width / ax.figure.dpi * 15 // (max(map(len, names)) + 6)), 1)
+    key = ax.legend(
+        handles,
+        ["name"] * len(names),  # matplotlib would drop a name that starts with _.
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        borderaxespad=4.2,
+        borderpad=0,
+        columnspacing=1.2,
+        ncols=columns,
+    )
+    for text, name in zip(key.get_texts(), names, strict=True):
+        text.set_text(name)
+
+
+def svg(figure: Figure) -> str:
+    """The figure as an element to put in a page."""
+    text = io.StringIO()
+    with _styled():
+        metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        figure.savefig(text, format="svg", dpi=160, metadata=metadata)
+    return text.getvalue()[text.getvalue().index("<svg") :]

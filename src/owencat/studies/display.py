@@ -1,0 +1,90 @@
+"""Tables of results, written once for the terminal, the notebook and the report."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+from owencat.core.errors import printable
+
+MISSING = "–"
+
+
+def figure(value: Any, digits: int = 3) -> str:
+    """A value as a table shows it."""
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return MISSING
+    if isinstance(value, float):
+        return f"{value:z,.{digits}f}"
+    return f"{value:,}" if type(value) is int else str(value)
+
+
+def percent(share: float | None) -> str:
+    """A share as a percentage."""
+    return MISSING if share is None or math.isnan(share) else f"{share:.1%}"
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 item`, `1,000 items`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@dataclass(frozen=True)
+class Number:
+    """A cell with a format of its own, and perhaps its standard error. It aligns as a number."""
+
+    value: float | None
+    form: str = ".3f"
+    error: float | None = None
+
+    def __str__(self) -> str:
+        if self.value is None or math.isnan(self.value):
+            return MISSING
+        text = format(self.value, re.sub(r"^\+?", r"\g<0>z", self.form))
+        if self.error is None or math.isnan(self.error):
+            return text
+        return f"{text} ± {self.error:{self.form.lstrip('+')}}"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells are words, ints, floats, `Number`s or None. Without a header, rows are named facts."""
+
+    title: str
+    header: Sequence[str] | None
+    rows: Sequence[Sequence[Any]]
+    note: str = ""
+    digits: int = 3
+
+    def _repr_html_(self) -> str:
+        worded = [
+            self.header is None or any(isinstance(cell, str) for cell in column)
+            for column in zip(*self.rows, strict=True)
+        ]
+
+        def line(tag: str, cells: Sequence[Any]) -> str:
+            shown = (
+                f'<{tag} style="text-align:{"left" if words else "right"}">'
+                f"{as_html(figure(cell, self.digits))}</{tag}>"
+                for cell, words in zip(cells, worded, strict=False)
+            )
+            return f"<tr>{''.join(shown)}</tr>"
+
+        caption = f"<caption>{as_html(self.title)}</caption>" if self.title else ""
+        head = f"<thead>{line('th', self.header)}</thead>" if self.header else ""
+        body = "\n".join(line("td", row) for row in self.rows)
+        note = f'<p class="note">{as_html(self.note)}</p>' if self.note else ""
+        return f"<table>{caption}{head}<tbody>{body}</tbody></table>{note}"
+
+
+def as_html(text: str) -> str:
+    """Text that stays text in a page."""
+    return escape(printable(text))
+
+
+def for_notebook(findings: Sequence[str], tables: Sequence[Table]) -> str:
+    """What a result's `_repr_html_` returns."""
+    sentences = [f"<p>{as_html(finding)}</p>" for finding in findings]
+    return "\n".join([*sentences, *(table._repr_html_() for table in tables)])
