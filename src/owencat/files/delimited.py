@@ -111,6 +111,9 @@ def read_delimited(text: Text, expected: Expected) -> Sheet:
             header = ["", *header] if any(row[-1] for row in body) else header
         width = len(header)
     skipped = top[start - 1][1] if start else int(bool(stated))
+    if header is None and start and body:
+        # Empty rows under a title are not people.
+        skipped = top[start][0] - 1
     reader = _Body(text, separator, width, skipped, expected.ragged)
     # A small file is parsed once, however often its readers look at it.
     batches = reader if reader.is_large else list(reader)
