@@ -90,7 +90,7 @@ def _reach(se: float, ranges: list[tuple[float, float]]) -> str:
 
 def _blind_spots(ranges: list[tuple[float, float]]) -> list[str]:
     if not ranges:
-        return [f"It can't measure anywhere from −{EDGE} to +{EDGE}. Is it on another scale?"]
+        return [f"It can't measure anywhere from -{EDGE} to +{EDGE}. Is it on another scale?"]
     spots = [f"below about {ranges[0][0]:+z.1f}"] if ranges[0][0] > -EDGE else []
     spots += [f"from {low:+z.1f} to {high:+z.1f}" for (_, low), (high, _) in pairwise(ranges)]
     spots += [f"above about {ranges[-1][1]:+z.1f}"] if ranges[-1][1] < EDGE else []

@@ -94,9 +94,9 @@ def _oddities(bank: Bank) -> dict[str, Flags]:
     return {
         "slope of 0, never selected": slopes == 0,
         "negative slope, never selected; is the key wrong?": slopes < 0,
-        "very flat (D·a under 0.3)": (slopes > 0) & (slopes < 0.3),
-        "very steep (D·a over 8)": slopes > 8,
-        f"difficulty past ±{EDGE}": np.abs(bank.b) > EDGE,
+        "very flat (D*a under 0.3)": (slopes > 0) & (slopes < 0.3),
+        "very steep (D*a over 8)": slopes > 8,
+        f"difficulty outside -{EDGE} to +{EDGE}": np.abs(bank.b) > EDGE,
         "floor above 0.5": bank.c > 0.5,
         "ceiling below 0.8": bank.d < 0.8,
     }
