@@ -46,23 +46,31 @@ def pack(bank: Bank) -> Curves:
             categories=bank.categories,
             model=bank.model,
         )
-        steps, modes = _steps_and_modes(bank, slopes)
-        _packed[bank] = Curves(count=len(bank), ogive=ogive, items=items, steps=steps, modes=modes)
+        steps = _steps(bank)
+        _packed[bank] = Curves(
+            count=len(bank), ogive=ogive, items=items, steps=steps[~np.isnan(steps)]
+        )
     return _packed[bank]
 
 
-def _steps_and_modes(bank: Bank, slopes: Floats) -> tuple[Floats, Floats]:
+def _steps(bank: Bank) -> Floats:
     steps = np.column_stack([np.zeros(len(bank)), bank.thresholds])
+    credit = bank.model == GPCM
+    steps[credit] = np.cumsum(steps[credit], axis=1)
+    return steps
+
+
+def category_modes(bank: Bank) -> Floats:
+    """The ability at which each category of each item is likeliest."""
+    steps, slopes = _steps(bank), pack(bank).items.columns["slope"]
     modes = np.empty_like(steps)
     modes[:, 1:-1] = (steps[:, 1:-1] + steps[:, 2:]) / 2
     credit = bank.model == GPCM
     if credit.any():
-        steps[credit] = np.cumsum(steps[credit], axis=1)
         modes[credit] = _partial_credit_modes(steps[credit], slopes[credit])
     modes[:, 0] = np.copysign(FAR, -slopes)
     modes[np.arange(len(bank)), bank.categories - 1] = -modes[:, 0]
-    present = ~np.isnan(steps)
-    return steps[present], modes[present]
+    return modes[~np.isnan(steps)]
 
 
 def _partial_credit_modes(sums: Floats, slopes: Floats) -> Floats:

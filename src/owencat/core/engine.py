@@ -11,7 +11,7 @@ import numpy as np
 from owencat.core.arrays import Integers
 from owencat.core.bank import GPCM, Bank
 from owencat.core.constraints import Constraints, Level, named_items
-from owencat.core.curves import pack
+from owencat.core.curves import category_modes, pack
 from owencat.core.design import Design
 from owencat.core.exposure import Ledger, check_cap, lowest_cap, round_size
 from owencat.core.index import build_index
@@ -61,6 +61,7 @@ class Scorer:
         self.roles.columns["pretest"] = named_items(bank, design.pretest)
         self.rules = Rules(
             curves=pack(bank),
+            modes=category_modes(bank),
             roles=self.roles,
             max_items=len(bank),
             scoring=_SCORINGS[design.scoring],

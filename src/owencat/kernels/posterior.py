@@ -61,10 +61,10 @@ def _edges(start: float, width: float, cell: int) -> tuple[Vector, Vector]:
 
 
 @kernel
-def _highest(curves: Curves, answer: Step, low: Vector, high: Vector) -> Vector:
-    item = curves.items[answer.item]
-    likeliest = minimum(maximum(low, curves.modes[item.first + answer.response]), high)
-    return log_probability(curves, item, answer.response, likeliest)
+def _highest(rules: Rules, answer: Step, low: Vector, high: Vector) -> Vector:
+    item = rules.curves.items[answer.item]
+    likeliest = minimum(maximum(low, rules.modes[item.first + answer.response]), high)
+    return log_probability(rules.curves, item, answer.response, likeliest)
 
 
 @kernel
@@ -117,7 +117,7 @@ def _add_row(rules: Rules, work: Workspace, answer: Step, category: int) -> None
     row = work.rows + work.row_count * CELLS * (points + 1)
     for cell in range(0, CELLS, WIDTH):
         low, high = _edges(rules.lattice_start, rules.cell_width, cell)
-        store(row, cell, _highest(curves, answer, low, high))
+        store(row, cell, _highest(rules, answer, low, high))
     step = rules.cell_width / points
     for point in range(0, (CELLS - 2) * points, WIDTH):
         theta = ramp(rules.lattice_start + (point + 0.5) * step, step)
@@ -196,8 +196,9 @@ def _on_lattice(rules: Rules, work: Workspace, who: Examinee) -> bool:
 
 
 @kernel
-def _support(curves: Curves, work: Workspace, who: Examinee) -> tuple[float, float]:
+def _support(rules: Rules, work: Workspace, who: Examinee) -> tuple[float, float]:
     """A range outside which the posterior is negligible."""
+    curves = rules.curves
     peak = log_likelihood(curves, who, ramp(who.prior_mean, 0.0))[0]
     reach = math.sqrt(2 * (_NEGLIGIBLE + 4 - peak) * who.prior_variance)
     start, end = who.prior_mean - reach, who.prior_mean + reach
@@ -208,7 +209,7 @@ def _support(curves: Curves, work: Workspace, who: Examinee) -> tuple[float, flo
             high, middle = low + width, low + width / 2
             bound = _log_prior(who, minimum(maximum(low, who.prior_mean), high))
             for place in range(who.count):
-                bound += _highest(curves, who.scored[place], low, high)
+                bound += _highest(rules, who.scored[place], low, high)
             store(work.grid, cell, bound)
             if largest(bound) > peak:
                 seen = log_likelihood(curves, who, middle) + _log_prior(who, middle)
@@ -222,8 +223,9 @@ def _support(curves: Curves, work: Workspace, who: Examinee) -> tuple[float, flo
 
 
 @kernel
-def _on_own_grid(curves: Curves, work: Workspace, who: Examinee) -> None:
-    start, end = _support(curves, work, who)
+def _on_own_grid(rules: Rules, work: Workspace, who: Examinee) -> None:
+    curves = rules.curves
+    start, end = _support(rules, work, who)
     most = GRID_POINTS - 2 * _VALUES
     count = WIDTH * math.ceil(
         min(max((end - start) * who.steepest / RESOLUTION, 32.0), most) / WIDTH
@@ -246,7 +248,7 @@ def _on_own_grid(curves: Curves, work: Workspace, who: Examinee) -> None:
 def integrate(rules: Rules, work: Workspace, who: Examinee) -> None:
     """Set theta and se to the posterior mean and SD, and leave its weights in the workspace."""
     if not _on_lattice(rules, work, who):
-        _on_own_grid(rules.curves, work, who)
+        _on_own_grid(rules, work, who)
 
 
 @kernel

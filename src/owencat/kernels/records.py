@@ -38,7 +38,7 @@ class Item(Struct):
     c: float
     d: float
     noise: float  # 1/a² of the normal ogive that stands for the item in Owen's step
-    first: Int32  # where its categories start in Curves.steps and Curves.modes
+    first: Int32  # where its categories start in Curves.steps and Rules.modes
     categories: Int16
     model: Int16
 
@@ -50,7 +50,6 @@ class Curves(Struct):
     ogive: bool  # normal rather than logistic
     items: Table[Item]
     steps: Float64s  # graded: the threshold below each category; gpcm: the sum of its steps
-    modes: Float64s  # the ability at which each category is likeliest
 
 
 class Role(Struct):
@@ -179,6 +178,7 @@ class Rules(Struct):
     indifference: float
 
     scoring: int
+    modes: Float64s  # the ability at which each category is likeliest
     lattice_start: float
     cell_width: float
     cell_points: int

@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
+from owencat.core.cores import Threads
 from owencat.core.options import Options
 from owencat.core.saved import Seed
 
@@ -15,8 +16,7 @@ class Running(Options):
 
     priors: Any = None
     """A prior for each person: a table of id, mean and sd."""
-    threads: int | None = Field(None, ge=1, le=1024)
-    """How many threads to use; by default, one a core. Results do not depend on it."""
+    threads: Threads = None
 
 
 class Tailoring(Running):

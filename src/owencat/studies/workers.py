@@ -1,6 +1,5 @@
 """Where tasks run: here, on a thread pool, on the caller's executor, or on a Dask cluster."""
 
-import os
 import pickle
 import uuid
 from collections import deque
@@ -11,18 +10,13 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
+from owencat.core.cores import usable_cores
 from owencat.core.engine import Scorer
 from owencat.core.errors import InputError, logger
 from owencat.studies.tasks import Done, Task, perform
 
 _TASKS_PER_PARCEL = 4  # Sending work elsewhere costs more, so it goes in larger pieces.
 _PARCELS_IN_FLIGHT = 64
-
-
-def usable_cores() -> int:
-    """How many cores this process may run on."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 class _Shipped:

@@ -1,0 +1,177 @@
+"""The marginal likelihood of the answers, with its gradient and the EM algorithm's own metric."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from owencat.calibration.families import Family
+from owencat.core.arrays import Flags, Floats, Integers
+from owencat.core.bank import Bank
+from owencat.core.curves import log_curves
+from owencat.kernels.expectation import Sweep, expect
+
+FIXED = -1
+REACH = 6.0  # The nodes span this many SDs of the population on either side.
+_ANSWERS_PER_TASK = 2**19
+_MOST_TASKS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A family's place in the problem."""
+
+    family: Family
+    rows: slice
+    slots: Integers
+    """Items × parameters: each one's place among the free parameters. A FIXED slope is 1."""
+    shared: Flags
+    """Which items have the common slope."""
+    unseen: Floats
+    """Items × categories: a fraction of a person, to keep empty categories finite."""
+
+    def values(self, free: Floats) -> Floats:
+        """Items × parameters."""
+        return np.where(self.slots == FIXED, 1.0, free[self.slots])
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Everything that stays the same while the parameters move."""
+
+    starts: NDArray[np.int64]
+    rows: NDArray[np.int32]
+    weights: Floats
+    parts: Sequence[Part]
+    anchors: Bank | None
+    """Their rows come last."""
+    size: int
+    mean_slot: int
+    log_sd_slot: int
+    weak_priors: bool
+    guessing_prior: tuple[float, float] | None
+
+    def population(self, free: Floats) -> tuple[float, float]:
+        """Its mean and SD."""
+        padded = np.append(free, 0.0)
+        return float(padded[self.mean_slot]), float(np.exp(padded[self.log_sd_slot]))
+
+    def prior(self, family: Family, values: Floats) -> tuple[float, Floats, Floats]:
+        """The log-prior of a family's parameters, its gradient and its curvature."""
+        means, precisions = family.normal_priors()
+        curvature = np.tile(precisions * self.weak_priors, (len(values), 1))
+        gradient = (means - values) * curvature
+        logged = float((gradient * (values - means)).sum() / 2)
+        if family.model == "3pl" and self.guessing_prior:
+            (alpha, beta), c = self.guessing_prior, family.reported(values)[:, 2]
+            logged += float((alpha * np.log(c) + beta * np.log1p(-c)).sum())
+            gradient[:, 2], curvature[:, 2] = (
+                alpha - (alpha + beta) * c,
+                (alpha + beta) * c * (1 - c),
+            )
+        return logged, gradient, curvature
+
+
+def part_curves(part: Part, values: Floats, theta: Floats) -> tuple[Floats, Floats, Floats]:
+    """ln P and its slope in theta, by row; and P as items × categories × nodes."""
+    logs, slopes = log_curves(part.family.bank(values), theta)
+    return logs, slopes, np.exp(np.maximum(logs, -600)).reshape(len(values), -1, len(theta))
+
+
+class Point:
+    """One E step: the objective at some parameters, and what it takes to improve on them."""
+
+    def __init__(self, problem: Problem, free: Floats, nodes: int, pool: Executor) -> None:
+        self.problem, self.free = problem, free
+        self.z = np.linspace(-REACH, REACH, nodes)
+        self.mean, self.sd = problem.population(free)
+        self.theta = self.mean + self.sd * self.z
+        self.node_weights = np.exp(-(self.z**2) / 2) / np.exp(-(self.z**2) / 2).sum()
+        curves = [part_curves(part, part.values(free), self.theta) for part in problem.parts]
+        tables = [curve[:2] for curve in curves]
+        tables += [log_curves(problem.anchors, self.theta)] if problem.anchors else []
+        self.logs, slopes = (np.concatenate(arrays) for arrays in zip(*tables, strict=True))
+        self._expect(pool)
+        self.objective = self.log_likelihood
+        gradient, self._scales = np.zeros((2, problem.size + 1))  # FIXED lands on the spare.
+        self._inverses: list[Floats] = []
+        for part, (_, _, chances) in zip(problem.parts, curves, strict=True):
+            self._add_part(part, chances, gradient)
+        drift = np.einsum("rq,rq->q", self.counts, slopes)
+        for slot, lever, precision in [
+            (problem.mean_slot, 1.0, self.sd**-2),
+            (problem.log_sd_slot, self.sd * self.z, 2.0),
+        ]:
+            gradient[slot], self._scales[slot] = (drift * lever).sum(), self.mass.sum() * precision
+        self.gradient = gradient[:-1]
+
+    def sweep(self, first: int, stop: int) -> Sweep:
+        """These people, as the kernels take them."""
+        problem = self.problem
+        return Sweep(
+            first=first,
+            stop=stop,
+            starts=problem.starts,
+            rows=problem.rows,
+            weights=problem.weights,
+            nodes=len(self.z),
+            logs=self.logs,
+            log_prior=np.log(self.node_weights),
+            posterior=np.empty(len(self.z)),
+        )
+
+    def _expect(self, pool: Executor) -> None:
+        def count(people: tuple[int, int]) -> tuple[Floats, Floats, float]:
+            sweep, counts, mass = (
+                self.sweep(*people),
+                np.zeros_like(self.logs),
+                np.zeros_like(self.z),
+            )
+            sweep.set(counts=counts, mass=mass)
+            expect(sweep)
+            return counts, mass, sweep.log_likelihood
+
+        # The split follows the data alone, so that threads cannot change a sum.
+        tasks = min(len(self.problem.rows) // _ANSWERS_PER_TASK + 1, _MOST_TASKS)
+        edges = np.linspace(0, len(self.problem.weights), tasks + 1).astype(int).tolist()
+        counts, masses, logs = zip(
+            *(pool.map if tasks > 1 else map)(count, pairwise(edges)), strict=True
+        )
+        self.counts: Floats = sum(counts[1:], counts[0])
+        self.mass: Floats = sum(masses[1:], masses[0])
+        self.log_likelihood = float(sum(logs))
+
+    def _add_part(self, part: Part, chances: Floats, gradient: Floats) -> None:
+        values = part.values(self.free)
+        counts = self.counts[part.rows].reshape(chances.shape)
+        if part.unseen.any():
+            phantoms = part.unseen[:, :, None] * self.node_weights
+            counts += phantoms
+            self.objective += float(phantoms.ravel() @ self.logs[part.rows].ravel())
+        logged, pull, curvature = self.problem.prior(part.family, values)
+        self.objective += logged
+        scores = part.family.scores(values, chances, self.theta)
+        np.add.at(gradient, part.slots, np.einsum("ikq,ikpq->ip", counts, scores) + pull)
+        expected = counts.sum(axis=1, keepdims=True) * chances
+        information = ((scores * expected[:, :, None]) @ scores.swapaxes(2, 3)).sum(axis=1)
+        diagonal = np.arange(part.family.width)
+        information[:, diagonal, diagonal] += curvature + 1e-9
+        information[:, diagonal, diagonal] *= 1 + 1e-9
+        np.add.at(self._scales, part.slots[part.shared, 0], information[part.shared, 0, 0])
+        apart = part.shared | (part.slots[:, 0] == FIXED)
+        information[apart, 0, :] = information[apart, :, 0] = 0
+        information[apart, 0, 0] = np.inf
+        inverse = np.linalg.inv(np.nan_to_num(information, posinf=1.0))
+        inverse[apart, 0, 0] = 0
+        self._inverses.append(inverse)
+
+    def em_step(self, gradient: Floats) -> Floats:
+        """The step that EM, with one scoring iteration for its M step, takes on a gradient."""
+        padded = np.append(gradient, 0.0)
+        step = np.divide(padded, self._scales, out=np.zeros_like(padded), where=self._scales > 0)
+        for part, inverse in zip(self.problem.parts, self._inverses, strict=True):
+            np.add.at(step, part.slots, np.einsum("ipr,ir->ip", inverse, padded[part.slots]))
+        return step[:-1]

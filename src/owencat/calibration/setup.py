@@ -1,0 +1,183 @@
+"""From responses and options to the estimation problem: which items are fitted, and how."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from owencat.calibration.families import Family
+from owencat.calibration.marginal import FIXED, Part, Problem
+from owencat.core.arrays import Floats, Integers
+from owencat.core.bank import MOST_CATEGORIES, Bank
+from owencat.core.cores import Threads
+from owencat.core.errors import InputError, did_you_mean, some
+from owencat.core.options import Listed, Options, Paired
+from owencat.core.responses import Responses
+
+Model = Literal["rasch", "1pl", "2pl", "3pl", "graded", "gpcm"]
+Shape = Annotated[float, Field(gt=0, le=1e6)]
+
+GUESSING_PRIOR = (4.0, 16.0)
+_PHANTOM = 0.1  # of a person, in each empty category
+
+
+class Calibrating(Options):
+    """What is estimated, and how."""
+
+    model: Model | None = None
+    """rasch, 1pl, 2pl, 3pl, graded or gpcm. By default 2pl, and graded for more categories."""
+    item_models: Paired[dict[str, Model]] = Field(default_factory=dict)
+    """ITEM=MODEL,…: items that follow another model."""
+    item_priors: Literal["weak", "none"] = "weak"
+    """Weak priors keep 3pl items and small samples stable."""
+    guessing_prior: Listed[tuple[Shape, Shape]] | None = None
+    """ALPHA,BETA of a beta prior on c, even with no other priors. The weak one is 4,16."""
+    max_iterations: int = Field(500, ge=1, le=100_000)
+    """Give up, and say so, after this many."""
+    threads: Threads = None
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """A problem, where its search starts, and what had to be done about odd items."""
+
+    problem: Problem
+    start: Floats
+    counts: Floats
+    """Items × categories."""
+    left_out: dict[str, str]
+    empty: dict[str, list[int]]
+
+
+def _tops(counts: Floats) -> Integers:
+    """Each item's highest score."""
+    return np.asarray(((counts > 0) * np.arange(counts.shape[1])).max(axis=1))
+
+
+def _why_left_out(counts: Floats) -> str:
+    if not counts.any():
+        return "nobody answered it"
+    score = int(counts.argmax())
+    return ["nobody got it right", "everybody got it right", f"everybody scored {score}"][
+        min(score, 2)
+    ]
+
+
+def _models(
+    ids: tuple[str, ...], options: Calibrating, tops: Integers, fitted: Integers
+) -> list[str]:
+    for name in options.item_models.keys() - set(ids):
+        raise InputError(
+            f"item_models: the responses have no item {name!r}{did_you_mean(name, ids)}"
+        )
+    models = [options.item_models.get(name, options.model or "graded") for name in ids]
+    if unfit := [ids[n] for n in fitted if models[n] in ("2pl", "3pl") and tops[n] > 1]:
+        raise InputError(
+            f"2pl and 3pl items are scored 0 or 1, but these have higher scores: {some(unfit)}. "
+            "Give --key for raw options, --missing for a missing code, or a polytomous model: "
+            "--model graded, or --item-models ITEM=gpcm,…"
+        )
+    return list(models)
+
+
+def _family_model(model: str, top: int) -> str:
+    if model == "3pl":
+        return model
+    return "gpcm" if top > 1 and model != "graded" else "graded"
+
+
+def _anchored(ids: tuple[str, ...], anchor: Bank, tops: Integers) -> tuple[Integers, Bank]:
+    """The items that the anchor bank fixes, and those items as a bank."""
+    if anchor.metric == "normal":
+        raise InputError("calibration is logistic, so anchors on the normal ogive cannot be used")
+    known = [n for n, name in enumerate(ids) if name in anchor.positions]
+    items = np.array([n for n in known if anchor.a[anchor.positions[ids[n]]] != 0], dtype=np.int64)
+    if not len(items):
+        raise InputError(f"the anchor bank has none of the responses' items ({some(ids)})")
+    anchors = anchor.subset([anchor.positions[ids[n]] for n in items])
+    if over := [ids[n] for n in items[tops[items] >= anchors.categories]]:
+        raise InputError(f"these have scores above their anchors' highest category: {some(over)}")
+    return items, anchors
+
+
+def set_up(responses: Responses, options: Calibrating, anchor: Bank | None) -> Setup:
+    """Lay the items out as rows of the curve tables, and their parameters as one vector."""
+    ids, long = responses.item_ids, responses.long()
+    assert long.starts is not None
+    weights = np.ones(len(long)) if long.weights is None else np.array(long.weights)
+    width = max(int(long.scores.max(initial=1)) + 1, 2)
+    if width > MOST_CATEGORIES:
+        raise InputError(f"an item has at most {MOST_CATEGORIES} categories, not {width}")
+    cells = long.items * np.int32(width) + long.scores
+    per_answer = None if long.weights is None else np.repeat(weights, np.diff(long.starts))
+    counts = np.bincount(cells, per_answer, len(ids) * width).reshape(-1, width).astype(np.float64)
+    tops = _tops(counts)
+    anchored, anchors = _anchored(ids, anchor, tops) if anchor else (np.zeros(0, dtype=int), None)
+    unknown = np.setdiff1d(np.arange(len(ids)), anchored)
+    varied = (counts[unknown] > 0).sum(axis=1) > 1
+    fitted = unknown[varied]
+    models = np.array(_models(ids, options, tops, fitted))
+    fewest = 2 if set(models[fitted]) <= {"rasch", "1pl"} else 3
+    if anchors is None and len(fitted) < fewest:
+        raise InputError(
+            f"this model needs at least {fewest} items on which people's scores differ"
+        )
+
+    weak = options.item_priors == "weak"
+    guessing_prior = options.guessing_prior or (GUESSING_PRIOR if weak else None)
+    alpha, beta = guessing_prior or GUESSING_PRIOR
+    common = "1pl" in models[fitted]
+    start = [np.ones(int(common))]  # The common slope comes first.
+    size, row_count, parts = int(common), 0, []
+    row_of = np.full((len(ids), width), FIXED, dtype=np.int32)
+    kinds = [(_family_model(models[n], tops[n]), int(tops[n]) + 1) for n in fitted]
+    for model, categories in sorted(set(kinds)):
+        items = fitted[[kind == (model, categories) for kind in kinds]]
+        family, shared = Family(model, categories, items), models[items] == "1pl"
+        own = np.ones((len(items), family.width), dtype=bool)
+        own[:, 0] = ~shared & (models[items] != "rasch")
+        slots = np.where(own, size + np.cumsum(own).reshape(own.shape) - 1, FIXED)
+        slots[shared, 0] = 0
+        unseen = _PHANTOM * (counts[items, :categories] == 0)
+        start.append(family.start(counts[items, :categories] + unseen, alpha / (alpha + beta))[own])
+        rows = slice(row_count, row_count + len(items) * categories)
+        row_of[items, :categories] = np.arange(rows.start, rows.stop).reshape(-1, categories)
+        parts.append(Part(family, rows, slots, shared, unseen))
+        size, row_count = size + int(own.sum()), rows.stop
+    if anchors:
+        firsts = row_count + np.cumsum(anchors.categories, dtype=np.int64) - anchors.categories
+        scores = np.arange(width)
+        row_of[anchored] = np.where(
+            scores < anchors.categories[:, None], firsts[:, None] + scores, FIXED
+        )
+
+    # Anchors fix the scale, and so do Rasch slopes its unit; otherwise the population does.
+    mean_slot = size if anchors else FIXED
+    size += anchors is not None
+    log_sd_slot = size if anchors or "rasch" in models[fitted] else FIXED
+    size += log_sd_slot != FIXED
+    rows_used, starts = row_of.ravel()[cells], long.starts
+    if len(dropped := np.flatnonzero(rows_used == FIXED)):
+        rows_used, starts = np.delete(rows_used, dropped), starts - np.searchsorted(dropped, starts)
+    problem = Problem(
+        starts=np.ascontiguousarray(starts, dtype=np.int64),
+        rows=rows_used,
+        weights=weights,
+        parts=parts,
+        anchors=anchors,
+        size=size,
+        mean_slot=mean_slot,
+        log_sd_slot=log_sd_slot,
+        weak_priors=weak,
+        guessing_prior=guessing_prior,
+    )
+    first_guess = np.concatenate(start)
+    gaps = {ids[n]: np.flatnonzero(counts[n, : tops[n]] == 0).tolist() for n in fitted}
+    return Setup(
+        problem,
+        np.pad(first_guess, (0, size - len(first_guess))),
+        counts,
+        {ids[n]: _why_left_out(counts[n]) for n in unknown[~varied]},
+        {name: scores for name, scores in gaps.items() if scores},
+    )

@@ -1,0 +1,160 @@
+"""The passes over the answers that calibration makes. Each costs a little for each answer."""
+
+import math
+
+from owencat.kernels.compiler import entry, inline
+from owencat.kernels.memory import Float64s, Int32s, Int64s, Struct
+from owencat.kernels.vectors import WIDTH, exp, largest, load, maximum, ramp, store, total
+
+NODE_BLOCK = 2 * WIDTH
+_NEGLIGIBLE = 22.0
+
+
+class Sweep(Struct):
+    """Some people's answers, and the curves on a grid of nodes."""
+
+    first: int
+    stop: int
+    starts: Int64s  # where each person's answers start
+    rows: Int32s  # each answer's row in the tables: its category of its item
+    weights: Float64s
+    nodes: int  # a multiple of NODE_BLOCK
+    logs: Float64s  # ln P, rows × nodes
+    log_prior: Float64s
+    posterior: Float64s  # scratch
+    counts: Float64s  # out: the expected number of each answer at each node
+    mass: Float64s  # out: and of people
+    log_likelihood: float
+
+
+class Projection(Struct):
+    """Each person's complete-data score, expanded in their posterior's orthonormal polynomials."""
+
+    degree: int
+    abilities: Float64s
+    score_starts: Int64s  # by row: where its item's parameters start in `slots` and `scores`
+    slots: Int32s  # which free parameter
+    scores: Float64s  # ∂ln P/∂parameter at each node
+    everyone: int  # a row that all people share: the population's own parameters
+    basis: Float64s  # scratch: (degree + 1) × nodes
+    size: int  # free parameters
+    dense: bool
+    out: Float64s  # dense: (people × degree) × size; otherwise the size × size sum of products
+    terms: Float64s  # scratch, if not dense
+    term_slots: Int32s
+
+
+@inline
+def _posterior(sweep: Sweep, person: int) -> tuple[int, int, float]:
+    """The nodes that hold the person's posterior, and the log of their marginal likelihood."""
+    posterior, rows, nodes = sweep.posterior, sweep.rows, sweep.nodes
+    start, stop = sweep.starts[person], sweep.starts[person + 1]
+    highest = ramp(-math.inf, 0.0)
+    for node in range(0, nodes, NODE_BLOCK):
+        logs = sweep.logs + node
+        low, high = load(sweep.log_prior, node), load(sweep.log_prior, node + WIDTH)
+        for answer in range(start, stop):
+            low += load(logs, rows[answer] * nodes)
+            high += load(logs, rows[answer] * nodes + WIDTH)
+        store(posterior, node, low)
+        store(posterior, node + WIDTH, high)
+        highest = maximum(highest, maximum(low, high))
+    peak, first, last = largest(highest), 0, nodes - WIDTH
+    while largest(load(posterior, first)) < peak - _NEGLIGIBLE:
+        first += WIDTH
+    while largest(load(posterior, last)) < peak - _NEGLIGIBLE:
+        last -= WIDTH
+    mass = ramp(0.0, 0.0)
+    for node in range(first, last + WIDTH, WIDTH):
+        weight = exp(load(posterior, node) - peak)
+        store(posterior, node, weight)
+        mass += weight
+    for node in range(first, last + WIDTH, WIDTH):
+        store(posterior, node, load(posterior, node) / total(mass))
+    return first, last + WIDTH, peak + math.log(total(mass))
+
+
+@entry
+def expect(sweep: Sweep) -> None:
+    """The E step."""
+    rows, nodes = sweep.rows, sweep.nodes
+    for person in range(sweep.first, sweep.stop):
+        first, stop, marginal = _posterior(sweep, person)
+        weight = sweep.weights[person]
+        sweep.log_likelihood += weight * marginal
+        for node in range(first, stop, WIDTH):
+            share, counts = load(sweep.posterior, node) * weight, sweep.counts + node
+            store(sweep.mass, node, load(sweep.mass, node) + share)
+            for answer in range(sweep.starts[person], sweep.starts[person + 1]):
+                row = rows[answer] * nodes
+                store(counts, row, load(counts, row) + share)
+
+
+@inline
+def _dot(left: Float64s, right: Float64s, first: int, stop: int) -> float:
+    product = ramp(0.0, 0.0)
+    for node in range(first, stop, WIDTH):
+        product += load(left, node) * load(right, node)
+    return total(product)
+
+
+@inline
+def _weighted_basis(
+    sweep: Sweep, projection: Projection, first: int, stop: int, weight: float
+) -> None:
+    """Stieltjes's recurrence, on polynomials times the root of the posterior."""
+    nodes, basis = sweep.nodes, projection.basis
+    for node in range(first, stop):
+        basis[node] = math.sqrt(sweep.posterior[node])
+    for degree in range(1, projection.degree + 1):
+        new, old = basis + degree * nodes, basis + (degree - 1) * nodes
+        for node in range(first, stop, WIDTH):
+            store(new, node, load(old, node) * load(projection.abilities, node))
+        for lower in range(max(degree - 2, 0), degree):
+            overlap = _dot(new, basis + lower * nodes, first, stop)
+            for node in range(first, stop, WIDTH):
+                store(new, node, load(new, node) - load(basis, lower * nodes + node) * overlap)
+        length = math.sqrt(_dot(new, new, first, stop)) + 1e-30
+        for node in range(first, stop, WIDTH):
+            store(new, node, load(new, node) / length)
+    for degree in range(1, projection.degree + 1):
+        for node in range(degree * nodes + first, degree * nodes + stop, WIDTH):
+            root = load(basis, node - degree * nodes) * math.sqrt(weight)
+            store(basis, node, load(basis, node) * root)
+
+
+@entry
+def project(sweep: Sweep, projection: Projection) -> None:
+    """The information that is missing because abilities are unknown (Louis 1982).
+
+    It is each person's posterior covariance of their score, and so the sum of the outer products
+    of that score's coefficients, of which the first few hold nearly all.
+    """
+    nodes, degrees, size = sweep.nodes, projection.degree, projection.size
+    terms, term_slots = projection.terms, projection.term_slots
+    for person in range(sweep.first, sweep.stop):
+        first, stop, _ = _posterior(sweep, person)
+        _weighted_basis(sweep, projection, first, stop, sweep.weights[person])
+        count, end = 0, sweep.starts[person + 1]
+        for answer in range(sweep.starts[person], end + 1):
+            row = sweep.rows[answer] if answer < end else projection.everyone
+            for place in range(projection.score_starts[row], projection.score_starts[row + 1]):
+                slot, scores = projection.slots[place], projection.scores + place * nodes
+                for degree in range(degrees):
+                    term = _dot(scores, projection.basis + (degree + 1) * nodes, first, stop)
+                    if projection.dense:
+                        projection.out[
+                            ((person - sweep.first) * degrees + degree) * size + slot
+                        ] += term
+                    else:
+                        terms[count * degrees + degree] = term
+                term_slots[count] = slot
+                count += 1
+        for one in range(0 if projection.dense else count):
+            line = projection.out + term_slots[one] * size
+            for other in range(one + 1):
+                product = 0.0
+                for degree in range(degrees):
+                    product += terms[one * degrees + degree] * terms[other * degrees + degree]
+                # The caller adds the transpose.
+                line[term_slots[other]] += product if other < one else product / 2
