@@ -40,7 +40,7 @@ class AdaptiveTest:
 
     def __init__(self, bank: Any, **options: Any) -> None:
         self.bank = inputs.bank_from(bank, options)
-        self.design = Design.of(options)
+        self.design = inputs.design_from(options)
         self.engine = Engine(self.bank, self.design)
         check_cap_by_pilot(self.engine)
         self.ledger = Ledger(len(self.bank)) if self.design.capped else None
@@ -60,7 +60,12 @@ class AdaptiveTest:
         return cls(bank, **(reading | Design.take(stored) | options))
 
     def __repr__(self) -> str:
-        settings = "".join(f", {key}={value!r}" for key, value in self.design.settings().items())
+        settings = "".join(
+            f", {key}=<{len(value)} rows>"
+            if key in ("blueprint", "stimuli")
+            else f", {key}={value!r}"
+            for key, value in self.design.settings().items()
+        )
         return f"AdaptiveTest({self.bank!r}{settings})"
 
     def start(

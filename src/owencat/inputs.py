@@ -34,6 +34,18 @@ def bank_from(source: Any, options: dict[str, Any]) -> Bank:
     return read_bank(source, **reading)
 
 
+def design_from(options: dict[str, Any]) -> Design:
+    """The design, with its tables read."""
+    values = dict(options)
+    for name in ("blueprint", "stimuli"):
+        source = values.pop(name, None)
+        if source is not None and not (isinstance(source, list | tuple) and not source):
+            from owencat.files.blueprints import read_blueprint, read_stimuli
+
+            values[name] = (read_blueprint if name == "blueprint" else read_stimuli)(source)
+    return Design.of(values)
+
+
 def responses_from(source: Any, bank: Bank | None, options: dict[str, Any]) -> Responses:
     """The responses. The options for reading them are removed from `options`."""
     from owencat.files.responses import ResponseOptions, read_responses

@@ -69,9 +69,9 @@ class Attempt:
             trace_stride=1,
             pending=NONE,
         )
-        if start.seen:
-            seen = groups([[engine.bank.index_of(name) for name in start.seen]])
-            self._job.set(has_seen=True, seen=seen)
+        self._seen = [engine.bank.index_of(name) for name in start.seen]
+        if self._seen:
+            self._job.set(has_seen=True, seen=groups([self._seen]))
 
     @classmethod
     def begin(cls, engine: Engine, start: Start, ledger: Ledger | None) -> Attempt:
@@ -191,7 +191,14 @@ class Attempt:
         self._path.columns[steps] = (pending, job.response, 0.0, 0.0)
         try:
             owing = chooser.owing(self.scored_items(steps + (pending != NONE)))
-            job.set(merits=merit, margins=margin, owing=owing)
+            job.set(merits=merit, margins=margin, owing=False)
+            reason = GOING
+            if owing and not self._engine.design.fixed_length:
+                # A trial step shows whether the test would stop, if nothing were owed.
+                self._run()
+                reason = self._outcome.stop
+                job.set(steps=steps, pending=pending)
+            job.owing = owing
             self._run()
             if job.pending != NONE or self._outcome.stop != GOING:
                 return
@@ -201,13 +208,16 @@ class Attempt:
                 theta, se = float(path["mean"][-1]), math.sqrt(path["variance"][-1])
             given = (path["item"], path["response"])
             seed = (start.seed, start.examinee)
-            item = chooser.choose(Situation(bank, theta, se, *given, merit, margin, seed, notes))
+            closing = reason not in (GOING, records.EXHAUSTED)
+            item = chooser.choose(
+                Situation(bank, theta, se, *given, merit, margin, seed, notes, self._seen, closing)
+            )
         except BaseException:
             job.set(steps=steps, pending=pending)
             raise
         self._notes = notes
         if item is None:
-            self._outcome.stop = records.EXHAUSTED
+            self._outcome.stop = reason if closing else records.EXHAUSTED
         else:
             job.pending = item
 

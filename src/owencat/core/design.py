@@ -6,8 +6,9 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from owencat.core.blueprint.requirement import Requirement
 from owencat.core.options import Listed, Options, Paired
 
 FARTHEST_PRIOR = 1e6
@@ -108,7 +109,12 @@ class Design(Scoring):
     strata: int = Field(4, ge=2, le=100)
     """With select stratified: how many bands of slope, used from the flattest up."""
 
-    max_items: Count | None = None
+    blueprint: tuple[Requirement, ...] = ()
+    """A table of constraints on the whole test, in TestDesign's layout. It may set max_items."""
+    stimuli: tuple[dict[str, str], ...] = ()
+    """With a blueprint: a table of the passages' attributes."""
+
+    max_items: Count | None = Field(None, validate_default=True)
     """Stop at this many scored items. With no stopping rule given: 30, and se 0.3."""
     se: float | None = Field(None, gt=0)
     """Stop when the reported standard error is at most this."""
@@ -149,6 +155,16 @@ class Design(Scoring):
             return {**values, "select": "owen", "rule": values["select"]}
         return values
 
+    @field_validator("max_items")
+    @classmethod
+    def _length_fits_blueprint(cls, length: int | None, info: ValidationInfo) -> int | None:
+        rows = [row for row in info.data.get("blueprint", ()) if row.sets_length]
+        length = length or min((int(row.ub) for row in rows if row.ub), default=None)
+        for row in rows:
+            if length and not (row.lb or 0) <= length <= (row.ub or length):
+                raise ValueError(f"a length of {length} contradicts the blueprint's {row.id}")
+        return length
+
     @model_validator(mode="after")
     def _options_agree(self) -> Self:
         def changed(name: str) -> bool:
@@ -172,7 +188,11 @@ class Design(Scoring):
             (self.decide == "sprt" and not self.cuts, "decide sprt needs cuts"),
             (changed("confidence") and not self.decides, "confidence needs cuts to decide at"),
             (changed("indifference") and self.decide != "sprt", "indifference needs decide sprt"),
-            (self.passage_items and not self.passages, "passage_items needs passages"),
+            (
+                self.passage_items and not (self.passages or self.blueprint),
+                "passage_items needs passages",
+            ),
+            (self.stimuli and not self.blueprint, "stimuli needs a blueprint"),
             (self.pretest_items and not self.pretest, "pretest_items needs pretest"),
         ]
         if found := [message for broken, message in conflicts if broken]:
@@ -188,6 +208,13 @@ class Design(Scoring):
     def capped(self) -> bool:
         """Whether exposure is capped."""
         return self.max_exposure is not None and self.max_exposure < 1
+
+    @property
+    def shadowed(self) -> bool:
+        """Whether it takes shadow tests to keep the constraints, as looking one item on cannot."""
+        quotas = [quota for quotas in self.content.values() for quota in quotas.values()]
+        counted = any(quota.min or quota.max is not None for quota in quotas)
+        return bool(self.blueprint or len(self.content) > 1 or (counted and self.passages))
 
     @property
     def _open_ended(self) -> bool:

@@ -115,14 +115,15 @@ class Engine(Scorer):
     def __init__(self, bank: Bank, design: Design) -> None:
         super().__init__(bank, design)
         self.constraints = constraints = Constraints.of(bank, design)
-        if design.max_exposure and design.capped:
+        if design.max_exposure and design.capped and not design.shadowed:
             shortest = constraints.length if design.fixed_length else design.min_items
             check_cap(design.max_exposure, lowest_cap(constraints, design, shortest))
         self.chooser = OwnRule(design.rule) if design.rule else None
-        levels = next(iter(constraints.content.values()), [])
+        if design.shadowed:
+            self._hand_to_solver()
         self._set_stopping()
-        self._set_content(levels)
-        self._set_company(constraints.passages)
+        self._set_content(next(iter(self.constraints.content.values()), []))
+        self._set_company(self.constraints.passages)
         self._set_selection()
         self.targets += self.chooser.targets if self.chooser else []
         self._size_lattice(min(constraints.length, len(bank) if design.fixed_length else 50))
@@ -131,6 +132,13 @@ class Engine(Scorer):
     def fingerprint(self) -> str:
         """Saved attempts carry this, so that none goes on under another bank or design."""
         return f"{self.bank.fingerprint}-{self.design.fingerprint()}"
+
+    def _hand_to_solver(self) -> None:
+        from owencat.core.blueprint.shadow import ShadowChooser
+
+        strata = self._strata(self.design.strata, levels=1)
+        self.chooser = chooser = ShadowChooser(self.bank, self.design, self.constraints, strata)
+        self.constraints = chooser.left_to_kernels
 
     def _set_stopping(self) -> None:
         design, usable = self.design, len(self.constraints.form)
@@ -187,7 +195,7 @@ class Engine(Scorer):
     def _set_selection(self) -> None:
         constraints, design, rules = self.constraints, self.design, self.rules
         strata = design.strata if design.select == "stratified" else 1
-        pool_of = self.roles.columns["level"] * strata + self._strata(strata)
+        pool_of = self.roles.columns["level"] * strata + self._strata(strata, rules.level_count)
         index, kind_of = build_index(
             self.bank,
             np.sort(constraints.form),
@@ -218,10 +226,10 @@ class Engine(Scorer):
         ]
         rules.plain = not any(extras)
 
-    def _strata(self, count: int) -> Integers:
+    def _strata(self, count: int, levels: int) -> Integers:
         """Equal bands of slope within each content level, the flattest first (Chang & Ying)."""
         strata = np.zeros(len(self.bank), dtype=np.int32)
-        for level in range(self.rules.level_count if count > 1 else 0):
+        for level in range(levels if count > 1 else 0):
             items = np.flatnonzero(self.constraints.usable & (self.roles.columns["level"] == level))
             ranked = items[np.argsort(self.bank.a[items], kind="stable")]
             strata[ranked] = np.arange(len(items)) * count // max(len(items), 1)

@@ -10,13 +10,21 @@ from owencat.core.arrays import Flags, Floats, Integers
 from owencat.core.bank import Bank
 from owencat.core.design import Quota
 from owencat.core.errors import InputError
+from owencat.core.options import Options
+
+
+class Limits(Options):
+    """Bounds on a figure that need not be a count."""
+
+    min: int | float | None = None
+    max: int | float | None = None
 
 
 class Target(NamedTuple):
     """Something that the design asks of each test, for the summary."""
 
     name: str
-    quota: Quota
+    quota: Quota | Limits
 
 
 @dataclass(frozen=True)
@@ -39,6 +47,10 @@ class Situation:
     """The attempt's seed and examinee number, for any random choices."""
     notes: dict[str, Any]
     """Saved with the attempt, so it must hold only what JSON can."""
+    seen: Sequence[int] = ()
+    """The items that this person must not get."""
+    closing: bool = False
+    """Whether the test would have stopped by now, were it not for the chooser's own demands."""
 
     @property
     def eligible(self) -> Flags:

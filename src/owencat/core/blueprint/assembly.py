@@ -1,0 +1,99 @@
+"""Assemble a shadow test: the best whole test that contains the items given so far."""
+
+import hashlib
+from typing import NamedTuple
+
+import numpy as np
+
+from owencat.core.arrays import Flags, Floats, Integers
+from owencat.core.blueprint.feasibility import LOOKAHEAD
+from owencat.core.blueprint.model import Lengths, Model
+from owencat.core.blueprint.solver import UndecidedError, solve
+
+TOLERANCE = 0.02
+"""A shadow test's new items are worth within this share of the best possible."""
+OVERUSE = 10.0
+"""What an item loses when exposure control closes it. The best item is worth 1."""
+_VIOLATION = 1000.0
+_REMEMBERED_STEPS = 8
+_MOST_REMEMBERED = 4096
+
+
+class Request(NamedTuple):
+    """All that a shadow test depends on."""
+
+    given: Integers
+    free: Flags
+    """The items that may be added."""
+    late: Flags
+    """Those that could be, but only out of order."""
+    worth: Floats
+    """Of each item and then each passage."""
+    closing: bool
+    """Whether the shortest test is wanted."""
+
+
+class Assembler:
+    """Builds shadow tests. Threads can share one."""
+
+    def __init__(self, model: Model, lengths: Lengths, limited: bool) -> None:
+        self._model, self._lengths, self._limited = model, lengths, limited
+        self._remembered: dict[bytes, Integers | None] = {}
+
+    def _span(self, request: Request) -> Lengths:
+        shortest, longest = self._lengths
+        count = len(request.given)
+        top = longest if self._limited else min(longest, max(shortest, count) + LOOKAHEAD)
+        return max(shortest, count + 1), top
+
+    def complete(self, request: Request) -> Integers | None:
+        """The items to add so that every constraint holds, or None if there are none."""
+        if len(request.given) > _REMEMBERED_STEPS:
+            return self._complete(request)
+        # People start alike. The key is the whole request, so remembering changes no result.
+        key = hashlib.blake2b(b"".join(np.asarray(part).tobytes() for part in request)).digest()
+        if key in self._remembered:
+            return self._remembered[key]
+        added = self._complete(request)
+        if len(self._remembered) < _MOST_REMEMBERED:
+            self._remembered[key] = added
+        return added
+
+    def _complete(self, request: Request) -> Integers | None:
+        shortest, longest = span = self._span(request)
+        lengths = range(shortest, longest + 1)
+        for tried, length in enumerate(sorted(lengths, reverse=not request.closing)):
+            if tried == 1 and self._solve(request, span) is None:
+                break
+            added = self._solve(request, (length, length))
+            if added is not None and self._model.kept_by(np.append(request.given, added)):
+                return added
+        return None
+
+    def compromise(self, request: Request) -> Integers:
+        """The items to add so that the constraints are missed by as little as can be."""
+        worth, longest = request.worth.copy(), self._span(request)[1]
+        worth[np.flatnonzero(request.late)] -= _VIOLATION
+        if request.closing:
+            worth[: len(request.free)] -= 4 * OVERUSE
+        loose = request._replace(free=request.free | request.late, worth=worth)
+        lengths = (len(request.given) if request.closing else longest, longest)
+        added = self._solve(loose, lengths, elastic=True)
+        return request.given[:0] if added is None else added
+
+    def _solve(self, request: Request, lengths: Lengths, elastic: bool = False) -> Integers | None:
+        model, given = self._model, request.given
+        items = model.contenders(
+            np.flatnonzero(request.free), request.worth, lengths[1] - len(given)
+        )
+        if not len(items):
+            return None
+        columns = model.columns(np.append(given, items))
+        program = model.program(request.worth, given, columns, lengths)
+        if elastic:
+            program = program.elastic(model.prices * _VIOLATION)
+        try:
+            x = solve(program, TOLERANCE)
+        except UndecidedError:
+            return None
+        return None if x is None else np.intersect1d(columns[x[: len(columns)] > 0.5], items)
