@@ -9,6 +9,9 @@ from owencat.version import __version__ as __version__
 _HOMES = {
     "AdaptiveTest": "api",
     "score": "api",
+    "calibrate": "calibrating",
+    "link": "calibrating",
+    "person_fit": "calibrating",
     "Attempt": "core.attempt",
     "Item": "core.attempt",
     "Bank": "core.bank",
@@ -35,6 +38,9 @@ __all__ = sorted(_HOMES)
 if TYPE_CHECKING:
     from owencat.api import AdaptiveTest as AdaptiveTest
     from owencat.api import score as score
+    from owencat.calibrating import calibrate as calibrate
+    from owencat.calibrating import link as link
+    from owencat.calibrating import person_fit as person_fit
     from owencat.core.attempt import Attempt as Attempt
     from owencat.core.attempt import Item as Item
     from owencat.core.bank import Bank as Bank

@@ -17,6 +17,8 @@ COMMANDS = {
     "simulate": "test simulated people, to see how well a bank and a design measure",
     "replay": "tailor tests from answers already collected",
     "score": "score every answer given",
+    "calibrate": "estimate a bank from responses, and see how well it fits",
+    "link": "put one bank on another's scale",
     "bank": "check a bank, convert it, or generate one",
 }
 _EXTRAS = {

@@ -1,10 +1,13 @@
 """`owencat score`."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 
 from owencat.cli.options import add_options
 from owencat.cli.studies import Outputs, Settings, add_bank, add_outputs, add_responses
 from owencat.core.design import Scoring
+from owencat.core.responses import Responses
+from owencat.core.results import Rows
 from owencat.files.banks import BankOptions
 from owencat.files.responses import ResponseOptions, read_responses
 from owencat.studies.options import Running
@@ -15,6 +18,8 @@ def configure(parser: ArgumentParser) -> None:
     add_options(parser, "scoring", Scoring)
     add_options(parser, "running", Running)
     add_outputs(parser, trace=False)
+    text = "add lz*, which is low for answers that do not hang together, and its p"
+    parser.add_argument("--person-fit", action="store_true", help=text)
     add_bank(parser)
     add_responses(parser)
 
@@ -29,5 +34,14 @@ def run(args: Namespace) -> None:
     bank = bank_from(settings.bank, options)
     responses = read_responses(args.responses, bank, **settings.of(ResponseOptions))
     with outputs.watching("Scoring", len(responses)) as watch:
-        study = score(bank, responses, **options, keep=False, watchers=[watch])
+        watcher = _adding_person_fit(watch, responses) if args.person_fit else watch
+        study = score(bank, responses, **options, keep=False, watchers=[watcher])
     outputs.finish(f"Scores of {args.responses}", study.summary())
+
+
+def _adding_person_fit(
+    watch: Callable[[Rows], None], responses: Responses
+) -> Callable[[Rows], None]:
+    from owencat.calibration.person_fit import with_person_fit
+
+    return lambda rows: watch(with_person_fit(rows, responses))

@@ -1,0 +1,197 @@
+"""The friendly front of calibration, linking and person fit."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from owencat import inputs
+from owencat.calibration.diagnostics import Diagnosing, Diagnostics
+from owencat.calibration.dif import Groups
+from owencat.calibration.fit import Calibrating, fit
+from owencat.calibration.item_fit import Estimated
+from owencat.calibration.keys import Choices
+from owencat.calibration.linking import Link, Linking, link_banks
+from owencat.calibration.merging import STANDARD_ERROR, rebuilt, with_attributes
+from owencat.calibration.person_fit import with_person_fit
+from owencat.calibration.result import Calibration
+from owencat.core.bank import Bank
+from owencat.core.errors import InputError, notice, some
+from owencat.core.responses import Responses
+from owencat.files.answers import BLANK, ZERO, Answers
+from owencat.files.banks import BankOptions, read_bank
+from owencat.files.headers import NO_VALUE, fold
+from owencat.files.item_names import match_items
+from owencat.files.marking import mark
+from owencat.files.responses import ResponseOptions, _weights, _without_gaps, gather, read_responses
+from owencat.files.tables import is_path
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+ANCHOR_OPTIONS = ("metric", "columns", "where")
+
+
+def calibrate(
+    responses: Any,
+    model: str | None = None,
+    *,
+    anchor: Any = None,
+    questions: Any = None,
+    **options: Any,
+) -> Calibration:
+    """Estimate a bank from responses.
+
+    The options are the fields of `Calibrating`, `Diagnosing` and `ResponseOptions`.
+
+    Args:
+        anchor: a bank whose items are held fixed, so that the others come out on its scale.
+            `metric`, `columns` and `where` say how to read it.
+        questions: a table whose other columns are carried into the bank, by id.
+    """
+    reading = {name: options.pop(name) for name in ANCHOR_OPTIONS if name in options}
+    if reading and anchor is None:
+        raise InputError(f"{some(list(reading))}: only for reading an anchor bank; none is given")
+    asked, how = Diagnosing.of(Diagnosing.take(options)), ResponseOptions.take(options)
+    settings, how_read = Calibrating.of({"model": model, **options}), ResponseOptions.of(how)
+    if isinstance(asked.group, str):
+        how_read = how_read.model_copy(update={"carry": (*how_read.carry, asked.group)})
+    known = None if anchor is None else read_bank(anchor, keep_uncalibrated=True, **reading)
+    answers, choices = _read(responses, how_read)
+    if known is not None:
+        answers = replace(answers, item_ids=_spelt_as(answers.item_ids, known))
+    groups = _groups(answers, asked)
+    sheet = None if questions is None else _questions(questions, answers.item_ids, known)
+    found = fit(answers, settings, known)
+    fixed = {name for name, a in zip(known.ids, known.a, strict=True) if a} if known else set()
+    new = tuple(n for n in answers.item_ids if n not in fixed and n not in found.left_out)
+
+    def diagnose() -> Diagnostics:
+        bank = found.bank
+        places = np.array([bank.positions[name] for name in answers.item_ids])
+        bank = bank.subset(places[bank.a[places] != 0])
+        matched = read_responses(answers, bank, skip_unknown=True)
+        return Diagnostics(
+            bank,
+            matched,
+            _estimated(bank, settings, fixed),
+            (found.mean, found.sd),
+            groups,
+            choices and choices._replace(item_ids=answers.item_ids),
+            found.left_out,
+            asked.sample,
+        )
+
+    bank = found.bank
+    if sheet is not None:
+        bank = with_attributes(bank, sheet.attributes, sheet.positions)
+    return Calibration(bank, found, new, diagnose)
+
+
+def link(bank: Any, base: Any, **options: Any) -> Link:
+    """Put `bank` on the scale of `base`, through the items that have the same id in both.
+
+    The options are the fields of `Linking`, and of `BankOptions` for reading `bank`.
+    """
+    reading = BankOptions.take(options)
+    settings = Linking.of(options)
+    bank, base = read_bank(bank, **reading), read_bank(base)
+    return link_banks(rebuilt(bank, ids=_spelt_as(bank.ids, base)), base, settings)
+
+
+def person_fit(bank: Any, responses: Any, **options: Any) -> pl.DataFrame:
+    """The table of `score`, which takes the same options, with `person_fit` and its p."""
+    from owencat.api import score
+
+    shared: dict[str, Any] = {
+        name: options[name] for name in ("sheet", "encoding") if name in options
+    }
+    bank = inputs.bank_from(bank, options)
+    options |= shared
+    answers = inputs.responses_from(responses, bank, options)
+    return with_person_fit(score(bank, answers, **options).rows, answers).frame()
+
+
+def _spelt_as(names: tuple[str, ...], bank: Bank) -> tuple[str, ...]:
+    """The names, in the bank's spelling where they are its items."""
+    places = match_items(names, bank.ids)
+    spelt = tuple(bank.ids[p] if p >= 0 else name for name, p in zip(names, places, strict=True))
+    return spelt if len(set(spelt)) == len(names) else names
+
+
+def _read(source: Any, settings: ResponseOptions) -> tuple[Responses, Choices | None]:
+    """The scores, and the options that were chosen if there is a key."""
+    if isinstance(source, Responses) or settings.key is None:
+        return read_responses(source, **dict(settings)), None
+    answers = gather(source, None, settings)
+    weights = _weights(answers, settings)
+    scores = mark(answers, None, settings, in_memory=not is_path(source))
+    marked = Responses(
+        answers.item_ids, answers.items, scores, answers.starts, answers.people, weights
+    )
+    return _without_gaps(marked), _choices(answers, scores, settings)
+
+
+def _choices(answers: Answers, scores: NDArray[np.int8], settings: ResponseOptions) -> Choices:
+    given = scores >= 0
+    items, tokens = np.broadcast_to(answers.items, given.shape)[given], answers.tokens[given]
+    people = np.nonzero(given)[0]
+    if answers.starts is not None:
+        people = np.searchsorted(answers.starts, people, side="right") - 1
+    # An item that came already scored has its scores, counted from 0 or 1, for options.
+    lift = tokens - ZERO - scores[given]
+    count = len(answers.item_ids)
+    keyed = np.minimum(*(np.bincount(items, lift != coding, count) for coding in (0, 1))) > 0
+    omits = {BLANK, *map(answers.vocabulary.token, settings.omitted)}
+    words = [None if n in omits else word for n, word in enumerate(answers.vocabulary.words)]
+    columns = (people, items, tokens, scores[given])
+    return Choices(answers.item_ids, words, *(column[keyed[items]] for column in columns))
+
+
+def _groups(answers: Responses, asked: Diagnosing) -> Groups | None:
+    if asked.group is None:
+        return None
+    if isinstance(asked.group, str):
+        carried = [] if answers.people is None else answers.people.get_columns()
+        column = next((c for c in carried if fold(c.name) == fold(asked.group)), None)
+        if column is None:
+            raise InputError(f"group: no column {asked.group!r} has one value for each person")
+    else:
+        labels = [None if label is None else str(label) for label in asked.group]
+        if len(labels) != len(answers):
+            raise InputError(f"group has {len(labels):,} labels for {len(answers):,} people")
+        column = pl.Series("group", labels, dtype=pl.String)
+    blank = column.str.to_lowercase().is_in(list(NO_VALUE)).fill_null(False)
+    return Groups.of(column.set(blank, None), answers.weights, asked.reference)
+
+
+def _questions(source: Any, ids: tuple[str, ...], anchor: Bank | None) -> Bank:
+    """The table's own columns, under the ids that the bank will have."""
+    sheet = read_bank(source, keep_uncalibrated=True)
+    wanted = tuple(dict.fromkeys((*(anchor.ids if anchor else ()), *ids)))
+    places = match_items(sheet.ids, wanted)
+    name = source if is_path(source) else "questions"
+    if max(places) < 0:
+        raise InputError(
+            f"{name}: no id is an item of the responses. It has {some(sheet.ids)}; they have "
+            f"{some(ids)}"
+        )
+    names = [wanted[p] if p >= 0 else own for own, p in zip(sheet.ids, places, strict=True)]
+    columns = {k: v for k, v in sheet.attributes.items() if not STANDARD_ERROR.fullmatch(k)}
+    sheet = rebuilt(sheet, ids=names, attributes=columns)
+    old = anchor.positions if anchor else {}
+    if absent := [item for item in ids if item not in sheet.positions and item not in old]:
+        notice(f"{name}: no row for {some(absent)}")
+    if unasked := [own for own, place in zip(names, places, strict=True) if place < 0]:
+        notice(f"{name}: left out, as they are not in the responses: {some(unasked)}")
+    return sheet
+
+
+def _estimated(bank: Bank, options: Calibrating, fixed: set[str]) -> Estimated:
+    free = np.array([name not in fixed for name in bank.ids])
+    models = [options.item_models.get(name, options.model) for name in bank.ids]
+    own_slope = np.array([model not in ("rasch", "1pl") for model in models])
+    return Estimated(free & own_slope, free, free & (bank.c > 0))

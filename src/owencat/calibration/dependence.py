@@ -1,0 +1,84 @@
+"""Local dependence: Yen's Q3, the correlation between two items' residuals.
+
+The products are averaged over each person's posterior, to first order, and are not centred. That
+removes Q3's negative bias, and the large ones that it has where one answer decides the next item.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy import sparse, special
+
+from owencat.calibration.posteriors import FALSE_ALARMS, Posteriors
+from owencat.core.arrays import Floats
+
+LARGE_Q3 = 0.2
+FEWEST_SHARED = 50
+MOST_PAIRS = 1000
+_DENSE_SHARE = 0.1
+_BLOCK = 1 << 21
+
+
+class Dependence(NamedTuple):
+    """The pairs with the highest Q3, flagged ones first, and each item's flagged partner."""
+
+    pairs: pl.DataFrame
+    tested: int
+    flagged: int
+    partners: dict[str, str]
+
+
+def local_dependence(posteriors: Posteriors, residuals: Floats) -> Dependence:
+    """Every pair of items that enough people both answered."""
+    bank = posteriors.bank
+    shape = (len(posteriors.weights), len(bank))
+    dense = len(residuals) > _DENSE_SHARE * shape[0] * shape[1]
+    roots = np.sqrt(posteriors.weights)[posteriors.people]
+
+    def by_person(values: Floats | float) -> Any:
+        cells = (roots * values).astype(np.float32), posteriors.items, posteriors.starts
+        matrix = sparse.csr_array(cells, shape)
+        return matrix.toarray() if dense else matrix
+
+    given, means, squares, trends = map(by_person, (1.0, *residuals.T))
+
+    def products(left: Any, right: Any, block: slice) -> Any:
+        if dense:
+            return left[:, block].T @ right
+        return (left[:, block].T.tocsr() @ right).toarray()
+
+    kept, tested, step = [], 0, max(_BLOCK // len(bank), 1)
+    for start in range(0, len(bank), step):
+        block = slice(start, start + step)
+        shared = products(given, given, block)
+        where = np.nonzero(np.triu(shared > FEWEST_SHARED - 0.5, start + 1))
+        top, more, left, right, noise = (
+            products(*factors, block)[where].astype(float)
+            for factors in (
+                (means, means),
+                (trends, trends),
+                (squares, given),
+                (given, squares),
+                (squares, squares),
+            )
+        )
+        pairs = {
+            "item": where[0] + start,
+            "other": where[1],
+            "people": shared[where].round().astype(int),
+            "q3": (top + more) / np.sqrt(np.maximum(left * right, 1e-30)),
+            "p": special.ndtr(-(top + more) / np.sqrt(np.maximum(noise, 1e-30))),
+        }
+        tested += len(top)
+        high = pl.col("q3").rank("ordinal", descending=True) <= MOST_PAIRS
+        kept.append(pl.DataFrame(pairs).filter(high | (pl.col("q3") >= LARGE_Q3)))
+    flagged = (pl.col("q3") >= LARGE_Q3) & (pl.col("p") * tested < FALSE_ALARMS)
+    table = pl.concat(kept).with_columns(flagged=flagged).sort("flagged", "q3", descending=True)
+    ids = pl.Series(bank.ids)
+    table = table.with_columns(item=ids.gather(table["item"]), other=ids.gather(table["other"]))
+    partners: dict[str, str] = {}
+    for item, other in table.filter("flagged").select("item", "other").iter_rows():
+        partners.setdefault(item, other)
+        partners.setdefault(other, item)
+    return Dependence(table.head(MOST_PAIRS), tested, int(table["flagged"].sum()), partners)

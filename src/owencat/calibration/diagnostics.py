@@ -1,0 +1,238 @@
+"""Is the model fit for use? Each statistic is computed when first asked for."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from pydantic import Field, model_validator
+
+from owencat.calibration.dependence import FEWEST_SHARED, Dependence, local_dependence
+from owencat.calibration.dif import FEWEST_IN_GROUP, Groups, mantel_haenszel
+from owencat.calibration.item_fit import FEWEST_ANSWERS, Estimated, ItemFit, item_fit
+from owencat.calibration.keys import Choices, option_table
+from owencat.calibration.posteriors import FALSE_ALARMS, Posteriors, owners, ratio
+from owencat.calibration.summed_scores import HIGHEST_TOTAL, CommonItems
+from owencat.core.arrays import Floats, Integers
+from owencat.core.bank import Bank
+from owencat.core.curves import OGIVE_CONSTANT
+from owencat.core.options import Listed, Options
+from owencat.core.responses import Responses
+
+LARGE_RMSD = 0.03
+FLAT_SLOPE = 0.2
+DEFAULT_SAMPLE = 2_000_000
+
+
+class Diagnosing(Options):
+    """What the diagnostics look at."""
+
+    group: str | Listed[tuple[Any, ...]] | None = None
+    """The column of the responses whose groups are compared for differential functioning. In
+    Python, also a label for each person."""
+    reference: str | None = None
+    """The group that the others are compared with. By default, the largest."""
+    sample: int = Field(DEFAULT_SAMPLE, ge=1000)
+    """With more answers than this, the diagnostics use a random sample of people of this many
+    answers. The fit uses everyone."""
+
+    @model_validator(mode="after")
+    def _reference_is_a_group(self) -> Self:
+        if self.reference is not None and self.group is None:
+            raise ValueError("reference needs group")
+        return self
+
+
+class Diagnostics:
+    """How well a bank describes the answers of people from a normal population: (mean, sd)."""
+
+    def __init__(
+        self,
+        bank: Bank,
+        responses: Responses,
+        estimated: Estimated,
+        population: tuple[float, float] = (0.0, 1.0),
+        groups: Groups | None = None,
+        choices: Choices | None = None,
+        left_out: Mapping[str, str] | None = None,
+        sample: int = DEFAULT_SAMPLE,
+    ) -> None:
+        self.bank, self.groups, self._estimated = bank, groups, estimated
+        self._everyone, self._choices = responses.long(), choices
+        self._mean, self._sd = population
+        self._left_out, self._sample = left_out or {}, sample
+
+    @cached_property
+    def _sampled(self) -> Integers | None:
+        count, answers = len(self._everyone), len(self._everyone.scores)
+        if answers <= self._sample:
+            return None
+        size = max(count * self._sample // answers, 1)
+        return np.sort(np.random.default_rng(0).choice(count, size, replace=False))
+
+    @cached_property
+    def posteriors(self) -> Posteriors:
+        """The answers in use, and their people's abilities."""
+        answers, people = self._everyone, self._sampled
+        if people is not None:
+            assert answers.starts is not None
+            lengths = np.diff(answers.starts)[people]
+            starts = np.append(0, np.cumsum(lengths))
+            places = np.arange(starts[-1]) + np.repeat(
+                answers.starts[people] - starts[:-1], lengths
+            )
+            weights = None if answers.weights is None else answers.weights[people]
+            answers = replace(answers, items=answers.items[places], scores=answers.scores[places])
+            answers = replace(answers, starts=starts, people=None, weights=weights)
+        return Posteriors(self.bank, answers, self._mean, self._sd)
+
+    @cached_property
+    def curves(self) -> ItemFit:
+        """Observed and fitted curves on `posteriors.grid`."""
+        return item_fit(self.posteriors, self._estimated)
+
+    @cached_property
+    def _common(self) -> CommonItems:
+        return CommonItems(self.posteriors)
+
+    @cached_property
+    def _dependence(self) -> Dependence:
+        return local_dependence(self.posteriors, self.curves.residuals)
+
+    @property
+    def pairs(self) -> pl.DataFrame:
+        """The pairs of items with the highest Q3, flagged ones first."""
+        return self._dependence.pairs
+
+    @cached_property
+    def dif(self) -> pl.DataFrame | None:
+        """A row for each item and group, if there are groups."""
+        groups = self.groups
+        if groups and self._sampled is not None:
+            groups = groups._replace(members=groups.members[self._sampled])
+        return mantel_haenszel(self.posteriors, groups) if groups else None
+
+    @cached_property
+    def options(self) -> pl.DataFrame | None:
+        """A row for each option of each item, if the answers were marked by a key."""
+        choices = self._choices
+        if choices and self._sampled is not None:
+            choices = choices.of_people(self._sampled)
+        return option_table(self.posteriors, choices) if choices else None
+
+    @property
+    def reliability(self) -> float:
+        """The empirical reliability of EAP scores."""
+        return self.posteriors.reliability()
+
+    @property
+    def alpha(self) -> float | None:
+        """Cronbach's alpha of the items that most people answered, if there are such."""
+        alpha = self._common.alpha()
+        return None if np.isnan(alpha) else alpha
+
+    @property
+    def _rmsd(self) -> Floats:
+        return self.curves.rmsd / (self.bank.categories - 1)
+
+    @cached_property
+    def flags(self) -> pl.DataFrame:
+        """A row for each reason to look at an item, the gravest kinds first."""
+        ids, found = self.bank.ids, []
+        if self.options is not None:
+            for row in self.options.filter("likely_key").iter_rows(named=True):
+                cause = f"abler people choose {row['option']} (r = {row['r']:.2f})"
+                found.append((row["item"], "key", cause))
+        found += [(name, "unestimated", reason) for name, reason in self._left_out.items()]
+        metric = self.bank.metric
+        slopes = self.bank.a * (OGIVE_CONSTANT if metric == "normal" else metric)
+        for item in sorted(np.flatnonzero(slopes * self._sd < FLAT_SLOPE), key=slopes.__getitem__):
+            cause = "abler people do worse" if slopes[item] < 0 else "barely related to ability"
+            found.append((ids[item], "slope", f"{cause} (a = {self.bank.a[item]:.2f})"))
+        if self.dif is not None:
+            rows = self.dif.filter("flagged").sort(-pl.col("delta").abs())
+            for row in rows.iter_rows(named=True):
+                side = "harder" if row["delta"] < 0 else "easier"
+                cause = f"{side} for {row['group']} (Δ = {row['delta']:.1f}, class {row['ets']})"
+                found.append((row["item"], "dif", cause))
+        p, rmsd = self.curves.p, self._rmsd
+        misfits = (p * np.isfinite(p).sum() < FALSE_ALARMS) & (rmsd >= LARGE_RMSD)
+        for item in sorted(np.flatnonzero(misfits), key=lambda item: -rmsd[item]):
+            found.append((ids[item], "misfit", f"answers leave the curve (RMSD {rmsd[item]:.3f})"))
+        for name, other in self._dependence.partners.items():
+            found.append((name, "dependence", f"residuals correlate with those of {other}"))
+        schema = dict.fromkeys(("item", "flag", "cause"), pl.String)
+        return pl.DataFrame(found, schema=schema, orient="row")
+
+    @cached_property
+    def items(self) -> pl.DataFrame:
+        """A row an item, in bank order. What could not be computed is null."""
+        bank, everyone, curves = self.bank, self._everyone, self.curves
+        weights = None if everyone.weights is None else everyone.weights[owners(everyone)]
+        width = int(bank.categories.max())
+        cells = everyone.items * width + everyone.scores
+        counts = np.bincount(cells, weights, len(bank) * width).reshape(-1, width).astype(float)
+        s_x2, df, p = self._common.s_x2(self._estimated.counts(bank))
+        table = pl.DataFrame(
+            {
+                "item": bank.ids,
+                "people": counts.sum(axis=1).round(),
+                "mean": ratio(counts @ np.arange(width), counts.sum(axis=1)),
+                "rest_r": self._common.rest_correlations(),
+                "infit": curves.infit,
+                "outfit": curves.outfit,
+                "s_x2": s_x2,
+                "s_x2_df": df,
+                "s_x2_p": p,
+                "rmsd": self._rmsd,
+                "curve_p": curves.p,
+            }
+        )
+        kinds = pl.col("flag").unique(maintain_order=True).str.join(", ")
+        flags = self.flags.group_by("item").agg(flags=kinds)
+        table = table.fill_nan(None).cast({"people": int, "s_x2_df": int})
+        return table.join(flags, on="item", how="left", maintain_order="left")
+
+    @property
+    def notes(self) -> list[str]:
+        """What was not computed, or was computed from only some of the people."""
+        common, notes = self._common, []
+        if self._sampled is not None:
+            notes.append(
+                f"The diagnostics use a random {len(self._sampled):,} of the "
+                f"{len(self._everyone):,} people; --sample sets how many answers."
+            )
+        if common.obstacle:
+            which = "S-X² and alpha" if common.is_form else "S-X², alpha and item-rest correlations"
+            notes.append(f"{which} are not computed: {common.obstacle}.")
+        elif common.top > HIGHEST_TOTAL:
+            notes.append(f"S-X² is not computed for a test of over {HIGHEST_TOTAL:,} points.")
+        elif (common.weights < self.posteriors.weights).any() or not common.items.all():
+            notes.append(
+                f"S-X² and alpha use the total on {common.items.sum():,} common items, from the "
+                f"{common.weights.sum():,.0f} people who answered them all."
+            )
+        if untested := np.isnan(self.curves.p).sum():
+            notes.append(f"Items with under {FEWEST_ANSWERS} answers are not tested: {untested:,}.")
+        if not self._dependence.tested:
+            notes.append(f"Q3 is not computed: no two items have {FEWEST_SHARED} people in common.")
+        if self.groups and self.dif is not None:
+            wanted = len(self.bank) * (len(self.groups.names) - 1)
+            if len(self.dif) < wanted:
+                notes.append(
+                    f"DIF is tested in {len(self.dif):,} of {wanted:,} comparisons: each needs "
+                    f"{FEWEST_IN_GROUP} answers from both groups, at like abilities."
+                )
+        return notes
+
+    def summary(self) -> dict[str, Any]:
+        """The figures that `--json` prints."""
+        return {
+            "reliability": self.reliability,
+            "alpha": self.alpha,
+            **({"reference_group": self.groups.names[0]} if self.groups else {}),
+            "flags": self.flags.to_dicts(),
+            "notes": self.notes,
+        }

@@ -1,0 +1,77 @@
+"""Banks made from others: with more items, or with more columns."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from owencat.core.bank import MODELS, Bank
+from owencat.core.errors import InputError
+
+STANDARD_ERROR = re.compile(r"([ac]|b\d*)_se")
+
+
+def rebuilt(bank: Bank, **changes: Any) -> Bank:
+    """The bank with some of its arguments replaced."""
+    arguments: dict[str, Any] = {
+        "a": bank.a,
+        "b": bank.thresholds,
+        "c": bank.c,
+        "d": bank.d,
+        "metric": bank.metric,
+        "model": [MODELS[code] for code in bank.model],
+        "ids": bank.ids,
+        "attributes": bank.attributes,
+    }
+    return Bank(**(arguments | changes))
+
+
+def rescaled(bank: Bank, slopes: float, unit: float = 1.0, origin: float = 0.0) -> Bank:
+    """Slopes times `slopes`, and thresholds at unit·b + origin. Standard errors follow."""
+    attributes: dict[str, Iterable[object]] = dict(bank.attributes)
+    for name in filter(STANDARD_ERROR.fullmatch, bank.attributes):
+        errors = pl.Series(bank.attributes[name].tolist()).cast(float, strict=False)
+        errors *= {"a": slopes, "b": unit, "c": 1.0}[name[0]]
+        attributes[name] = [error and f"{error:.4g}" for error in errors]
+    b = bank.thresholds * unit + origin
+    return rebuilt(bank, a=bank.a * slopes, b=b, attributes=attributes)
+
+
+def merged(base: Bank, more: Bank) -> Bank:
+    """The base, and after it the items that it lacks or has no parameters for."""
+    if base.metric != more.metric:
+        if base.metric == "normal" or more.metric == "normal":
+            raise InputError("normal ogive items and logistic ones cannot be in one bank")
+        more = rescaled(more, more.metric / base.metric)
+    known = {name for name, slope in zip(base.ids, base.a, strict=True) if slope}
+    places = base.positions | {
+        name: len(base) + place for place, name in enumerate(more.ids) if name not in known
+    }
+    rows, banks = list(places.values()), (base, more)
+    width = max(bank.thresholds.shape[1] for bank in banks)
+    steps = np.full((len(base) + len(more), width), np.nan)
+    steps[: len(base), : base.thresholds.shape[1]] = base.thresholds
+    steps[len(base) :, : more.thresholds.shape[1]] = more.thresholds
+    a, c, d, model = (
+        np.append(getattr(base, name), getattr(more, name))[rows]
+        for name in ("a", "c", "d", "model")
+    )
+    names = [MODELS[code] for code in model]
+    whole = Bank(a, steps[rows], c, d, metric=base.metric, model=names, ids=places)
+    for bank, skipped in ((base, set()), (more, known)):
+        own = {name: n for name, n in bank.positions.items() if name not in skipped}
+        whole = with_attributes(whole, bank.attributes, own)
+    return whole
+
+
+def with_attributes(bank: Bank, columns: Mapping[str, Any], rows: Mapping[str, int]) -> Bank:
+    """The bank with these columns, from the row that each id has. A blank cell changes nothing."""
+    places = np.array([rows.get(name, -1) for name in bank.ids])
+    attributes = dict(bank.attributes)
+    known = {name.casefold(): name for name in attributes}
+    for name, values in columns.items():
+        name, values = known.get(name.casefold(), name), np.append(values, "")[places]
+        attributes[name] = np.where(values == "", attributes.get(name, ""), values)
+    return rebuilt(bank, attributes=attributes)

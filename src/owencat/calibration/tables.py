@@ -1,0 +1,88 @@
+"""A calibration's and a link's results as tables, for the terminal and the report alike."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from owencat.calibration.diagnostics import Diagnostics
+from owencat.calibration.linking import Link
+from owencat.calibration.result import Calibration
+from owencat.core.bank import Bank
+from owencat.studies.display import Number, Table, figure
+
+_HEADINGS = {
+    "rest_r": "item-rest r",
+    "s_x2": "S-X2",
+    "s_x2_df": "df",
+    "s_x2_p": "S-X2 p",
+    "rmsd": "RMSD",
+    "q3": "Q3",
+    "ets": "ETS class",
+    "chi2": "chi-square",
+    "delta_se": "SE",
+}
+
+
+def frame_table(title: str, frame: pl.DataFrame, most: int, note: str = "") -> Table:
+    """The first rows of a frame. The title says if there are more."""
+    if len(frame) > most:
+        title += f" (the first {most:,} of {len(frame):,})"
+    marks = [
+        pl.when(name).then(pl.lit("yes")).otherwise(pl.lit("")).alias(name)
+        for name, kind in frame.schema.items()
+        if kind == pl.Boolean
+    ]
+    header = [_HEADINGS.get(name, name.replace("_", " ")) for name in frame.columns]
+    return Table(title, header, frame.head(most).with_columns(marks).rows(), note)
+
+
+def summary_table(title: str, result: Calibration, diagnostics: Diagnostics | None) -> Table:
+    """How the fit went."""
+    summary, bank = result.fit.summary(), result.bank
+    state = "yes" if result.converged else "NO"
+    facts = {
+        "Examinees": figure(summary["examinees"], 0),
+        "Items": ", ".join(f"{count:,} {model}" for model, count in bank.model_counts.items()),
+        "Metric": f"D = {bank.metric:g}",
+        "Log-likelihood": figure(result.log_likelihood),
+        "AIC, BIC": f"{figure(summary['aic'], 1)}, {figure(summary['bic'], 1)}",
+        "Converged": f"{state}, after {summary['iterations']:,} iterations",
+        "Ability": f"mean {figure(result.mean)}, SD {figure(result.sd)}",
+    }
+    if diagnostics:
+        facts["Reliability"] = figure(diagnostics.reliability)
+        facts["Alpha"] = figure(diagnostics.alpha)
+    return Table(title, None, list(facts.items()))
+
+
+def parameter_table(bank: Bank, ids: Sequence[str], most: int) -> Table:
+    """These items' parameters, with their standard errors."""
+    bank = bank.subset([bank.positions[name] for name in ids])
+    steps = int(bank.categories.max()) - 1
+    columns = {"a": bank.a}
+    if (bank.categories == 2).any():
+        columns["b"] = np.where(bank.categories == 2, bank.b, np.nan)
+    if bank.c.any():
+        columns["c"] = np.where(bank.categories == 2, bank.c, np.nan)
+    for step in range(steps if steps > 1 else 0):
+        columns[f"b{step + 1}"] = np.where(bank.categories > 2, bank.thresholds[:, step], np.nan)
+    cells = []
+    for name, values in columns.items():
+        texts = bank.attributes.get(f"{name}_se", np.full(len(bank), "")).tolist()
+        errors = pl.Series(texts).cast(float, strict=False)
+        cells.append([Number(v, ".2f", se) for v, se in zip(values[:most], errors, strict=False)])
+    more = f" (the first {most:,} of {len(bank):,})" if len(bank) > most else ""
+    rows = list(zip(bank.ids, *cells, strict=False))
+    return Table(f"Parameters and standard errors{more}", ["item", *columns], rows, digits=2)
+
+
+def link_table(title: str, link: Link) -> Table:
+    """The constants of a link."""
+    facts = {
+        "Method": link.options.method,
+        "Anchors used": f"{link.anchors['used'].sum():,} of {len(link.anchors):,}",
+        "Drifted": figure(len(link.drifted)),
+        "Theta on the base's scale": f"{link.slope:.4f} x theta {link.intercept:+z.4f}",
+    }
+    return Table(title, None, list(facts.items()))

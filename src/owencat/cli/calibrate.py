@@ -1,0 +1,102 @@
+"""`owencat calibrate`."""
+
+import shlex
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
+from pathlib import Path
+
+from owencat.calibrating import ANCHOR_OPTIONS, calibrate
+from owencat.calibration.diagnostics import Diagnosing
+from owencat.calibration.fit import Calibrating
+from owencat.calibration.tables import frame_table, parameter_table, summary_table
+from owencat.cli.options import add_options, given
+from owencat.cli.show import print_json, print_table
+from owencat.core.errors import InputError, printable
+from owencat.files.bank_output import write_bank
+from owencat.files.banks import BankOptions
+from owencat.files.output import check_output, write_table
+from owencat.files.responses import ResponseOptions
+from owencat.reports.page import check_report
+from owencat.studies.display import Table
+
+ROWS_SHOWN = 20
+
+
+def configure(parser: ArgumentParser) -> None:
+    """Declare the arguments."""
+    parser.add_argument("responses", metavar="RESPONSES", help="a file, wide or long")
+    add_options(parser, "the model", Calibrating)
+    group = parser.add_argument_group("growing a bank")
+    text = "hold this bank's items fixed, and put the others on its scale"
+    group.add_argument("--anchor", metavar="BANK", help=text)
+    text = "a table whose other columns are carried into the bank, by id"
+    group.add_argument("--questions", metavar="FILE", help=text)
+    add_options(parser, "diagnostics", Diagnosing)
+    group = parser.add_argument_group("output")
+    group.add_argument("--out", metavar="FILE", help="the bank: .csv, .xlsx, .parquet or .json")
+    group.add_argument("--statistics", metavar="FILE", help="a row an item: its fit and its flags")
+    text = "observed against fitted curves, flagged items first"
+    group.add_argument("--report", metavar="FILE.html", help=text)
+    group.add_argument("--json", action="store_true", help="print only the summary, as JSON")
+    group.add_argument("--no-diagnostics", action="store_true", help="only estimate")
+    add_options(parser, "reading the responses", ResponseOptions)
+    unwanted = BankOptions.model_fields.keys() - ANCHOR_OPTIONS
+    add_options(parser, "reading the anchor bank", BankOptions, skip=unwanted)
+
+
+def refuse_overwriting(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
+    """No output may be an input, or another output."""
+    taken = {Path(path).resolve() for path in inputs if path and Path(path).exists()}
+    for path in filter(None, outputs):
+        if Path(path).resolve() in taken:
+            raise InputError(f"{path}: this would overwrite another of the command's files")
+        taken.add(Path(path).resolve())
+
+
+def show(table: Table) -> None:
+    """A table, unless it has no rows."""
+    if table.rows:
+        print_table(table.title, table.header, table.rows, table.digits)
+
+
+def run(args: Namespace) -> None:
+    """Calibrate, write the bank, and then see how well it fits."""
+    options = {name: value for name, value in vars(args).items() if name in ANCHOR_OPTIONS}
+    for model in (Calibrating, Diagnosing, ResponseOptions):
+        options |= given(args, model)
+    if args.no_diagnostics and (args.report or args.statistics or given(args, Diagnosing)):
+        raise InputError("--report, --statistics, --group and --sample need the diagnostics")
+    for path in filter(None, (args.out, args.statistics)):
+        check_output(path)
+    if args.report:
+        check_report(args.report)
+    written = (args.out, args.statistics, args.report)
+    refuse_overwriting(written, (args.responses, args.anchor, args.questions, options.get("key")))
+
+    result = calibrate(args.responses, anchor=args.anchor, questions=args.questions, **options)
+    if args.out:
+        write_bank(result.bank, args.out)
+    diagnostics = None if args.no_diagnostics else result.diagnostics
+    title = f"Calibration of {args.responses}"
+    if args.statistics:
+        write_table(result.diagnostics.items, args.statistics)
+    if args.report:
+        from owencat.reports.calibration import calibration_page
+
+        command = shlex.join(["owencat", *sys.argv[1:]])
+        calibration_page(result, title, command).write(args.report)
+    if args.json:
+        print_json(result.summary(diagnostics is not None))
+        return
+    if not args.out:
+        show(parameter_table(result.bank, result.estimated, ROWS_SHOWN))
+    show(summary_table(title, result, diagnostics))
+    if diagnostics:
+        show(frame_table("Items to look at", diagnostics.flags, ROWS_SHOWN))
+        remarks = diagnostics.notes + (["No item is flagged."] * diagnostics.flags.is_empty())
+        print("", *map(printable, remarks), sep="\n")
+    for path in filter(None, written):
+        print(f"Wrote {path}")
+    if not args.out:
+        print("Give --out FILE to keep the bank.")
