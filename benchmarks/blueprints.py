@@ -37,7 +37,7 @@ def without_shortcuts() -> ExitStack:
         (shadow, "DRIFT", -1.0),
         (assembly, "_REMEMBERED_STEPS", -1),
         (assembly, "solve", lambda program, share: solver.branch_and_bound(program, 1e-3)),
-        (model.Model, "contenders", lambda self, items, worth, places: items),
+        (model.Model, "shortlists", lambda self, items, *rest: [items]),
     ]:
         stack.enter_context(patch.object(owner, name, value))
     return stack

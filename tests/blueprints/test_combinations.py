@@ -5,7 +5,16 @@ from itertools import groupby
 
 import numpy as np
 import pytest
-from blueprints.pools import ITEM_RULES, PASSAGE_RULES, PLAIN, READING, forms, simulated, table
+from blueprints.pools import (
+    ITEM_RULES,
+    PASSAGE_RULES,
+    PLAIN,
+    READING,
+    Pool,
+    forms,
+    simulated,
+    table,
+)
 
 import owencat as oc
 
@@ -158,3 +167,33 @@ def test_the_stimulus_table_may_bound_each_passage():
     for form in simulated(oc.AdaptiveTest(READING.bank, blueprint=LOOSE, stimuli=stimuli)):
         counts = Counter(READING.values("STID", form))
         assert all(count == 2 + int(name[1:]) % 2 for name, count in counts.items() if name)
+
+
+def test_items_that_no_test_can_avoid_are_exempt_from_the_cap(shared, caplog):
+    # Its objective counts add up only with SC00421, whose standard and objective disagree.
+    files = {
+        kind: shared / "data" / "banks" / f"TestDesign_{kind}_science_1000.csv"
+        for kind in ("itempool", "itemattrib", "constraints")
+    }
+    test = oc.AdaptiveTest(
+        files["itempool"],
+        attributes=files["itemattrib"],
+        blueprint=files["constraints"],
+        max_exposure=0.25,
+    )
+    assert "must have: SC00003, SC00004, SC00421." in caplog.text
+    exposure = np.sort(test.simulate(100, seed=1, threads=1).exposure)
+    assert exposure[-4] <= 0.26 < exposure[-3]
+
+
+def test_a_large_bank_finds_the_poor_items_that_it_needs():
+    pool = Pool(6000, per_passage=4)
+    poorest = pool.ids[np.argmin(pool.bank.a[:5000])]
+    rules = table(
+        ("Number", "Item", "", 12, 12),
+        ("Number", "Item", "Per Stimulus", 3, 4),
+        ("Include", "Item", f'ID == "{poorest}"'),
+        ("Number", "Stimulus", "LINES < 13", 1, 1),
+        ("AllOrNone", "Item", f'ID %in% c("{poorest}", "I5500")'),
+    )
+    assert not any(pool.checker(rules).broken(form) for form in simulated(pool.test(rules), 1))

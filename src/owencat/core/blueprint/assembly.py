@@ -1,6 +1,8 @@
 """Assemble a shadow test: the best whole test that contains the items given so far."""
 
 import hashlib
+from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +10,7 @@ import numpy as np
 from owencat.core.arrays import Flags, Floats, Integers
 from owencat.core.blueprint.feasibility import LOOKAHEAD
 from owencat.core.blueprint.model import Lengths, Model
-from owencat.core.blueprint.solver import UndecidedError, solve
+from owencat.core.blueprint.solver import Program, UndecidedError, solve
 
 TOLERANCE = 0.02
 """A shadow test's new items are worth within this share of the best possible."""
@@ -70,30 +72,41 @@ class Assembler:
                 return added
         return None
 
-    def compromise(self, request: Request) -> Integers:
-        """The items to add so that the constraints are missed by as little as can be."""
+    def compromise(self, request: Request, last: Integers | None) -> Integers:
+        """The items to add so that the constraints are missed by as little as can be.
+
+        If the `last` compromise can still be given, a new one need only miss by no more.
+        """
+        model, given = self._model, request.given
         worth, longest = request.worth.copy(), self._span(request)[1]
         worth[np.flatnonzero(request.late)] -= _VIOLATION
         if request.closing:
             worth[: len(request.free)] -= 4 * OVERUSE
         loose = request._replace(free=request.free | request.late, worth=worth)
-        lengths = (len(request.given) if request.closing else longest, longest)
-        added = self._solve(loose, lengths, elastic=True)
-        return request.given[:0] if added is None else added
+        lengths = (len(given) if request.closing else longest, longest)
+        if last is None:
+            prices = model.prices * _VIOLATION
+            added = self._solve(loose, lengths, lambda program: program.elastic(prices))
+            return given[:0] if added is None else added
+        totals = model.matrix @ model.vector(np.append(given, last))
+        added = self._solve(loose, lengths, lambda program: program.admitting(totals))
+        return last if added is None else added
 
-    def _solve(self, request: Request, lengths: Lengths, elastic: bool = False) -> Integers | None:
-        model, given = self._model, request.given
-        items = model.contenders(
-            np.flatnonzero(request.free), request.worth, lengths[1] - len(given)
-        )
-        if not len(items):
-            return None
-        columns = model.columns(np.append(given, items))
-        program = model.program(request.worth, given, columns, lengths)
-        if elastic:
-            program = program.elastic(model.prices * _VIOLATION)
-        try:
-            x = solve(program, TOLERANCE)
-        except UndecidedError:
-            return None
-        return None if x is None else np.intersect1d(columns[x[: len(columns)] > 0.5], items)
+    def _solve(
+        self,
+        request: Request,
+        lengths: Lengths,
+        loosened: Callable[[Program], Program] = lambda program: program,
+    ) -> Integers | None:
+        model, given, free = self._model, request.given, np.flatnonzero(request.free)
+        for items in model.shortlists(free, request.worth, given, lengths[1]):
+            if not len(items):
+                break
+            columns = model.columns(np.append(given, items))
+            with suppress(UndecidedError):
+                x = solve(
+                    loosened(model.program(request.worth, given, columns, lengths)), TOLERANCE
+                )
+                if x is not None:
+                    return np.intersect1d(columns[x[: len(columns)] > 0.5], items)
+        return None

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from owencat.core.arrays import Floats, Integers
+from owencat.core.arrays import Integers
 from owencat.core.blueprint.model import LENGTH_ROW, Lengths, Model
-from owencat.core.blueprint.passages import ALONE
 from owencat.core.blueprint.solver import Program, UndecidedError, relaxation, solve
 from owencat.core.errors import FAULTS_SHOWN, InputError
 
 LOOKAHEAD = 30
 """With no limit on length, how many items ahead a shadow test goes."""
+_NEARLY_ONE = 1 - 1e-6
 
 
 class Feasibility:
@@ -21,32 +21,36 @@ class Feasibility:
         self._model = model
         self._first: Integers = np.array([] if first_item is None else [first_item], dtype=np.int64)
 
-    def _program(self, lengths: Lengths, worth: float = 0.0, ordered: bool = True) -> Program:
+    def _length(self, lengths: Lengths, worth: float = 0.0) -> int | None:
+        """The length of some test: with a negative worth the shortest, and else the longest."""
         model, first = self._model, self._first
         free = model.usable.copy()
-        for order in model.orders if ordered else ():
+        for order in model.orders:
             free &= ~order.behind(first, model.passages.of)
         worths = np.append(np.full(len(free), worth), np.zeros(len(model.passages)))
-        items = model.contenders(np.flatnonzero(free), worths, lengths[1])
-        return model.program(worths, first, model.columns(np.append(items, first)), lengths)
-
-    def _length(self, lengths: Lengths, worth: float = 0.0) -> int | None:
-        program = self._program(lengths, worth)
-        x = solve(program, 0.0)
-        return None if x is None else round((program.matrix @ x)[LENGTH_ROW])
+        length = None
+        for items in model.shortlists(np.flatnonzero(free), worths, first, lengths[1]):
+            program = model.program(worths, first, model.columns(np.append(items, first)), lengths)
+            x = solve(program, 0.0)
+            length = None if x is None else round((program.matrix @ x)[LENGTH_ROW])
+            if length == lengths[worth > 0]:
+                break
+        return length
 
     def lengths(self, asked: Lengths, limited: bool) -> Lengths:
         """The range, within the one asked for, that tests can have. If none, the refusal."""
         try:
-            shortest = self._length(asked, -1.0)
+            shortest = self._length(asked, -1.0 if asked[0] < asked[1] else 0.0)
             if shortest is None:
                 raise self._conflict(asked)
-            longest = shortest if asked[0] == asked[1] else self._length(asked, 1.0) or shortest
-            top = longest if limited else min(longest, shortest + LOOKAHEAD)
+            horizon = asked[1] if limited else min(asked[1], shortest + LOOKAHEAD)
+            if shortest == horizon == asked[0]:
+                return shortest, shortest
+            top = self._length((shortest, horizon), 1.0) or shortest
             # Shares hold exactly only at a given length.
             for length in range(top, shortest - 1, -1):
                 if self._length((length, length)):
-                    return shortest, length if limited else longest
+                    return shortest, length if limited else asked[1]
             raise self._conflict((top, top))
         except UndecidedError:
             raise InputError(
@@ -54,20 +58,26 @@ class Feasibility:
                 "widen the tightest bounds, such as a Sum that must be exact"
             ) from None
 
+    def _any_test(self, lengths: Lengths) -> tuple[Program, Integers]:
+        """A program that every test solves, whatever its order, and its variables."""
+        model = self._model
+        columns = model.columns(np.flatnonzero(model.usable))
+        worth = np.zeros(model.matrix.shape[1])
+        return model.program(worth, self._first, columns, lengths), columns
+
     def _conflict(self, lengths: Lengths) -> InputError:
         """Name constraints that cannot all hold, though without any one of them the rest can."""
         model = self._model
         span = " to ".join(map(str, sorted(set(lengths))))
         names = [f"a length of {span} items", *model.names[1:], "first_item"]
-        program = self._program((lengths[0], len(model.usable)), ordered=False)
-        lower, upper = model.bounds(lengths)
+        program, _ = self._any_test(lengths)
 
         def possible(kept: list[int]) -> bool:
             idle = ~np.isin(model.owners, [-1, *kept])
             trial = replace(
                 program,
-                lower=np.where(idle, -np.inf, lower),
-                upper=np.where(idle, np.inf, upper),
+                lower=np.where(idle, -np.inf, program.lower),
+                upper=np.where(idle, np.inf, program.upper),
                 least=program.least * (len(names) - 1 in kept),
             )
             return solve(trial, 0.0) is not None
@@ -89,21 +99,22 @@ class Feasibility:
         heading = f"no test from the {model.usable.sum():,} usable items can meet {which}:"
         return InputError("\n".join([heading, *lines]))
 
-    def lowest_cap(self, lengths: Lengths, cap: float) -> float:
-        """`cap` if a mixture of tests could keep it, and otherwise the lowest that one could.
+    def unavoidable(self, lengths: Lengths) -> Integers:
+        """The items and passages that every test has, by name or because nothing else will do."""
+        program, columns = self._any_test(lengths)
+        common, x = np.ones(len(columns), dtype=bool), relaxation(program)
+        while x is not None and (x[common] < _NEARLY_ONE).any():
+            common &= x >= _NEARLY_ONE
+            x = relaxation(replace(program, worth=-common.astype(np.float64)))
+        return columns[common]
 
-        What the design puts in every test by name is exempt, and so is its passage.
-        """
-        model, size = self._model, len(self._model.usable)
-        of = model.passages.of
-        exempt = np.maximum(model.included, model.vector(np.flatnonzero(model.included[:size])))
-        exempt[:size] = np.where(of == ALONE, exempt[:size], exempt[size + of])
-        columns = model.columns(np.flatnonzero(model.usable))
-        program = model.program(np.zeros(len(exempt)), self._first, columns, lengths)
+    def lowest_cap(self, lengths: Lengths, cap: float, exempt: Integers) -> float:
+        """`cap` if a mixture of tests could keep it, and otherwise the lowest that one could."""
+        program, columns = self._any_test(lengths)
+        uncapped = np.isin(columns, exempt)
 
         def possible(share: float) -> bool:
-            most: Floats = np.maximum(exempt[columns], share)
-            return relaxation(replace(program, most=most)) is not None
+            return relaxation(replace(program, most=np.maximum(uncapped, share))) is not None
 
         low, high = cap, cap if possible(cap) else 1.0
         while high - low > 1e-4 * high:

@@ -1,6 +1,6 @@
 """A design's constraints as linear rows, over a 0 or 1 for each item and then each passage."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from owencat.core.outside import Target
 
 LENGTH_ROW = 0
 UNRANKED = -1
+_SHORTLIST = 2000
 _ROUNDING = 1e-6
 
 Lengths = tuple[int, int]
@@ -62,8 +63,6 @@ class Model:
     passages: Passages
     orders: list[Order]
     usable: Flags
-    included: Flags
-    """The items and passages that are in every test by name."""
     excluded: Flags
     """The items that the blueprint rules out by name."""
     enemies: list[list[int]]
@@ -82,11 +81,16 @@ class Model:
         lower = np.fmax(self.lower, np.floor(self.shares * lengths[0] + _ROUNDING))
         return lower, np.fmin(self.upper, np.ceil(self.shares * lengths[1] - _ROUNDING))
 
-    def kept_by(self, items: Integers) -> bool:
-        """Whether a test of just these items meets every row."""
+    def misses(self, items: Integers) -> Flags:
+        """The rows that a test of just these items does not meet."""
         lower, upper = self.bounds((len(items), len(items)))
         totals = self.matrix @ self.vector(items)
-        return bool(((totals >= lower - _ROUNDING) & (totals <= upper + _ROUNDING)).all())
+        missed: Flags = (totals < lower - _ROUNDING) | (totals > upper + _ROUNDING)
+        return missed
+
+    def kept_by(self, items: Integers) -> bool:
+        """Whether a test of just these items meets every row."""
+        return not self.misses(items).any()
 
     def program(
         self, worth: Floats, given: Integers, columns: Integers, lengths: Lengths
@@ -107,8 +111,30 @@ class Model:
         mixed = self.matrix.T @ np.random.default_rng(0).random(self.matrix.shape[0])
         return np.unique(mixed, return_inverse=True)[1]
 
-    def contenders(self, items: Integers, worth: Floats, places: int) -> Integers:
-        """Of items that no row tells apart, only the best few can be in the best test."""
+    @cached_property
+    def _wanted(self) -> list[Integers]:
+        """For each row that calls for some of certain items or passages, the items concerned."""
+        rows = self.matrix[np.flatnonzero((self.lower > 0) | (self.shares > 0))].tocsr()
+        size, members = len(self.usable), self.passages.members
+        return [
+            np.concatenate([row[row < size], *(members[n - size] for n in row[row >= size])])
+            for row in np.split(rows.indices, rows.indptr[1:-1])
+        ]
+
+    def shortlists(
+        self, items: Integers, worth: Floats, given: Integers, length: int
+    ) -> Iterator[Integers]:
+        """Items to finish a test from: in a large bank the likeliest first, and then all."""
+        places = length - len(given)
+        # Of items that no row tells apart, only the best few can be in the best test.
         items = items[np.lexsort((-worth[items], self._kinds[items]))]
         kinds = self._kinds[items]
-        return items[np.arange(len(items)) - np.searchsorted(kinds, kinds) < places]
+        items = items[np.arange(len(items)) - np.searchsorted(kinds, kinds) < places]
+        if len(items) > 2 * _SHORTLIST:
+            ranked, of = items[np.argsort(-worth[items], kind="stable")], self.passages.of
+            best = [ranked[np.isin(ranked, wanted)][: 4 * places] for wanted in self._wanted]
+            few = np.concatenate(
+                [ranked[: _SHORTLIST // (5 if self.passages else 1)], given, *best]
+            )
+            yield items[np.isin(items, few) | (np.isin(of[items], of[few]) & (of[items] != ALONE))]
+        yield items

@@ -56,7 +56,6 @@ class _Builder:
         self._items = Attributes("item", len(bank), bank.attributes | ids)
         self._passages = find_passages(self._items, design)
         self._width = len(bank) + len(self._passages)
-        self._included: Flags = np.zeros(self._width, dtype=bool)
         self._excluded: Flags = np.zeros(len(bank), dtype=bool)
         self._rows: list[_Row] = []
         self._names = ["the test's length"]
@@ -129,7 +128,6 @@ class _Builder:
     def _company(self, row: Requirement, columns: Integers) -> None:
         size = len(columns)
         if row.type == "include":
-            self._included[columns] = True
             self._count(row.label, columns, size, size)
         elif row.type == "exclude":
             self._excluded |= np.isin(np.arange(self._size), columns)
@@ -229,7 +227,7 @@ class _Builder:
             self._per_passage(sizes * (not stated), sizes)
 
     def add_options(self, strata: Integers) -> None:
-        """Content, enemies, the first item and strata."""
+        """Content, enemies and strata."""
         constraints = self._constraints
         for levels in constraints.content.values():
             whole = sum(level.quota.share or 0.0 for level in levels) or 1.0
@@ -250,8 +248,6 @@ class _Builder:
             most = math.ceil(constraints.length / self._design.strata)
             for stratum in range(self._design.strata):
                 self._add(np.flatnonzero(strata == stratum), upper=most)
-        if constraints.first_item is not None:
-            self._included[constraints.first_item] = True
 
     def model(self) -> Model:
         columns, weights, *numbers, owners = zip(*self._rows, strict=True)
@@ -271,7 +267,6 @@ class _Builder:
             passages=self._passages,
             orders=[self._orders[what] for what in ("stimulus", "item") if what in self._orders],
             usable=self._constraints.usable,
-            included=self._included,
             excluded=self._excluded,
             enemies=self._enemies,
             targets=self._targets,

@@ -72,10 +72,19 @@ class ShadowChooser:
         if (design.se or design.min_information) and shortest == longest:
             notice(f"The constraints need all {longest} items, so no test can stop sooner.")
         if design.max_exposure and design.capped:
-            lengths = (longest if design.fixed_length else shortest, longest)
-            check_cap(design.max_exposure, feasibility.lowest_cap(lengths, design.max_exposure))
-            if names := [row.label for row in design.blueprint if row.type == "include"]:
-                notice(f"max_exposure cannot apply to what everyone is given: {some(names)}.")
+            self._check_cap(bank, feasibility, design.max_exposure)
+
+    def _check_cap(self, bank: Bank, feasibility: Feasibility, cap: float) -> None:
+        shortest, longest = self._lengths
+        lengths = (longest if self._design.fixed_length else shortest, longest)
+        first = self._constraints.first_item
+        forced = self._design.blueprint or first is not None
+        exempt = feasibility.unavoidable(lengths) if forced else np.zeros(0, dtype=np.int64)
+        check_cap(cap, feasibility.lowest_cap(lengths, cap, exempt))
+        if names := [
+            bank.id_of(item) for item in exempt[exempt < len(bank)].tolist() if item != first
+        ]:
+            notice(f"max_exposure cannot apply to items that every test must have: {some(names)}.")
 
     def achieved(self, items: Integers) -> Floats:
         """Each target's figure in a test of these items."""
@@ -94,16 +103,19 @@ class ShadowChooser:
         passage = int(met[-1]) if len(met) else ALONE
         free, late = self._available(situation, given, met[met != passage])
         merit = self._merit(situation, free | late)
-        kept = self._kept(situation, given, free)
+        kept = self._kept(situation, given, free | late)
 
         def request() -> Request:
             worth = self._worth(situation, merit, free | late, passage)
             return Request(given, free, late, worth, situation.closing)
 
-        if kept is not None and self._serves(situation, kept):
+        sound = (
+            kept is not None and bool(free[kept].all()) and not self.owing(np.append(given, kept))
+        )
+        if kept is not None and sound and self._serves(situation, kept):
             rest = kept
         else:
-            rest = self._assemble(situation, request(), kept)
+            rest = self._assemble(situation, request(), kept, sound)
         if not len(rest):
             return None
         options = self._options(rest, given, passage, merit)
@@ -169,18 +181,17 @@ class ShadowChooser:
             worth[len(merit) + shut] -= OVERUSE
         return worth
 
-    def _kept(self, situation: Situation, given: Integers, free: Flags) -> Integers | None:
-        """What is left of the last shadow test, if it is still a way to finish."""
-        noted = situation.notes.get("shadow")
+    def _kept(self, situation: Situation, given: Integers, possible: Flags) -> Integers | None:
+        """What is left of the last shadow test, if all of it can still be given."""
+        model, noted = self.model, situation.notes.get("shadow")
         if not isinstance(noted, list) or any(type(item) is not int for item in noted):
             return None
         left = sorted(set(noted) - set(given.tolist()))
-        shortest, longest = self._lengths
-        if not (left and left[0] >= 0 and left[-1] < len(free)):
+        if not (left and left[0] >= 0 and left[-1] < len(possible) and possible[left].all()):
             return None
-        rest = np.array(left)
-        sound = shortest <= len(given) + len(rest) <= longest and free[rest].all()
-        return rest if sound and self.model.kept_by(np.append(given, rest)) else None
+        whole = np.append(given, left)
+        barred = len(whole) > self._lengths[1] or np.isinf(model.prices[model.misses(whole)]).any()
+        return None if barred else np.array(left)
 
     def _serves(self, situation: Situation, rest: Integers) -> bool:
         notes: dict[str, Any] = situation.notes
@@ -202,13 +213,15 @@ class ShadowChooser:
             closing=situation.closing,
         )
 
-    def _assemble(self, situation: Situation, request: Request, kept: Integers | None) -> Integers:
+    def _assemble(
+        self, situation: Situation, request: Request, kept: Integers | None, sound: bool
+    ) -> Integers:
         rest = self._assembler.complete(request)
-        if rest is None:
+        if rest is None and sound:
             rest = kept
         if rest is None:
             owing = self.owing(request.given)
-            rest = self._assembler.compromise(request) if owing else request.given[:0]
+            rest = self._assembler.compromise(request, kept) if owing else request.given[:0]
         self._note(situation, rest)
         return rest
 

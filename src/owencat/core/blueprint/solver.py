@@ -36,6 +36,12 @@ class Program:
     whole: Flags
     """The variables that must be 0 or 1."""
 
+    def admitting(self, totals: Floats) -> "Program":
+        """The same, with its rows' bounds widened to take in these totals."""
+        return replace(
+            self, lower=np.minimum(self.lower, totals), upper=np.maximum(self.upper, totals)
+        )
+
     def elastic(self, prices: Floats) -> "Program":
         """The same, but a row of finite price may miss its bounds, at that price a unit."""
         soft = np.flatnonzero(np.isfinite(prices))
@@ -53,13 +59,16 @@ class Program:
 
 def _load(program: Program, integral: bool, **options: Any) -> Any:
     highs, matrix = highspy.Highs(), program.matrix
+    # Rows about nothing but absent variables would only slow the solver.
+    live = (program.lower > 0) | (program.upper < 0)
+    live[matrix.indices] = True
     for name, value in (_OPTIONS | options).items():
         highs.setOptionValue(name, value)
     highs.passModel(
-        *(matrix.shape[1], matrix.shape[0], matrix.nnz),
+        *(matrix.shape[1], int(live.sum()), matrix.nnz),
         *(int(highspy.MatrixFormat.kColwise), int(highspy.ObjSense.kMaximize), 0.0),
-        *(program.worth, program.least, program.most, program.lower, program.upper),
-        *(matrix.indptr, matrix.indices, matrix.data),
+        *(program.worth, program.least, program.most, program.lower[live], program.upper[live]),
+        *(matrix.indptr, (np.cumsum(live, dtype=np.int32) - 1)[matrix.indices], matrix.data),
         (program.whole & integral).astype(np.int32),
     )
     return highs
