@@ -39,8 +39,9 @@ class AdaptiveTest:
     """
 
     def __init__(self, bank: Any, **options: Any) -> None:
+        encoding = options.get("encoding")
         self.bank = inputs.bank_from(bank, options)
-        self.design = inputs.design_from(options)
+        self.design = inputs.design_from(options, encoding)
         self.engine = Engine(self.bank, self.design)
         check_cap_by_pilot(self.engine)
         self.ledger = Ledger(len(self.bank)) if self.design.capped else None

@@ -34,7 +34,7 @@ def bank_from(source: Any, options: dict[str, Any]) -> Bank:
     return read_bank(source, **reading)
 
 
-def design_from(options: dict[str, Any]) -> Design:
+def design_from(options: dict[str, Any], encoding: str | None = None) -> Design:
     """The design, with its tables read."""
     values = dict(options)
     for name in ("blueprint", "stimuli"):
@@ -42,7 +42,8 @@ def design_from(options: dict[str, Any]) -> Design:
         if source is not None and not (isinstance(source, list | tuple) and not source):
             from owencat.files.blueprints import read_blueprint, read_stimuli
 
-            values[name] = (read_blueprint if name == "blueprint" else read_stimuli)(source)
+            read = read_blueprint if name == "blueprint" else read_stimuli
+            values[name] = read(source, encoding)
     return Design.of(values)
 
 

@@ -73,3 +73,9 @@ def test_every_passage_needs_its_row():
         oc.AdaptiveTest(READING.bank, blueprint=rules, stimuli=READING.stimuli[1:])
     with pytest.raises(oc.InputError, match="stimuli needs a blueprint"):
         oc.AdaptiveTest(READING.bank, stimuli=READING.stimuli)
+
+
+def test_the_encoding_option_covers_the_blueprint(tmp_path):
+    (tmp_path / "rules.csv").write_text(CLEAN.replace("C1", "Длина"), encoding="cp1251")
+    test = oc.AdaptiveTest(PLAIN.bank, blueprint=tmp_path / "rules.csv", encoding="cp1251")
+    assert test.design.blueprint[0].id == "Длина"

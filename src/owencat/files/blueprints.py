@@ -10,11 +10,11 @@ from owencat.files.tables import read_table
 _HEADER = ("TYPE", "WHAT", "CONDITION", "LB", "UB", "ONOFF")
 
 
-def read_blueprint(source: Any) -> tuple[Requirement, ...]:
+def read_blueprint(source: Any, encoding: str | None) -> tuple[Requirement, ...]:
     """The constraints that are switched on."""
     if isinstance(source, tuple) and all(isinstance(row, Requirement) for row in source):
         return source
-    table = read_table(source, names=_HEADER, ragged=True, subject="blueprint")
+    table = read_table(source, encoding=encoding, names=_HEADER, ragged=True, subject="blueprint")
     if len(table) > MOST_REQUIREMENTS:
         raise InputError(f"{table.name}: a blueprint has at most {MOST_REQUIREMENTS:,} rows")
     columns = {name.lower(): table.find(name) for name in _HEADER}
@@ -51,8 +51,8 @@ def read_blueprint(source: Any) -> tuple[Requirement, ...]:
     return tuple(requirements)
 
 
-def read_stimuli(source: Any) -> list[dict[str, str]]:
+def read_stimuli(source: Any, encoding: str | None) -> list[dict[str, str]]:
     """A row of attributes for each passage."""
-    table = read_table(source, names=("STID",), subject="stimuli")
+    table = read_table(source, encoding=encoding, names=("STID",), subject="stimuli")
     refuse(table.name, [] if len(table) else ["it has no rows"])
     return table.frame.fill_null("").to_dicts()
