@@ -1,0 +1,49 @@
+"""Made-up banks for tests, as the twin's items and as owencat's Bank."""
+
+import numpy as np
+
+import owencat as oc
+import twin
+
+
+def as_bank(items, metric=1.7, **more):
+    columns = {name: [it[name] for it in items] for name in ("a", "b", "c", "d", "model")}
+    return oc.Bank(**columns, metric=metric, **more)
+
+
+def awkward_items(kind, size, random):
+    a, b = random.uniform(0.4, 2.8, size), random.uniform(-3, 3, size)
+    c, d = random.uniform(0, 0.4, size), random.choice([1.0, 0.9, 0.7], size)
+    if kind == "gaps":
+        b = random.choice([-4.0, 3.5], size) + random.normal(0, 0.2, size)
+    elif kind == "ties":
+        a, b, c, d = random.choice([1.0, 2.0], size), np.round(b), 0 * c, 0 * d + 1
+    elif kind == "slopes":
+        a = np.exp(random.uniform(np.log(0.01), np.log(35), size))
+    elif kind == "far":
+        b, c = b * random.choice([1, 20, 1000], size), c * random.integers(0, 2, size)
+    elif kind == "all far":
+        b, c = 60 + b * 10, c * random.integers(0, 2, size)
+    items = [twin.item(*row) for row in zip(a, b, c, d, strict=True)]
+    models = {"graded": ["graded"], "gpcm": ["gpcm"], "mixed": ["graded", "gpcm", None]}
+    for number in range(size if kind in models else 0):
+        if model := random.choice(models[kind]):
+            low = 0.05 if model == "graded" else -0.6
+            steps = np.cumsum(random.uniform(low, 1.2, random.integers(2, 6)))
+            items[number] = twin.item(a[number], b[number] + steps - steps.mean(), model=str(model))
+    return items
+
+
+KINDS = ["plain", "gaps", "ties", "slopes", "far", "all far", "graded", "gpcm", "mixed"]
+
+
+def paths(study):
+    """Each person's item places, in order."""
+    return np.split(study.rows.path["item"], np.cumsum(study.rows.outcomes["steps"])[:-1])
+
+
+def take(attempt, answer):
+    """Answer to the end with `answer(item)`, and return the ids given."""
+    while (item := attempt.next_item()) is not None:
+        attempt.answer(item.id, answer(item))
+    return [step.item for step in attempt.trace]
