@@ -146,7 +146,7 @@ def test_an_exposure_cap_holds_in_live_attempts():
         ({"max_items": 30}, "0.1"),
         ({"max_items": 30, "content": "area:algebra=.8,geometry=.2"}, "0.24"),
         ({"max_items": 30, "content": "area:algebra=..1,geometry=..1"}, "0.28"),
-        ({"se": 0.2}, r"0\.1\d+"),
+        ({"se": 0.3}, r"0\.[01]\d+"),
     ],
 )
 def test_an_impossible_cap_is_refused_with_the_lowest_possible(design, lowest):

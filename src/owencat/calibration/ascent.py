@@ -62,7 +62,7 @@ def ascend(
         better = _improve(point, step, evaluate)
         if better is None:
             if gain < 100 * tolerance or not history:
-                return point, iteration, gain < 100 * tolerance
+                return point, iteration, bool(gain < 100 * tolerance)
             history.clear()
             continue
         moved, bent = better.free - point.free, point.gradient - better.gradient

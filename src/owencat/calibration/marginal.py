@@ -174,4 +174,4 @@ class Point:
         step = np.divide(padded, self._scales, out=np.zeros_like(padded), where=self._scales > 0)
         for part, inverse in zip(self.problem.parts, self._inverses, strict=True):
             np.add.at(step, part.slots, np.einsum("ipr,ir->ip", inverse, padded[part.slots]))
-        return step[:-1]
+        return np.asarray(step[:-1])

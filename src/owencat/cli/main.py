@@ -1,5 +1,6 @@
 """Find the command, run it, and turn what goes wrong into one message."""
 
+import io
 import logging
 import os
 import sys
@@ -93,6 +94,8 @@ class _Notices(logging.Handler):
 
 def main(words: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Not every terminal can show every item id.
+        sys.stdout.reconfigure(errors="backslashreplace")
     handler = _Notices()
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)

@@ -225,7 +225,7 @@ class Attempt:
         """The places of the items that count: answered, and not pretest."""
         path = self._path.columns[: self._job.steps if steps is None else steps]
         items: Integers = path["item"][path["response"] != NONE]
-        return items[~self._engine.roles.columns["pretest"][items]]
+        return np.asarray(items[~self._engine.roles.columns["pretest"][items]])
 
     def _steps(self) -> list[tuple[str, int | None, float, float]]:
         name = self._engine.bank.id_of

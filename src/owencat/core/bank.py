@@ -158,14 +158,14 @@ class Bank:
     @property
     def selectable(self) -> Flags:
         """Which items an adaptive test may give: those with a positive slope."""
-        return self.a > 0
+        return np.asarray(self.a > 0)
 
     @cached_property
     def ids(self) -> tuple[str, ...]:
         """The items' names, in bank order."""
         return self._ids or tuple(map(str, range(1, len(self) + 1)))
 
-    def id_of(self, index: int) -> str:
+    def id_of(self, index: int | np.integer[Any]) -> str:
         """One item's name, without spelling out a million of them."""
         return self._ids[index] if self._ids else str(index + 1)
 

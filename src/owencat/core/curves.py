@@ -26,7 +26,7 @@ def category_starts(bank: Bank) -> Integers:
 
 def noise_of(slopes: Floats) -> Floats:
     """1/slope², kept finite."""
-    return 1 / np.maximum(np.abs(slopes), _FLATTEST) ** 2
+    return np.asarray(np.maximum(np.abs(slopes), _FLATTEST) ** -2)
 
 
 def pack(bank: Bank) -> Curves:

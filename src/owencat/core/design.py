@@ -24,9 +24,9 @@ PriorSD = Annotated[float, Field(ge=PRIOR_SDS[0], le=PRIOR_SDS[1])]
 class Quota(Options):
     """What is asked of one value of an attribute: a share of the test, or counts, or both."""
 
-    share: float | None = Field(None, ge=0, le=1)
-    min: int = Field(0, ge=0, le=10**9)
-    max: int | None = Field(None, ge=0, le=10**9)
+    share: float | None = Field(default=None, ge=0, le=1)
+    min: int = Field(default=0, ge=0, le=10**9)
+    max: int | None = Field(default=None, ge=0, le=10**9)
 
     @model_validator(mode="before")
     @classmethod
@@ -114,13 +114,13 @@ class Design(Scoring):
     stimuli: tuple[dict[str, str], ...] = ()
     """With a blueprint: a table of the passages' attributes."""
 
-    max_items: Count | None = Field(None, validate_default=True)
+    max_items: Count | None = Field(default=None, validate_default=True)
     """Stop at this many scored items. With no stopping rule given: 30, and se 0.3."""
-    se: float | None = Field(None, gt=0)
+    se: float | None = Field(default=None, gt=0)
     """Stop when the reported standard error is at most this."""
     min_items: Count = 1
     """Give at least this many scored items."""
-    min_information: float | None = Field(None, gt=0)
+    min_information: float | None = Field(default=None, gt=0)
     """Stop when no item left has this much Fisher information at the running estimate."""
     decide: Literal["posterior", "sprt", "none"] = "posterior"
     """With cuts: what may end the test as soon as the decision is sure."""
@@ -131,7 +131,7 @@ class Design(Scoring):
 
     randomesque: int = Field(1, ge=1, le=1000)
     """Choose at random among this many best items."""
-    max_exposure: float | None = Field(None, gt=0, le=1)
+    max_exposure: float | None = Field(default=None, gt=0, le=1)
     """The highest share of examinees who may see an item."""
     content: Annotated[dict[str, Paired[dict[str, Quota]]], BeforeValidator(_split_content)] = (
         Field(default_factory=dict)

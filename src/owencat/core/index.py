@@ -62,7 +62,7 @@ def _noise(bank: Bank, items: Integers, rule: int) -> Floats:
 
 def _even_bins(values: Floats, count: int) -> Integers:
     span = np.ptp(values) or 1.0
-    return np.minimum((values - values.min()) / span * count, count - 1).astype(np.int64)
+    return np.asarray(np.minimum((values - values.min()) / span * count, count - 1), dtype=np.int64)
 
 
 def _rectangles(inside: dict[str, Floats], starts: Integers, stops: Integers) -> Table[Block]:
@@ -161,6 +161,10 @@ def build_index(
         ogive=rule != records.FISHER or bank.metric == "normal",
         reference=reference,
         cell_offset=cell_offset,
+        # Polytomous bounds hold only over smaller cells.
+        band_shift=52 - (3 if polytomous.any() else 1),
+        columns_per_sd=10.0 if polytomous.any() else 5.0,
+        zoom=2 if polytomous.any() else 3,
         kind_count=len(kinds),
         block_count=len(blocks),
         pool_count=pool_count,

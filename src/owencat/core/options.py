@@ -1,9 +1,9 @@
 """Options are declared once, as fields: each is a keyword, a TOML key and a flag."""
 
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo, field_validator
 
 from owencat.core.errors import did_you_mean, refuse
 
@@ -46,6 +46,15 @@ class Options(BaseModel):
         use_attribute_docstrings=True,
         defer_build=True,
     )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _truth_is_no_number(cls, value: Any, about: ValidationInfo) -> Any:
+        if isinstance(value, bool):
+            kind = cls.model_fields[about.field_name or ""].annotation
+            if kind is not Any and bool not in (kind, *get_args(kind)):
+                raise ValueError("this takes a value, not true or false")
+        return value
 
     @classmethod
     def of(cls, values: Mapping[str, Any], subject: str = "options") -> Self:

@@ -21,7 +21,7 @@ from owencat.kernels.records import (
 _CELL_SLOTS = 2**17
 _ENTRIES = 2**21
 _ROW_BYTES = 2**25
-_LANES = 8
+_LANES = 16
 _LARGE_BANK = 50_000
 
 
@@ -43,7 +43,7 @@ def new_workspace(rules: Rules) -> Workspace:
         "sums": (row_length, np.float64),
         "summed": (CELLS + 1, np.int32),
     }
-    examinees = Table(Examinee, lanes, person=NONE)
+    examinees = Table(Examinee, lanes, person=NONE, pending=NONE)
     for name, (length, dtype) in per_lane.items():
         examinees.point(name, np.zeros((lanes, length), dtype=dtype))
     return Workspace(

@@ -9,7 +9,7 @@ from owencat.kernels.compiler import inline
 
 RESPONSE, ABILITY, TIE, TWIN, EXPOSURE, RANK, ITEM, LEVEL, PRETEST = range(9)
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @inline
@@ -24,12 +24,12 @@ def scramble(bits: int) -> int:
 @inline
 def examinee_key(seed: int, examinee: int) -> int:
     """What all of one examinee's draws start from."""
-    start = np.uint64(scramble(np.uint64(seed) + _GOLDEN))  # type: ignore[arg-type]
-    return scramble(start + np.uint64(examinee) * _GOLDEN)  # type: ignore[arg-type]
+    start = np.uint64(scramble(np.uint64(seed) + GOLDEN))  # type: ignore[arg-type]
+    return scramble(start + np.uint64(examinee) * GOLDEN)  # type: ignore[arg-type]
 
 
 @inline
 def uniform(key: int, purpose: int, index: int) -> float:
     """A draw from the open interval (0, 1)."""
-    bits = scramble(np.uint64(key) + np.uint64(index * 16 + purpose + 1) * _GOLDEN)  # type: ignore[arg-type]
+    bits = scramble(np.uint64(key) + np.uint64(index * 16 + purpose + 1) * GOLDEN)  # type: ignore[arg-type]
     return (float(np.int64(np.uint64(bits) >> np.uint64(12))) + 0.5) * 2.0**-52

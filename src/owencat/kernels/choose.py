@@ -24,7 +24,7 @@ from owencat.kernels.records import (
     Rules,
     Workspace,
 )
-from owencat.kernels.shortlists import search_shortlist
+from owencat.kernels.shortlists import search_shortlists
 
 _ANY, _OWED = -1, -2  # In place of one level: any with room, or any that is short of its minimum.
 _SPARSE = 16  # A record with under 1/16 of the bank is quicker to read through than to search.
@@ -54,7 +54,7 @@ def _search_record(rules: Rules, work: Workspace, who: Examinee, pool: int) -> N
                 contend(rules, work, who, role.kind, item)
 
 
-@kernel
+@inline
 def search(rules: Rules, work: Workspace, who: Examinee, number: int) -> None:
     """Improve on the query's best item, from one pool."""
     pool = rules.index.pools[number]
@@ -62,7 +62,7 @@ def search(rules: Rules, work: Workspace, who: Examinee, number: int) -> None:
         scan(rules, work, who, pool.first, pool.stop)
     elif NONE < who.offered_count < (pool.stop - pool.first) // _SPARSE:
         _search_record(rules, work, who, number)
-    elif rules.search != RAPID or not search_shortlist(rules, work, who, number):
+    elif rules.search != RAPID or not search_shortlists(rules, work, who, number):
         search_blocks(rules, work, who, pool)
 
 

@@ -46,7 +46,7 @@ class _LinkOnly(JITCodeLibrary):  # type: ignore[misc]
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
-        self._codegen = copy.copy(self._codegen)
+        self._codegen: Any = copy.copy(self.codegen)
         self._codegen.set_env = lambda name, environment: None
 
 

@@ -23,6 +23,7 @@ from owencat.kernels.records import (
     Rules,
     Workspace,
 )
+from owencat.kernels.shortlists import fetch_cell, fetch_list
 from owencat.kernels.step import advance, begin, note, record, tally
 from owencat.kernels.stopping import conclude
 
@@ -74,7 +75,7 @@ def _dismiss(rules: Rules, work: Workspace, job: Job, who: Examinee) -> None:
         for place in range(_record_span(job, person)[2]):
             who.answers[who.offered[place]] = 0
     unblock_to(rules, who, 0)
-    who.person = NONE
+    who.person = who.pending = NONE
 
 
 @kernel
@@ -140,16 +141,22 @@ def run(rules: Rules, work: Workspace, job: Job) -> None:
             who = work.examinees[lane]
             if who.person == NONE and seated < job.count:
                 _seat(rules, job, who, seated)
-                who.path = (
-                    job.trace[seated * job.trace_stride] if job.trace_stride else who.own_path
-                )  # type: ignore[assignment]
+                who.path = job.trace + seated * job.trace_stride if job.trace_stride else who.own_path
                 seated += 1
                 if job.mode == SCORE:
                     _take_record(rules, job, who)
                 elif job.mode == LIVE:
                     _recall(rules, job, who)
-            if who.person != NONE and who.pending != NONE:
-                record(rules, who, who.pending, _answer(job, who))
+            if who.pending != NONE:
+                who.response = _answer(job, who)
+        for lane in range(lanes):
+            who = work.examinees[lane]
+            if who.pending != NONE:
+                record(rules, who, who.pending, who.response)
+        for lane in range(lanes if rules.plain else 0):
+            fetch_cell(rules, work, work.examinees[lane])
+        for lane in range(lanes if rules.plain else 0):
+            fetch_list(work, work.examinees[lane])
         for lane in range(lanes):
             who = work.examinees[lane]
             if who.person == NONE:

@@ -11,11 +11,12 @@ LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 TAIL = 6.0  # Past this, work with ratios or logarithms.
 _KNOTS_PER_UNIT = 32
 _TERMS = 8
+_ROUNDER = 2.0**52 / _KNOTS_PER_UNIT
 
 
 def _taylor_table() -> tuple[np.ndarray, np.ndarray]:
     """Series for φ(x) and Φ(−x) about evenly spaced knots."""
-    knots = (np.arange(int(TAIL * _KNOTS_PER_UNIT)) + 0.5) / _KNOTS_PER_UNIT
+    knots = np.arange(int(TAIL * _KNOTS_PER_UNIT) + 1) / _KNOTS_PER_UNIT
     density = [np.zeros_like(knots), np.exp(-(knots**2) / 2 - LOG_ROOT_TWO_PI)]
     for n in range(1, _TERMS):  # from φ' = −xφ
         density.append(-(knots * density[-1] + density[-2]) / n)
@@ -37,17 +38,23 @@ def hazard_excess(x: float) -> float:
 
 
 @inline
+def _series(table: np.ndarray, first: int, x: float) -> float:
+    """_TERMS terms by Estrin's scheme, whose steps need not wait for each other."""
+    square = x * x
+    low = fma(fma(table[first + 3], x, table[first + 2]), square, fma(table[first + 1], x, table[first]))
+    high = fma(fma(table[first + 7], x, table[first + 6]), square, fma(table[first + 5], x, table[first + 4]))
+    return float(fma(high, square * square, low))
+
+
+@inline
 def normal(z: float) -> tuple[float, float, float]:
     """φ(z), Φ(−z) and Φ(z), each to about 12 digits."""
     x = abs(z)
     if x < TAIL:
-        knot = int(x * _KNOTS_PER_UNIT)
-        offset = x - (knot + 0.5) / _KNOTS_PER_UNIT
-        last = np.uint64(knot * _TERMS + _TERMS - 1)
-        density, tail = _DENSITY[last], _UPPER_TAIL[last]
-        for n in range(1, _TERMS):
-            density = fma(density, offset, _DENSITY[last - np.uint64(n)])
-            tail = fma(tail, offset, _UPPER_TAIL[last - np.uint64(n)])
+        shifted = x + _ROUNDER  # Its last bits now count the knots.
+        offset = x - (shifted - _ROUNDER)
+        first = (int(np.float64(shifted).view(np.int64)) & 0xFF) * _TERMS
+        density, tail = _series(_DENSITY, first, offset), _series(_UPPER_TAIL, first, offset)
     else:
         density = math.exp(-0.5 * x * x - LOG_ROOT_TWO_PI)
         tail = density / (x + hazard_excess(x))

@@ -21,6 +21,7 @@ from typing import (
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.cgutils import get_or_insert_function
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import (
     NativeValue,
@@ -74,6 +75,9 @@ class Table(Generic[Row]):
 
     def __getitem__(self, index: int) -> Row:
         raise TypeError("only kernels index a table; use its columns")
+
+    def __add__(self, offset: int) -> "Table[Row]":
+        raise TypeError("only kernels take the rest of a table")
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -234,6 +238,19 @@ def _get_element(builder: Any, kinds: Any, value: Any, index: Any) -> Any:
     return address if kinds[0].to_struct else _load(builder, kinds[0].target, address)
 
 
+def prefetch(struct: Struct) -> None:
+    """Start bringing a struct into the processor's cache."""
+    raise NotImplementedError
+
+
+def _prefetch(builder: Any, _: Any, address: Any) -> None:
+    word = ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [_BYTES, word, word, word])
+    function = get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [address, word(0), word(3), word(1)])  # to read, soon, as data
+
+
+native(prefetch, (Pointer,), lambda p: (types.none, p), _prefetch)
 native(
     operator.getitem,
     (Pointer, types.Integer),

@@ -70,8 +70,9 @@ def merit(rules: Rules, work: Workspace, kind: Kind, m: float, v: float) -> floa
     if kind.polytomous:
         return _polytomous_gain(rules, work, kind, m, v) * (v + index.reference)
     spread = kind.noise + v
-    z = (kind.b - m) / math.sqrt(spread)
-    factor = (v + index.reference) / spread
+    inverse = 1 / spread  # The division and the root can then run side by side.
+    z = (kind.b - m) * inverse * math.sqrt(spread)
+    factor = (v + index.reference) * inverse
     if index.rule == URRY:
         factor *= 1 + kind.c * normal(z)[2]
     return _shaped(index.ogive, z, kind.k, kind.j, factor)
@@ -132,21 +133,25 @@ def kind_bound(rules: Rules, work: Workspace, kind: Kind) -> float:
         return _bound(index, query, noise, noise, b, b, kind.k, kind.j, kind.c, kind.peak)
     item = rules.curves.items[kind.item]
     cap = padded(most_factor(index, query, kind.noise)) * (1 + 1e-5)
-    width = query.m_high - query.m_low
+    width, spread, relative = query.m_high - query.m_low, 0.0, 0.0
     # A gain can bend downward only so fast, so it cannot rise far above its values at the corners.
     if index.rule == FISHER:
         slack = steepness(item) ** 4 * width * width * (1.5 if rules.curves.ogive else 0.5)
     else:
         spread = query.v_low + (0.0 if item.model == GPCM else item.noise)
         relative = width * width / spread + ((query.v_high - query.v_low) / spread) ** 2
-        if not relative < 0.02 or (item.model == GPCM and not integrable(item, query.v_high)):
+        if not relative < 0.03 or (item.model == GPCM and not integrable(item, query.v_high)):
             return math.inf
-        slack = (1.5 * relative + 1e-6) / spread
     gain = 0.0
     for corner in range(2 if index.rule == FISHER else 4):
         m = query.m_high if corner & 1 else query.m_low
         v = query.v_high if corner & 2 else query.v_low
         gain = max(gain, _polytomous_gain(rules, work, kind, m, v))
+    if index.rule != FISHER:
+        # The bend is at most 8 in standard units, and less for an item that explains little.
+        root = math.sqrt(min(gain * spread + 2 * relative, 1.0))
+        pull = root * steepness(item) * math.sqrt(query.v_high) if item.model == GPCM else 2.0
+        slack = (relative * (1.1 * root + 0.3 * min(pull, 1.75)) + 1e-6) / spread
     return min(cap, padded((gain + slack) * (query.v_high + index.reference)))
 
 

@@ -15,7 +15,7 @@ from owencat.kernels.curves import (
 )
 from owencat.kernels.links import LOG_ROOT_TWO_PI, TAIL, hazard_excess, log_normal_between, normal
 from owencat.kernels.memory import Float64s
-from owencat.kernels.records import DICHOTOMOUS, GPCM, Curves, Item
+from owencat.kernels.records import GPCM, Curves, Item
 from owencat.kernels.vectors import WIDTH, exp, largest, load, ramp, store, total
 
 _REACH = 6.5  # SDs of the prior over which a partial credit item is integrated
@@ -88,18 +88,17 @@ def update(
     if item.model == GPCM:
         return _update_partial_credit(curves, item, category, mean, variance)
     spread = item.noise + variance
-    scale = math.copysign(1 / math.sqrt(spread), item.slope)
+    scale = math.copysign(1 / spread, item.slope) * math.sqrt(spread)
     steps = curves.steps + item.first
-    if 0 < category < item.categories - 1:
-        shift, left = _between(
-            (steps[category] - mean) * scale, (steps[category + 1] - mean) * scale
-        )
+    if category * (item.categories - 1 - category):
+        low, high = (steps[category] - mean) * scale, (steps[category + 1] - mean) * scale
+        shift, left = _between(low, high)
     else:
-        # The lowest answer is the highest seen in a mirror.
-        scale = scale if category else -scale
-        threshold = item.b if item.model == DICHOTOMOUS else steps[max(category, 1)]
-        floor = item.c if category else 1 - item.d
-        shift, left = _beyond((threshold - mean) * scale, floor, item.d - item.c)
+        # The lowest answer is the highest seen in a mirror. No branch: answers are unpredictable.
+        high = float(min(category, 1))
+        scale *= 2 * high - 1
+        floor = high * item.c + (1 - high) * (1 - item.d)
+        shift, left = _beyond((steps[max(category, 1)] - mean) * scale, floor, item.d - item.c)
     kept = (item.noise + variance * max(left, 0.0)) * (scale * scale)
     return mean + variance * scale * shift, variance * kept
 

@@ -110,6 +110,9 @@ class Index(Struct):
     ogive: bool  # the link that the rule assumes
     reference: float  # merits are scaled by v + reference, which all but removes their trend in v
     cell_offset: float  # shortlist cells are even in ln(v + cell_offset)
+    band_shift: int  # how many low bits of that sum a coarse cell ignores
+    columns_per_sd: float  # coarse cells in m, to its square root
+    zoom: int  # how many times a fine cell's sides are halved
     kind_count: int
     block_count: int
     pool_count: int
@@ -206,6 +209,8 @@ class Examinee(Struct):
     steps: int  # items given
     count: int  # of those, answered and scored
     pending: int
+    response: int  # to the pending item
+    slot: int  # of the cell that the next search will probably want
     stop: int
     closing: bool  # would stop, but owes content or pretest items
     passage: int
@@ -240,7 +245,8 @@ class Cell(Struct):
     key: int
     first: Int32
     length: Int16
-    misses: Int16
+    misses: Int8
+    visits: Int8
 
 
 class Entry(Struct):

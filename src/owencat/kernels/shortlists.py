@@ -1,71 +1,101 @@
-"""The rapid search: for each small range of (m, v) that people keep reaching, remember which
-kinds could be best there, in order of their bounds."""
+"""The rapid search: for each small cell of (m, v) that people keep reaching, remember which
+kinds could be best there, in order of their bounds.
+
+Cells come in two sizes. Coarse ones pay for themselves within a few visits. Where one is busy,
+fine ones take over, whose tighter bounds leave little more than the winner to evaluate.
+"""
 
 import math
 
 import numpy as np
 
 from owencat.kernels.blocks import contend, search_blocks
-from owencat.kernels.chance import scramble
+from owencat.kernels.chance import GOLDEN
 from owencat.kernels.compiler import inline, kernel
 from owencat.kernels.eligibility import member
-from owencat.kernels.records import NONE, Cell, Examinee, Rules, Workspace
+from owencat.kernels.memory import prefetch
+from owencat.kernels.records import FISHER, NONE, Cell, Examinee, Rules, Workspace
 
 LONGEST = 1024
-_PATIENCE = 3  # Searches of the blocks that a cell costs before it earns a (longer) list.
-_BAND_SHIFT = 52 - 5  # A band is 1/32 of a doubling of v + offset, or less.
-_COLUMN_BITS = 24
-_INVERSE_ROOT = 0x5FE6EB50C7B537A9  # Subtracting half a float's bits from this gives about 1/√x.
-_COLUMNS_PER_SD = 48.0
+# A list is made once the time lost for want of it is about what it costs to make.
+_MISSES_FOR_A_LIST = 3
+_VISITS_FOR_A_FINE_LIST = 80
+_COLUMN_BITS = 22
+_INVERSE_ROOT = 0x5FE6EB50C7B537A9  # Less half of a float's bits, this is about its 1/√x.
 
 
 @inline
-def _band(rules: Rules, v: float) -> int:
-    return int(np.float64(v + rules.index.cell_offset).view(np.int64)) >> _BAND_SHIFT
+def _band(rules: Rules, v: float, zoom: int) -> tuple[int, int, float]:
+    """The bits at which v's band of cells starts, their step, and its columns to a unit of m."""
+    step = 1 << (rules.index.band_shift - zoom)
+    start = int(np.float64(v + rules.index.cell_offset).view(np.int64)) & -step
+    inverse_root = float(np.int64(_INVERSE_ROOT - (start >> 1)).view(np.float64))
+    return start, step, inverse_root * (rules.index.columns_per_sd * (1 << zoom))
 
 
 @inline
-def _columns_per_unit(band: int) -> float:
-    bits = np.int64(_INVERSE_ROOT - (band << (_BAND_SHIFT - 1)))
-    return float(bits.view(np.float64)) * _COLUMNS_PER_SD
+def _key(rules: Rules, m: float, v: float, pool: int, zoom: int) -> int:
+    """Of the cell that holds (m, v); 0 if that is too far out to have one."""
+    start, _, columns = _band(rules, v, zoom)
+    place = m * columns
+    if not abs(place) < 2 ** (_COLUMN_BITS - 1) - 1:
+        return 0
+    return ((((pool * 4 + zoom) << 16) + (start >> 47)) << _COLUMN_BITS) + math.floor(place)
 
 
-@kernel
-def _forget(work: Workspace) -> None:
-    for slot in range(work.cell_capacity):
-        work.cells[slot].key = 0
-    work.cell_count = work.entry_count = 0
+@inline
+def _slot(work: Workspace, key: int) -> int:
+    """Fibonacci hashing."""
+    return int(np.int64((np.uint64(key) * GOLDEN) >> np.uint64(40))) & (work.cell_capacity - 1)
+
+
+@inline
+def fetch_cell(rules: Rules, work: Workspace, who: Examinee) -> None:
+    """Memory is slow, so ask for the cell of a person's next search while others have their turn."""
+    v = who.variance if rules.index.rule < FISHER else 0.0
+    who.slot = _slot(work, _key(rules, who.mean, v, 0, rules.index.zoom))
+    prefetch(work.cells[who.slot])
+
+
+@inline
+def fetch_list(work: Workspace, who: Examinee) -> None:
+    """And once that has come, for its list."""
+    first = work.cells[who.slot].first
+    for line in range(3):
+        prefetch(work.entries[first + 8 * line])
 
 
 @inline
 def _cell(work: Workspace, key: int) -> Cell:
-    mask = work.cell_capacity - 1
-    slot = int(np.int64(scramble(np.uint64(key)))) & mask  # type: ignore[arg-type]
-    while work.cells[slot].key != key:
-        cell = work.cells[slot]
-        if cell.key == 0:
-            cell.key, cell.length, cell.misses = key, 0, 0
-            work.cell_count += 1
-            break
-        slot = (slot + 1) & mask
+    """The cell with this key, or the vacant one where it would go."""
+    slot = _slot(work, key)
+    while work.cells[slot].key != key and work.cells[slot].key != 0:
+        slot = (slot + 1) & (work.cell_capacity - 1)
     return work.cells[slot]
+
+
+@inline
+def _claim(work: Workspace, key: int) -> Cell:
+    cell = _cell(work, key)
+    if cell.key == 0:
+        cell.key, cell.length, cell.misses, cell.visits = key, 0, 0, 0
+        work.cell_count += 1
+    return cell
 
 
 @kernel
 def _fill(
-    rules: Rules, work: Workspace, who: Examinee, pool: int, cell: Cell, band: int, column: int
+    rules: Rules, work: Workspace, who: Examinee, pool: int, zoom: int, cell: Cell, length: int
 ) -> None:
     query, offset = work.query, rules.index.cell_offset
     m, v, need = query.m_low, query.v_low, query.need
-    width = 1 / _columns_per_unit(band)
-    query.m_low, query.m_high = (column - 1e-6) * width, (column + 1 + 1e-6) * width
-    low = float(np.int64(band << _BAND_SHIFT).view(np.float64))
-    high = float(np.int64((band + 1) << _BAND_SHIFT).view(np.float64))
+    start, step, columns = _band(rules, v, zoom)
+    column = math.floor(m * columns)
+    query.m_low, query.m_high = (column - 1e-6) / columns, (column + 1 + 1e-6) / columns
     if v > 0:  # Rules that ignore the variance ask at v = 0 alone.
-        query.v_low = max(low * (1 - 1e-12) - offset, 0.0)
-        query.v_high = high * (1 + 1e-12) - offset
-    query.capacity = min(max(2 * cell.length, 8 + who.count // 2), LONGEST)
-    query.shortlist = work.entries[work.entry_count]  # type: ignore[assignment]
+        query.v_low = max(float(np.int64(start).view(np.float64)) * (1 - 1e-12) - offset, 0.0)
+        query.v_high = float(np.int64(start + step).view(np.float64)) * (1 + 1e-12) - offset
+    query.capacity, query.shortlist = min(length, LONGEST), work.entries + work.entry_count
     query.filling, query.listed, query.need = True, 0, -math.inf
     search_blocks(rules, work, who, rules.index.pools[pool])
     if query.listed < query.capacity:
@@ -79,34 +109,52 @@ def _fill(
 
 
 @inline
-def search_shortlist(rules: Rules, work: Workspace, who: Examinee, pool: int) -> bool:
-    """Look for the pool's best item on its shortlist. False if the blocks must finish the job."""
-    query = work.query
-    band = _band(rules, query.v_low)
-    place = query.m_low * _columns_per_unit(band)
-    if not abs(place) < 2 ** (_COLUMN_BITS - 1) - 1:
-        return False
-    column = math.floor(place)
-    cell = _cell(work, (((pool << 16) + band) << _COLUMN_BITS) + column)
-    if cell.length:
-        number = cell.first
-        while True:
-            listed = work.entries[number]
-            if listed.bound < query.need:
-                return True
-            if listed.kind == NONE:
-                break
-            if not who.closed[listed.kind]:
-                item = member(rules, work, who, rules.index.kinds[listed.kind])
-                if item != NONE:
-                    contend(rules, work, who, listed.kind, item)
-            number += 1
-        if listed.bound == -math.inf:
+def _walk(rules: Rules, work: Workspace, who: Examinee, cell: Cell) -> bool:
+    """Go down a list until nothing further could be better. False if it runs out first."""
+    query, closed, number = work.query, who.closed, cell.first
+    while True:
+        listed = work.entries[number]
+        if listed.bound < query.need:
             return True
+        if listed.kind == NONE:
+            return listed.bound == -math.inf
+        if not closed[listed.kind]:
+            item = member(rules, work, who, rules.index.kinds[listed.kind])
+            if item != NONE:
+                contend(rules, work, who, listed.kind, item)
+        number += 1
+
+
+@kernel
+def _search_coarsely(rules: Rules, work: Workspace, who: Examinee, pool: int, fine: int) -> bool:
+    key = _key(rules, work.query.m_low, work.query.v_low, pool, 0)
+    if key == 0:
+        return False
     if work.cell_count * 2 > work.cell_capacity or work.entry_count + LONGEST > work.entry_capacity:
-        _forget(work)
-    elif cell.length < LONGEST:
+        for slot in range(work.cell_capacity):
+            work.cells[slot].key = 0
+        work.cell_count = work.entry_count = 0
+    cell = _claim(work, key)
+    if cell.length and _walk(rules, work, who, cell):
+        cell.visits += 1
+        if cell.visits >= _VISITS_FOR_A_FINE_LIST:
+            cell.visits = 0
+            if fine:
+                _fill(rules, work, who, pool, rules.index.zoom, _claim(work, fine), cell.length + 1)
+        return True
+    if cell.length < LONGEST:
         cell.misses += 1
-        if cell.misses >= _PATIENCE:
-            _fill(rules, work, who, pool, cell, band, column)
+        if cell.misses >= _MISSES_FOR_A_LIST:
+            length = max(2 * cell.length, 10 + who.count // 2)
+            _fill(rules, work, who, pool, 0, cell, length)
     return False
+
+
+@inline
+def search_shortlists(rules: Rules, work: Workspace, who: Examinee, pool: int) -> bool:
+    """Look for the pool's best item on a shortlist. False if the blocks must finish the job."""
+    key = _key(rules, work.query.m_low, work.query.v_low, pool, rules.index.zoom)
+    cell = _cell(work, key)
+    if cell.key != 0 and _walk(rules, work, who, cell):
+        return True
+    return _search_coarsely(rules, work, who, pool, key)

@@ -91,11 +91,12 @@ def note(rules: Rules, who: Examinee, item: int, response: int) -> bool:
 @inline
 def record(rules: Rules, who: Examinee, item: int, response: int) -> None:
     """Take in the answer to an item, or NONE if it was skipped."""
+    mean, variance = who.mean, who.variance
     if note(rules, who, item, response):
-        curve = rules.curves.items[item]
-        who.mean, who.variance = update(rules.curves, curve, response, who.mean, who.variance)
+        mean, variance = update(rules.curves, rules.curves.items[item], response, mean, variance)
     step = who.path[who.steps]
-    step.item, step.response, step.mean, step.variance = item, response, who.mean, who.variance
+    step.item, step.response, step.mean, step.variance = item, response, mean, variance
+    who.mean, who.variance = mean, variance
     who.steps += 1
 
 

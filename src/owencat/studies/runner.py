@@ -5,7 +5,8 @@ rounding of its summary is the same everywhere.
 """
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
@@ -26,7 +27,7 @@ Watcher = Callable[[Rows], None]
 MOST_KEPT = 200_000_000
 _KINDS = {records.SIMULATE: "simulate", records.REPLAY: "replay", records.SCORE: "score"}
 _STEPS_PER_TASK = 2**19  # About a twentieth of a second, so that Ctrl-C is prompt.
-_PILOT = 2000
+_PILOT = 1000
 
 
 def _task_size(engine: Scorer, whole: Task) -> int:
@@ -45,7 +46,7 @@ def _task_size(engine: Scorer, whole: Task) -> int:
     return max(_STEPS_PER_TASK // ((steps + 2) * cost), 1)
 
 
-def _in_order(engine: Scorer, whole: Task, workers: Workers, size: int) -> Iterator[Done]:
+def _in_order(engine: Scorer, whole: Task, workers: Workers, size: int) -> Generator[Done]:
     """Everyone's results. Under an exposure cap, each round waits for the counts of the last."""
     cap = (
         engine.design.max_exposure if engine.design.capped and whole.mode != records.SCORE else None
@@ -98,8 +99,11 @@ def run_study(
     kept: list[Rows] = []
     waiting: list[Done] = []
     arrived = 0
-    with open_workers(engine, threads, executor) as workers:
-        for done in _in_order(engine, whole, workers, size):
+    with (
+        open_workers(engine, threads, executor) as workers,
+        closing(_in_order(engine, whole, workers, size)) as results,
+    ):
+        for done in results:
             tally.count(done)
             waiting.append(done)
             arrived += len(done.outcomes)
@@ -133,9 +137,9 @@ def check_cap_by_pilot(engine: Engine) -> None:
     low, high = cap, needed(engine)
     if high <= cap:
         return
-    while high - low > 0.01 * high:
+    while high - low > 0.02 * high:
         middle = min((low + high) / 2, 0.9999)
         trial = copy.copy(engine)
         trial.design = design.model_copy(update={"max_exposure": middle})
         low, high = (middle, high) if needed(trial) > middle else (low, middle)
-    check_cap(cap, high * 1.01)
+    check_cap(cap, high * 1.02)

@@ -1,0 +1,230 @@
+"""Simulation and live steps, beside PyPI mirt and catsim on the same made-up banks.
+
+python benchmarks/simulation.py [peers] [designs] [live] [scale] [plot]
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from measure import apart, clock, heading, row, run_script
+
+LENGTH = 30
+MILLION = 1_000_000
+SHARES = {"group": dict.fromkeys("12345", 0.2)}
+
+
+def parameters(items, kind="3pl"):
+    """Vale & Weiss's ranges, with a seed that nothing was tuned on."""
+    random = np.random.default_rng(1977)
+    a, b = random.uniform(0.4, 2.8, items), random.uniform(-3, 3, items)
+    c = np.full(items, 0.0 if kind == "2pl" else 0.2)
+    if kind == "tied":
+        a, b = a[np.arange(items) % 32], b[np.arange(items) % 32]
+    elif kind == "gapped":
+        b = np.sign(b) * (1 + np.abs(b) * 2 / 3)
+    elif kind == "wild":
+        a = np.exp(random.uniform(np.log(0.01), np.log(35), items)) * np.sign(a - 0.5)
+        b, c = b * random.choice([1, 1, 1, 500], items), random.uniform(0, 0.5, items)
+    return a, b, c
+
+
+def bank(items, kind="3pl"):
+    import owencat as oc
+
+    if kind in ("graded", "gpcm"):
+        return oc.generate_bank(items, model=kind, metric=1, seed=1977)
+    attributes = {"group": np.arange(items) % 5 + 1} if kind == "grouped" else {}
+    return oc.Bank(*parameters(items, kind), metric=1.7, attributes=attributes)
+
+
+def ours(items, kind, people, design=None, threads=1, keep=True):
+    """From the parameters to the results, in a process that has loaded the kernels."""
+    import owencat as oc
+
+    design, random = dict(design or {}), np.random.default_rng(1)
+    study = {"seed": 1, "threads": threads, "keep": keep}
+    oc.AdaptiveTest(bank(40), max_items=2).simulate(2, priors=np.ones((2, 2)) if "priors" in design else None)
+    if design.pop("priors", False):
+        study["priors"] = np.column_stack([random.normal(0, 0.8, people), random.uniform(0.4, 1, people)])
+    with clock() as times:
+        done = oc.AdaptiveTest(bank(items, kind), max_items=LENGTH, **design).simulate(people, **study)
+    return {"rate": people / times["cpu"], "rmse": done.summary()["rmse"], **times}
+
+
+def updates_alone(people):
+    """Owen's update of given answers: no search, no simulated answer, no exact score."""
+    import owencat as oc
+
+    form = bank(LENGTH)
+    answers = oc.read_responses(oc.draw_responses(form, np.zeros(people), seed=1), form)
+    oc.score(form, answers.part(0, 2))
+    with clock() as times:
+        oc.score(form, answers, scoring="owen", threads=1)
+    return {"rate": people / times["cpu"]}
+
+
+def mirt(items, kind, people):
+    """Fisher information and EAP at 151 points: its fastest path that is as accurate."""
+    from mirt.cat import CATEngine, MaxItemsStop
+    from mirt.models import ThreeParameterLogistic, TwoParameterLogistic
+
+    a, b, c = parameters(items, kind)
+    model = (TwoParameterLogistic if kind == "2pl" else ThreeParameterLogistic)(n_items=items)
+    model.set_parameters(discrimination=1.7 * a, difficulty=b, **{} if kind == "2pl" else {"guessing": c})
+    model._is_fitted = True
+    engine = CATEngine(model, stopping_rule=MaxItemsStop(LENGTH), n_quadpts=151, seed=1)
+    theta = np.random.default_rng(1).normal(size=people)
+    engine.run_batch_simulation(theta[:5])
+    with clock() as times:
+        results = engine.run_batch_simulation(theta)
+    error = np.array([result.theta for result in results]).ravel() - theta
+    return {"rate": people / times["cpu"], "rmse": float(np.sqrt(np.mean(error**2)))}
+
+
+def catsim(items, people):
+    """Fisher information and ML. A step is one selection and one estimate."""
+    from catsim.estimation import NumericalSearchEstimator
+    from catsim.item_bank import ItemBank
+    from catsim.selection import MaxInfoSelector
+
+    a, b, c = parameters(items)
+    pool = ItemBank(np.column_stack([1.7 * a, b, c, np.ones(items)]))
+    selector, estimator = MaxInfoSelector(), NumericalSearchEstimator()
+    random, errors = np.random.default_rng(1), []
+    with clock() as times:
+        for ability in random.normal(size=people):
+            right = random.random(items) < c + (1 - c) / (1 + np.exp(-1.7 * a * (ability - b)))
+            theta, given, answers = 0.0, [], []
+            for _ in range(LENGTH):
+                given.append(selector.select(item_bank=pool, administered_items=given, est_theta=theta))
+                answers.append(bool(right[given[-1]]))
+                theta = estimator.estimate(
+                    item_bank=pool, administered_items=given, response_vector=answers, est_theta=theta
+                )
+            errors.append(theta - ability)
+    step = times["cpu"] / people / LENGTH
+    return {"rate": people / times["cpu"], "rmse": float(np.sqrt(np.mean(np.square(errors)))), "step": step}
+
+
+def live(items, people):
+    """`next_item` and `answer`, from a test's very first attempt on."""
+    import owencat as oc
+
+    oc.AdaptiveTest(bank(40)).start()
+    with clock() as ready:
+        test = oc.AdaptiveTest(bank(items), max_items=LENGTH)
+        test.start()
+    random, spent = np.random.default_rng(1), 0.0
+    for answers in (random.random((people, LENGTH)) < 0.6).astype(int).tolist():
+        attempt, started = test.start(), time.process_time()
+        for answer in answers:
+            attempt.answer(attempt.next_item().id, answer)
+        spent += time.process_time() - started
+    return {"step": spent / people / LENGTH, "ready": ready["wall"]}
+
+
+def streamed(people, to_file):
+    import tempfile
+
+    from owencat import write_bank
+    from owencat.cli.main import main
+
+    with tempfile.TemporaryDirectory() as folder, clock() as times:
+        write_bank(bank(580), f"{folder}/bank.csv")
+        words = f"simulate {folder}/bank.csv --max-items {LENGTH} --examinees {people} --json"
+        main((words + f" --out {folder}/out.parquet" * to_file).split())
+    return times
+
+
+def cells(result):
+    return f"{result['rate']:,.0f}", f"{result['rmse']:.3f}", f"{result['peak']:.0f}"
+
+
+def peers():
+    heading("Examinees per CPU second", "work", "program", "rate", "RMSE", "peak MB", "owencat's lead")
+    for label, items, kind, people, theirs in [
+        ("580 items", 580, "3pl", MILLION, 4000),
+        ("10,000 items", 10_000, "3pl", MILLION, 500),
+        ("580 items, 2PL", 580, "2pl", MILLION, 8000),
+        ("580 items, 1,000 examinees", 580, "3pl", 1000, 1000),
+    ]:
+        own = apart(ours, items, kind, people)
+        row(label, "owencat", *cells(own), "")
+        others = {"mirt": apart(mirt, items, kind, theirs, peer=True)}
+        if kind == "3pl" and people == MILLION:
+            others["catsim"] = apart(catsim, items, theirs // 40, peer=True)
+        for name, other in others.items():
+            row("", name, *cells(other), f"{own['rate'] / other['rate']:,.0f}×")
+
+
+def designs():
+    heading("Other banks and designs", "work", "rate", "cost beside the plain run")
+    plain = apart(ours, 580, "3pl", MILLION)
+    for label, items, kind, people, design in [
+        ("a prior for each person", 580, "3pl", MILLION, {"priors": True}),
+        ("`fisher`", 580, "3pl", MILLION, {"select": "fisher"}),
+        ("tied bank", 580, "tied", MILLION, {}),
+        ("gapped bank", 580, "gapped", MILLION, {}),
+        ("wild bank", 580, "wild", MILLION, {}),
+        ("exposure cap .25 and five shares", 580, "grouped", MILLION, {"max_exposure": 0.25, "content": SHARES}),
+        ("randomesque 5", 580, "3pl", MILLION, {"randomesque": 5}),
+        ("100 graded items", 100, "graded", MILLION, {}),
+        ("100 partial credit items", 100, "gpcm", 100_000, {}),
+        ("`ml` scoring", 580, "3pl", 100_000, {"scoring": "ml"}),
+        ("`blocks` search", 580, "3pl", 50_000, {"search": "blocks"}),
+        ("`full` search", 580, "3pl", 10_000, {"search": "full"}),
+    ]:
+        rate = apart(ours, items, kind, people, design)["rate"]
+        row(label, f"{rate:,.0f}", f"{plain['rate'] / rate:.1f}×")
+    alone = apart(updates_alone, MILLION)["rate"]
+    print(f"\nPlain: {plain['rate']:,.0f}, {plain['rate'] / alone:.0%} of the updates alone ({alone:,.0f}).")
+    print(f"Two threads: {plain['wall'] / apart(ours, 580, '3pl', MILLION, {}, 2)['wall']:.2f}× one.")
+
+
+def steps():
+    heading("One live step from Python", "program", "items", "µs", "ready in s", "peak MB")
+    for items in (580, MILLION):
+        own = apart(live, items, 500)
+        row("owencat", f"{items:,}", f"{own['step'] * 1e6:.1f}", f"{own['ready']:.2f}", f"{own['peak']:.0f}")
+    other = apart(catsim, 580, 50, peer=True)
+    row("catsim", 580, f"{other['step'] * 1e6:,.0f}", "", f"{other['peak']:.0f}")
+
+
+def scale():
+    heading("From the command line, on every core", "examinees", "output", "seconds", "peak MB")
+    for people, to_file in [(MILLION, True), (10 * MILLION, False), (100 * MILLION, True)]:
+        done = apart(streamed, people, to_file)
+        row(f"{people:,}", "Parquet" if to_file else "summary", f"{done['wall']:.1f}", f"{done['peak']:.0f}")
+
+
+def plot():
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(6.4, 3.8), layout="constrained")
+    axes = figure.subplots()
+    sizes = [100, 580, 10_000, 100_000, MILLION]
+    lines = {
+        "owencat, rapid": [apart(ours, n, "3pl", MILLION) for n in sizes],
+        "owencat, blocks": [apart(ours, n, "3pl", 30_000, {"search": "blocks"}) for n in sizes],
+        "owencat, full": [apart(ours, n, "3pl", 3 * MILLION // n, {"search": "full"}) for n in sizes[:4]],
+        "mirt": [apart(mirt, n, "3pl", MILLION // n, peer=True) for n in sizes[:4]],
+    }
+    colours = ["#0072B2", "#009E73", "#E69F00", "#CC79A7"]
+    for (label, results), colour, marker in zip(lines.items(), colours, "osD^", strict=True):
+        rates = [result["rate"] for result in results]
+        axes.loglog(sizes[: len(rates)], rates, marker=marker, color=colour, label=label)
+    axes.set(xlabel="Items in the bank", ylabel="Examinees per CPU second")
+    axes.grid(alpha=0.3)
+    axes.legend(frameon=False, loc="lower left")
+    figure.savefig(Path(__file__).parents[1] / "docs/images/rate.png", dpi=110)
+
+
+def main():
+    parts = {"peers": peers, "designs": designs, "live": steps, "scale": scale, "plot": plot}
+    for name in sys.argv[1:] or ["peers", "designs", "live", "scale"]:
+        parts[name]()
+
+
+run_script(main)
