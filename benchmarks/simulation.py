@@ -45,11 +45,17 @@ def ours(items, kind, people, design=None, threads=1, keep=True):
 
     design, random = dict(design or {}), np.random.default_rng(1)
     study = {"seed": 1, "threads": threads, "keep": keep}
-    oc.AdaptiveTest(bank(40), max_items=2).simulate(2, priors=np.ones((2, 2)) if "priors" in design else None)
+    oc.AdaptiveTest(bank(40), max_items=2).simulate(
+        2, priors=np.ones((2, 2)) if "priors" in design else None
+    )
     if design.pop("priors", False):
-        study["priors"] = np.column_stack([random.normal(0, 0.8, people), random.uniform(0.4, 1, people)])
+        study["priors"] = np.column_stack(
+            [random.normal(0, 0.8, people), random.uniform(0.4, 1, people)]
+        )
     with clock() as times:
-        done = oc.AdaptiveTest(bank(items, kind), max_items=LENGTH, **design).simulate(people, **study)
+        done = oc.AdaptiveTest(bank(items, kind), max_items=LENGTH, **design).simulate(
+            people, **study
+        )
     return {"rate": people / times["cpu"], "rmse": done.summary()["rmse"], **times}
 
 
@@ -72,7 +78,9 @@ def mirt(items, kind, people):
 
     a, b, c = parameters(items, kind)
     model = (TwoParameterLogistic if kind == "2pl" else ThreeParameterLogistic)(n_items=items)
-    model.set_parameters(discrimination=1.7 * a, difficulty=b, **{} if kind == "2pl" else {"guessing": c})
+    model.set_parameters(
+        discrimination=1.7 * a, difficulty=b, **{} if kind == "2pl" else {"guessing": c}
+    )
     model._is_fitted = True
     engine = CATEngine(model, stopping_rule=MaxItemsStop(LENGTH), n_quadpts=151, seed=1)
     theta = np.random.default_rng(1).normal(size=people)
@@ -98,14 +106,23 @@ def catsim(items, people):
             right = random.random(items) < c + (1 - c) / (1 + np.exp(-1.7 * a * (ability - b)))
             theta, given, answers = 0.0, [], []
             for _ in range(LENGTH):
-                given.append(selector.select(item_bank=pool, administered_items=given, est_theta=theta))
+                given.append(
+                    selector.select(item_bank=pool, administered_items=given, est_theta=theta)
+                )
                 answers.append(bool(right[given[-1]]))
                 theta = estimator.estimate(
-                    item_bank=pool, administered_items=given, response_vector=answers, est_theta=theta
+                    item_bank=pool,
+                    administered_items=given,
+                    response_vector=answers,
+                    est_theta=theta,
                 )
             errors.append(theta - ability)
     step = times["cpu"] / people / LENGTH
-    return {"rate": people / times["cpu"], "rmse": float(np.sqrt(np.mean(np.square(errors)))), "step": step}
+    return {
+        "rate": people / times["cpu"],
+        "rmse": float(np.sqrt(np.mean(np.square(errors)))),
+        "step": step,
+    }
 
 
 def live(items, people):
@@ -143,7 +160,9 @@ def cells(result):
 
 
 def peers():
-    heading("Examinees per CPU second", "work", "program", "rate", "RMSE", "peak MB", "owencat's lead")
+    heading(
+        "Examinees per CPU second", "work", "program", "rate", "RMSE", "peak MB", "owencat's lead"
+    )
     for label, items, kind, people, theirs in [
         ("580 items", 580, "3pl", MILLION, 4000),
         ("10,000 items", 10_000, "3pl", MILLION, 500),
@@ -168,7 +187,13 @@ def designs():
         ("tied bank", 580, "tied", MILLION, {}),
         ("gapped bank", 580, "gapped", MILLION, {}),
         ("wild bank", 580, "wild", MILLION, {}),
-        ("exposure cap .25 and five shares", 580, "grouped", MILLION, {"max_exposure": 0.25, "content": SHARES}),
+        (
+            "exposure cap .25 and five shares",
+            580,
+            "grouped",
+            MILLION,
+            {"max_exposure": 0.25, "content": SHARES},
+        ),
         ("randomesque 5", 580, "3pl", MILLION, {"randomesque": 5}),
         ("100 graded items", 100, "graded", MILLION, {}),
         ("100 partial credit items", 100, "gpcm", 100_000, {}),
@@ -179,15 +204,25 @@ def designs():
         rate = apart(ours, items, kind, people, design)["rate"]
         row(label, f"{rate:,.0f}", f"{plain['rate'] / rate:.1f}×")
     alone = apart(updates_alone, MILLION)["rate"]
-    print(f"\nPlain: {plain['rate']:,.0f}, {plain['rate'] / alone:.0%} of the updates alone ({alone:,.0f}).")
-    print(f"Two threads: {plain['wall'] / apart(ours, 580, '3pl', MILLION, {}, 2)['wall']:.2f}× one.")
+    print(
+        f"\nPlain: {plain['rate']:,.0f}, {plain['rate'] / alone:.0%} of the updates alone ({alone:,.0f})."
+    )
+    print(
+        f"Two threads: {plain['wall'] / apart(ours, 580, '3pl', MILLION, {}, 2)['wall']:.2f}× one."
+    )
 
 
 def steps():
     heading("One live step from Python", "program", "items", "µs", "ready in s", "peak MB")
     for items in (580, MILLION):
         own = apart(live, items, 500)
-        row("owencat", f"{items:,}", f"{own['step'] * 1e6:.1f}", f"{own['ready']:.2f}", f"{own['peak']:.0f}")
+        row(
+            "owencat",
+            f"{items:,}",
+            f"{own['step'] * 1e6:.1f}",
+            f"{own['ready']:.2f}",
+            f"{own['peak']:.0f}",
+        )
     other = apart(catsim, 580, 50, peer=True)
     row("catsim", 580, f"{other['step'] * 1e6:,.0f}", "", f"{other['peak']:.0f}")
 
@@ -196,7 +231,12 @@ def scale():
     heading("From the command line, on every core", "examinees", "output", "seconds", "peak MB")
     for people, to_file in [(MILLION, True), (10 * MILLION, False), (100 * MILLION, True)]:
         done = apart(streamed, people, to_file)
-        row(f"{people:,}", "Parquet" if to_file else "summary", f"{done['wall']:.1f}", f"{done['peak']:.0f}")
+        row(
+            f"{people:,}",
+            "Parquet" if to_file else "summary",
+            f"{done['wall']:.1f}",
+            f"{done['peak']:.0f}",
+        )
 
 
 def plot():
@@ -208,7 +248,9 @@ def plot():
     lines = {
         "owencat, rapid": [apart(ours, n, "3pl", MILLION) for n in sizes],
         "owencat, blocks": [apart(ours, n, "3pl", 30_000, {"search": "blocks"}) for n in sizes],
-        "owencat, full": [apart(ours, n, "3pl", 3 * MILLION // n, {"search": "full"}) for n in sizes[:4]],
+        "owencat, full": [
+            apart(ours, n, "3pl", 3 * MILLION // n, {"search": "full"}) for n in sizes[:4]
+        ],
         "mirt": [apart(mirt, n, "3pl", MILLION // n, peer=True) for n in sizes[:4]],
     }
     colours = ["#0072B2", "#009E73", "#E69F00", "#CC79A7"]

@@ -1,9 +1,9 @@
 """Made-up banks for tests, as the twin's items and as owencat's Bank."""
 
 import numpy as np
+import twin
 
 import owencat as oc
-import twin
 
 
 def as_bank(items, metric=1.7, **more):

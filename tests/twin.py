@@ -39,7 +39,9 @@ def log_chances(it, metric, theta):
 
 def fisher(it, metric, theta):
     step = 1e-5
-    slopes = (log_chances(it, metric, theta + step) - log_chances(it, metric, theta - step)) / (2 * step)
+    slopes = (log_chances(it, metric, theta + step) - log_chances(it, metric, theta - step)) / (
+        2 * step
+    )
     return (np.exp(log_chances(it, metric, theta)) * slopes**2).sum(axis=0)
 
 
@@ -52,7 +54,9 @@ def posterior(items, metric, answers, prior=(0, 1), reach=40, points=40_001):
     theta = np.linspace(prior[0] - reach, prior[0] + reach, points)
     for _ in range(2):
         grid = theta
-        logged = log_likelihood(items, metric, answers, grid) - ((grid - prior[0]) / prior[1]) ** 2 / 2
+        logged = (
+            log_likelihood(items, metric, answers, grid) - ((grid - prior[0]) / prior[1]) ** 2 / 2
+        )
         held = grid[logged > logged.max() - 40]
         theta = np.linspace(held[0] - 0.01, held[-1] + 0.01, points)
     weights = np.exp(logged - logged.max())
@@ -112,7 +116,9 @@ def log_fisher_dichotomous(it, metric, m):
     density = -x * x / 2 - np.log(2 * np.pi) / 2
     if metric != "normal":
         density = special.log_expit(x) + special.log_expit(-x)
-    return float(2 * (np.log(slope * (it["d"] - it["c"])) + density) - log_chances(it, metric, m).sum())
+    return float(
+        2 * (np.log(slope * (it["d"] - it["c"])) + density) - log_chances(it, metric, m).sum()
+    )
 
 
 def cost(it, metric, rule, m, v):

@@ -181,7 +181,9 @@ def score(
 
     The options are the fields of `Scoring`, `Running`, `ResponseOptions` and `BankOptions`.
     """
-    shared: dict[str, Any] = {name: options[name] for name in ("sheet", "encoding") if name in options}
+    shared: dict[str, Any] = {
+        name: options[name] for name in ("sheet", "encoding") if name in options
+    }
     bank = inputs.bank_from(bank, options)
     options |= shared
     answers = inputs.responses_from(responses, bank, options)

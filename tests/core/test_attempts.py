@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from banks import as_bank, awkward_items, take
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import owencat as oc
-from banks import as_bank, awkward_items, take
 
 BANK = as_bank(
     awkward_items("mixed", 80, np.random.default_rng(0)),
@@ -118,11 +118,19 @@ values = st.recursive(
     lambda inner: st.lists(inner, max_size=5),
     max_leaves=8,
 )
-steps = st.lists(st.tuples(ids, st.none() | st.integers(-2, 3), st.floats(), st.floats(0)), max_size=9)
+steps = st.lists(
+    st.tuples(ids, st.none() | st.integers(-2, 3), st.floats(), st.floats(0)), max_size=9
+)
 
 
 @settings(max_examples=400)
-@given(st.dictionaries(st.sampled_from(["prior", "seed", "seen", "pending", "stop", "steps"]), values | steps, max_size=2))
+@given(
+    st.dictionaries(
+        st.sampled_from(["prior", "seed", "seen", "pending", "stop", "steps"]),
+        values | steps,
+        max_size=2,
+    )
+)
 def test_damaged_state_is_refused_or_runs(changes):
     state = json.loads(FUZZED.start(seed=1).to_json()) | changes
     try:

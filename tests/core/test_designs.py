@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-
-import owencat as oc
 import twin
 from banks import paths, take
+
+import owencat as oc
 
 SIZE = 300
 PLAIN = oc.generate_bank(SIZE, seed=2)
@@ -15,7 +15,11 @@ BANK = oc.Bank(
     PLAIN.b,
     PLAIN.c,
     metric=1.7,
-    attributes={"area": AREA, "foe": np.round(PLAIN.b * 10).astype(int), "text": np.arange(SIZE) // 4},
+    attributes={
+        "area": AREA,
+        "foe": np.round(PLAIN.b * 10).astype(int),
+        "text": np.arange(SIZE) // 4,
+    },
 )
 ITEMS = [twin.item(a, b, 0.2) for a, b in zip(BANK.a, BANK.b, strict=True)]
 
@@ -74,7 +78,9 @@ def test_posterior_decisions_stop_when_sure():
         items, answers = answered(study, person)
         chances = []
         for length in (len(items) - 1, len(items)):
-            grid, weights = twin.posterior(items[:length], 1.7, answers[:length], reach=8, points=8001)
+            grid, weights = twin.posterior(
+                items[:length], 1.7, answers[:length], reach=8, points=8001
+            )
             chances.append(np.bincount(np.searchsorted([-0.5, 0.8], grid), weights).max())
         assert chances[0] < 0.902
         assert chances[1] > 0.898 if sure[person] else chances[1] < 0.902
@@ -84,7 +90,10 @@ def test_sprt_stops_at_walds_bounds():
     study = simulate(40, cuts=0.5, decide="sprt", indifference=0.2, select="cut", max_items=30)
     for person in range(40):
         items, answers = answered(study, person)
-        steps = [np.diff(twin.log_chances(it, 1.7, [0.3, 0.7])[x])[0] for it, x in zip(items, answers, strict=True)]
+        steps = [
+            np.diff(twin.log_chances(it, 1.7, [0.3, 0.7])[x])[0]
+            for it, x in zip(items, answers, strict=True)
+        ]
         ratios = np.cumsum(steps)
         assert (np.abs(ratios[:-1]) < np.log(19)).all()
         assert (abs(ratios[-1]) >= np.log(19)) == (study.stop[person] == "decision")
@@ -157,7 +166,11 @@ def test_an_impossible_cap_is_refused_with_the_lowest_possible(design, lowest):
 def test_content_shares():
     assert counts(simulate(max_items=20), "algebra").mean() < 1
     study = simulate(max_items=20, content={"area": {"algebra": 0.5, "geometry": 0.2}})
-    assert [set(counts(study, area)) for area in ("algebra", "geometry", "number")] == [{10}, {4}, {6}]
+    assert [set(counts(study, area)) for area in ("algebra", "geometry", "number")] == [
+        {10},
+        {4},
+        {6},
+    ]
     assert study.summary()["content"][0] == {
         "name": "area = algebra",
         "target": {"share": 0.5},

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-
-import owencat as oc
 import twin
 from banks import as_bank, take
+
+import owencat as oc
 
 TABLE_2 = [
     (3, 0, -0.6766, 0.7363),
@@ -87,9 +87,13 @@ def test_sampled_patterns_follow_their_probabilities():
     ],
 )
 def test_updates_to_60_digits(m, v, a, b, c, answer, mean, variance):
-    attempt = oc.AdaptiveTest(oc.Bank(a, [b], c, metric="normal"), scoring="owen").start((m, v**0.5))
+    attempt = oc.AdaptiveTest(oc.Bank(a, [b], c, metric="normal"), scoring="owen").start(
+        (m, v**0.5)
+    )
     attempt.answer("1", answer)
-    assert (attempt.result.theta, attempt.result.se**2) == pytest.approx((mean, variance), rel=1e-12)
+    assert (attempt.result.theta, attempt.result.se**2) == pytest.approx(
+        (mean, variance), rel=1e-12
+    )
 
 
 @pytest.mark.parametrize(("a", "best"), [(2.8, -0.274), (2.4, -0.280)])

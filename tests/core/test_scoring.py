@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 import pytest
+import twin
+from banks import KINDS, as_bank, awkward_items
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import owencat as oc
-import twin
-from banks import KINDS, as_bank, awkward_items
 
 
 def scored(items, answers, metric=1.7, **options):
@@ -136,6 +136,8 @@ def test_curves_and_information_are_the_twins():
     bank = as_bank(items)
     for number, it in enumerate(items):
         chances = np.exp(twin.log_chances(it, 1.7, theta)).T
-        assert oc.probabilities(bank, theta)[:, number, : chances.shape[1]] == pytest.approx(chances)
+        assert oc.probabilities(bank, theta)[:, number, : chances.shape[1]] == pytest.approx(
+            chances
+        )
         expected = twin.fisher(it, 1.7, theta)
         assert oc.information(bank, theta)[:, number] == pytest.approx(expected, abs=1e-7)

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+import twin
+from banks import KINDS, as_bank, awkward_items, paths
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import owencat as oc
-import twin
-from banks import KINDS, as_bank, awkward_items, paths
 from owencat.core import workspace
 
 RULES = ["owen", "urry-1971", "fisher", "difficulty"]
@@ -16,7 +16,9 @@ RULES = ["owen", "urry-1971", "fisher", "difficulty"]
 def same_under_every_search(bank, people, grid=(3, 4), study=None, **design):
     searches = [{"search": "full"}, {"search": "blocks"}, {"search": "blocks", "grid": grid}, {}]
     first, *others = (
-        oc.AdaptiveTest(bank, **design, **search).simulate(people, 5, trace=True, threads=1, **study or {})
+        oc.AdaptiveTest(bank, **design, **search).simulate(
+            people, 5, trace=True, threads=1, **study or {}
+        )
         for search in searches
     )
     for other in others:

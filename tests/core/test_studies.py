@@ -8,9 +8,9 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 import polars as pl
 import pytest
+from banks import paths
 
 import owencat as oc
-from banks import paths
 from owencat.studies import runner
 
 BANK = oc.generate_bank(200, groups=2)
@@ -65,14 +65,22 @@ def test_overlap_is_the_share_of_items_that_two_tests_have_in_common():
 
 def test_populations():
     def abilities(population, count=20_000, **more):
-        return oc.AdaptiveTest(BANK, max_items=1).simulate(count, 1, population=population, **more).true_theta
+        return (
+            oc.AdaptiveTest(BANK, max_items=1)
+            .simulate(count, 1, population=population, **more)
+            .true_theta
+        )
 
     normal, uniform = abilities("normal:1,2"), abilities("uniform:-1,3")
-    assert (normal.mean(), normal.std(), np.mean(normal > 5)) == pytest.approx((1, 2, 0.0228), rel=0.1)
+    assert (normal.mean(), normal.std(), np.mean(normal > 5)) == pytest.approx(
+        (1, 2, 0.0228), rel=0.1
+    )
     assert np.quantile(uniform, [0, 0.25, 1]) == pytest.approx([-1, 0, 3], abs=0.05)
     assert abilities("grid:-1,1,3", 4).tolist() == [-1, 0, 1, -1]
     assert abilities([0.5, 2.0], None).tolist() == [0.5, 2.0]
-    assert abilities(None, None, priors=np.array([[5, 1e-6], [-5, 1e-6]])) == pytest.approx([5, -5], abs=1e-4)
+    assert abilities(None, None, priors=np.array([[5, 1e-6], [-5, 1e-6]])) == pytest.approx(
+        [5, -5], abs=1e-4
+    )
     with pytest.raises(oc.InputError, match="uniform:LOW,HIGH"):
         abilities("uniform:3,1")
 
@@ -117,7 +125,10 @@ def test_a_dask_cluster_gives_the_local_result_though_a_worker_is_killed(monkeyp
     test = oc.AdaptiveTest(BANK)
     local = test.simulate(150_000, seed=1)
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    with distributed.LocalCluster(host="127.0.0.1", **options) as cluster, cluster.get_client() as client:
+    with (
+        distributed.LocalCluster(host="127.0.0.1", **options) as cluster,
+        cluster.get_client() as client,
+    ):
         doomed = list(client.run(os.getpid).values())[:1]
 
         def kill_once(rows):

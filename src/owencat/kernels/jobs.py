@@ -141,7 +141,9 @@ def run(rules: Rules, work: Workspace, job: Job) -> None:
             who = work.examinees[lane]
             if who.person == NONE and seated < job.count:
                 _seat(rules, job, who, seated)
-                who.path = job.trace + seated * job.trace_stride if job.trace_stride else who.own_path
+                who.path = (
+                    job.trace + seated * job.trace_stride if job.trace_stride else who.own_path
+                )
                 seated += 1
                 if job.mode == SCORE:
                     _take_record(rules, job, who)

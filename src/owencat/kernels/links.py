@@ -41,8 +41,14 @@ def hazard_excess(x: float) -> float:
 def _series(table: np.ndarray, first: int, x: float) -> float:
     """_TERMS terms by Estrin's scheme, whose steps need not wait for each other."""
     square = x * x
-    low = fma(fma(table[first + 3], x, table[first + 2]), square, fma(table[first + 1], x, table[first]))
-    high = fma(fma(table[first + 7], x, table[first + 6]), square, fma(table[first + 5], x, table[first + 4]))
+    low = fma(
+        fma(table[first + 3], x, table[first + 2]), square, fma(table[first + 1], x, table[first])
+    )
+    high = fma(
+        fma(table[first + 7], x, table[first + 6]),
+        square,
+        fma(table[first + 5], x, table[first + 4]),
+    )
     return float(fma(high, square * square, low))
 
 

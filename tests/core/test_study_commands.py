@@ -26,24 +26,41 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 def python(*words, source=SOURCE, **more):
     environment = os.environ | {"PYTHONPATH": str(source.parent)} | more
     return subprocess.Popen(
-        [sys.executable, *words], env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        [sys.executable, *words],
+        env=environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
     )
 
 
 def test_simulate_writes_the_contracts_files(capsys):
-    words = "simulate urry-b --examinees 50 --seed 1 --prior -0.5,1 --out o.csv --trace t.csv --json"
+    words = (
+        "simulate urry-b --examinees 50 --seed 1 --prior -0.5,1 --out o.csv --trace t.csv --json"
+    )
     assert main(words.split()) == 0
     summary = json.loads(capsys.readouterr().out)
     study = oc.AdaptiveTest("urry-b", prior=(-0.5, 1)).simulate(50, seed=1)
     assert summary == json.loads(json.dumps(study.summary()))
     people, steps = pl.read_csv("o.csv"), pl.read_csv("t.csv")
-    assert people.columns[:8] == ["id", "theta", "se", "lower", "upper", "items", "stop", "true_theta"]
+    assert people.columns[:8] == [
+        "id",
+        "theta",
+        "se",
+        "lower",
+        "upper",
+        "items",
+        "stop",
+        "true_theta",
+    ]
     assert steps.columns == ["id", "step", "item", "response", "theta", "se"]
     assert people["theta"].to_numpy() == pytest.approx(study.theta)
     assert (len(steps), steps["step"].min()) == (people["items"].sum(), 1)
     for command in ("score", "replay"):
         extra = ["--seed", "1"] * (command == "replay")
-        assert main([command, "urry-b", "t.csv", "--prior=-0.5,1", "--out", "again.csv", *extra]) == 0
+        assert (
+            main([command, "urry-b", "t.csv", "--prior=-0.5,1", "--out", "again.csv", *extra]) == 0
+        )
         assert pl.read_csv("again.csv")["theta"].to_numpy() == pytest.approx(study.theta, abs=1e-5)
 
 
@@ -75,7 +92,14 @@ def test_the_terminal_trace_is_like_table_2(capsys):
     words = "simulate urry-a --examinees 1 --seed 2 --select urry-1971 --ties first --trace"
     assert main(words.split()) == 0
     lines = [line.split() for line in capsys.readouterr().out.splitlines()]
-    assert ["1", "1", "3", "0", "-0.6766", "0.7363"] in lines or ["1", "1", "3", "1", "0.4511", "0.8925"] in lines
+    assert ["1", "1", "3", "0", "-0.6766", "0.7363"] in lines or [
+        "1",
+        "1",
+        "3",
+        "1",
+        "0.4511",
+        "0.8925",
+    ] in lines
 
 
 def test_demo_reports_a_saving(capsys):
@@ -90,10 +114,15 @@ def test_help_imports_nothing_heavy():
 
 def test_ctrl_c_leaves_the_old_file_and_nothing_else():
     Path("o.csv").write_text("old")
-    run = python("-m", "owencat", "simulate", "urry-b", "--examinees", "100000000", "--out", "o.csv")
+    run = python(
+        "-m", "owencat", "simulate", "urry-b", "--examinees", "100000000", "--out", "o.csv"
+    )
     try:
         deadline = time.monotonic() + 120
-        while not any(f.stat().st_size for f in Path().glob(".*/o.csv")) and time.monotonic() < deadline:
+        while (
+            not any(f.stat().st_size for f in Path().glob(".*/o.csv"))
+            and time.monotonic() < deadline
+        ):
             time.sleep(0.05)
         run.send_signal(signal.SIGINT)
         assert "Traceback" not in run.communicate(timeout=30)[1]
@@ -104,7 +133,9 @@ def test_ctrl_c_leaves_the_old_file_and_nothing_else():
 
 
 def test_the_cache_notices_a_change_in_another_kernel_file(tmp_path):
-    copy = shutil.copytree(SOURCE, tmp_path / "owencat", ignore=shutil.ignore_patterns("__pycache__"))
+    copy = shutil.copytree(
+        SOURCE, tmp_path / "owencat", ignore=shutil.ignore_patterns("__pycache__")
+    )
     code = "from owencat.studies.populations import *; print(Population('uniform', (0, 1)).abilities(1, 0, 1, None))"
 
     def run():
