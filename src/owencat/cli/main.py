@@ -21,6 +21,9 @@ COMMANDS = {
     "calibrate": "estimate a bank from responses, and see how well it fits",
     "link": "put one bank on another's scale",
     "bank": "check a bank, convert it, or generate one",
+    "take": "take one test in the terminal",
+    "serve": "give tests live, in the browser and through an HTTP API",
+    "export": "write the results and responses of a served test",
 }
 _EXTRAS = {
     "server": "fastapi starlette uvicorn sqlalchemy alembic markdown_it nh3 latex2mathml",

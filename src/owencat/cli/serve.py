@@ -1,0 +1,41 @@
+"""`owencat serve`."""
+
+from argparse import ArgumentParser, Namespace
+
+from owencat.cli.options import add_options, given
+from owencat.core.design import Design
+from owencat.core.errors import InputError
+from owencat.files.banks import BankOptions
+from owencat.questions.demo import DEMO
+from owencat.questions.options import Giving, Hosting
+
+
+def configure(parser: ArgumentParser) -> None:
+    """Declare the arguments."""
+    parser.add_argument("tests", metavar="TEST", nargs="*", help="design files, or banks")
+    parser.add_argument("--demo", action="store_true", help="serve the built-in arithmetic test")
+    parser.add_argument("--check", action="store_true", help="check everything, and stop there")
+    add_options(parser, "the server", Hosting)
+    add_options(parser, "giving the test", Giving)
+    add_options(parser, "the design", Design, skip={"rule"})
+    add_options(parser, "reading the bank", BankOptions)
+
+
+def run(args: Namespace) -> None:
+    """Check the tests, store them, and serve until stopped."""
+    from owencat.questions.exam import read_exam
+    from owencat.server.launch import hosting_of, serve
+    from owencat.server.publishing import prepare
+
+    sources = [*args.tests, *([DEMO] if args.demo else [])]
+    if not sources:
+        raise InputError("name a design file or a bank of questions, or give --demo")
+    hosting = hosting_of(sources, given(args, Hosting))
+    options = given(args, Design) | given(args, BankOptions) | given(args, Giving)
+    editions = [prepare(read_exam(source, **options)) for source in sources]
+    if not args.check:
+        serve(editions, hosting)
+        return
+    for edition in editions:
+        exam = edition.exam
+        print(f"{exam.name}: {len(exam.questions):,} questions, up to {exam.most_items:,} a test")

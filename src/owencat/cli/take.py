@@ -1,0 +1,109 @@
+"""`owencat take`."""
+
+from __future__ import annotations
+
+import sys
+import time
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from owencat.cli.options import add_options, given
+from owencat.cli.show import print_json, print_table
+from owencat.core.design import Design
+from owencat.core.errors import InputError, printable
+from owencat.files.banks import BankOptions
+from owencat.questions.demo import DEMO
+from owencat.questions.options import Giving
+from owencat.questions.question import LETTERS, Content, Question
+
+if TYPE_CHECKING:
+    from owencat.core.attempt import Attempt, Item
+    from owencat.questions.exam import Exam
+
+
+def configure(parser: ArgumentParser) -> None:
+    """Declare the arguments."""
+    parser.add_argument("test", metavar="TEST", nargs="?", help="a design file, or a bank")
+    parser.add_argument("--demo", action="store_true", help="take the built-in arithmetic test")
+    parser.add_argument("--design", metavar="FILE.toml", help="options from a file; flags win")
+    parser.add_argument("--seed", type=int, metavar="…", help="settles every random choice")
+    parser.add_argument("--trace", action="store_true", help="show the estimate at each step")
+    parser.add_argument("--json", action="store_true", help="print only the result, as JSON")
+    others = Giving.model_fields.keys() - {"minutes", "pilot", "media"}
+    add_options(parser, "giving the test", Giving, skip=others)
+    add_options(parser, "the design", Design, skip={"rule"})
+    add_options(parser, "reading the bank", BankOptions)
+
+
+def run(args: Namespace) -> None:
+    """Ask until the test stops, the time is up, or the input ends."""
+    from owencat.questions.exam import read_exam
+
+    if args.demo == bool(args.test or args.design):
+        raise InputError("name a design file or a bank, or give --demo")
+    options = given(args, Design) | given(args, BankOptions) | given(args, Giving)
+    if args.design and args.test:
+        options["bank"] = args.test
+    exam = read_exam(args.design or args.test or DEMO, **options)
+    attempt = exam.test.start(seed=args.seed)
+    _say(f"{exam.title}\n\n{exam.giving.instructions}".strip())
+    minutes = exam.giving.minutes
+    deadline = time.monotonic() + 60 * (minutes or float("inf"))
+    while (item := attempt.next_item()) is not None:
+        left = f", {(deadline - time.monotonic()) / 60:.1f} minutes left" if minutes else ""
+        _say(f"\nQuestion {len(attempt.path) + 1} of at most {exam.most_items}{left}")
+        score = _ask(item, exam.questions.get(item.id))
+        if score is None or time.monotonic() > deadline:
+            _say("\nThe test ends here." if score is None else "\nTime was up before that answer.")
+            attempt.end()
+        else:
+            attempt.answer(item, score)
+    _report(exam, attempt, args)
+
+
+def _say(text: str, end: str = "\n") -> None:
+    """The dialogue goes to stderr, which leaves stdout to the result."""
+    print("\n".join(map(printable, text.splitlines())), end=end, file=sys.stderr, flush=True)
+
+
+def _shown(content: Content) -> str:
+    media = [f"[{m.kind} {m.source}: {m.description or 'open it'}]" for m in content.media]
+    return " ".join(filter(None, [content.text, *media]))
+
+
+def _ask(item: Item, question: Question | None) -> int | None:
+    """The score, or None if the input has ended. Without a question, it is typed directly."""
+    if question is None:
+        _say(f"Give item {item.id}.")
+    else:
+        _say("\n\n".join(map(_shown, filter(None, [question.context, question.stem]))))
+        for letter, option in zip(LETTERS, question.options, strict=False):
+            _say(f"  {letter}  {_shown(option)}")
+    scores = [str(score) for score in range(item.categories)]
+    while True:
+        _say("Your answer: " if question else f"Score, 0 to {scores[-1]}: ", end="")
+        if not (line := sys.stdin.readline()):
+            return None
+        if question is not None:
+            try:
+                return question.mark(line).score
+            except InputError as error:
+                _say(str(error))
+        elif line.strip() in scores:
+            return int(line)
+
+
+def _report(exam: Exam, attempt: Attempt, args: Namespace) -> None:
+    steps = attempt.trace
+    if exam.giving.pilot:
+        result = {"items": len(steps), "points": sum(step.response or 0 for step in steps)}
+    else:
+        # NaN, the estimate from no answers, is the one value that differs from itself.
+        result = {key: v for key, v in asdict(attempt.result).items() if v is not None and v == v}
+    if args.json:
+        print_json(result)
+        return
+    if args.trace and steps and not exam.giving.pilot:
+        print_table("Step by step (Owen's running estimate)", steps[0]._fields, steps, 4)
+    print_table("Result", list(result), [list(result.values())])

@@ -1,0 +1,156 @@
+"""A test that is ready for people: its design, its questions, and how it is given."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from owencat.api import AdaptiveTest
+from owencat.core.arrays import Flags
+from owencat.core.bank import MODELS, Bank
+from owencat.core.constraints import named_items
+from owencat.core.design import Design
+from owencat.core.errors import InputError, notice, refuse
+from owencat.core.synthetic import BUILT_IN
+from owencat.files.bank_columns import assign_roles
+from owencat.files.banks import BankOptions, read_bank
+from owencat.files.design import read_design
+from owencat.files.tables import read_table
+from owencat.questions.demo import DEMO, demo_settings
+from owencat.questions.options import Giving, Serving
+from owencat.questions.question import Question
+from owencat.questions.reading import STEMS, has_questions, read_questions
+
+_NEEDS_PARAMETERS = ("se", "min_information", "cuts")
+
+
+@dataclass(frozen=True)
+class Exam:
+    """Without questions, someone else shows the items and marks them."""
+
+    name: str
+    test: AdaptiveTest
+    giving: Giving
+    questions: Mapping[str, Question]
+
+    @property
+    def title(self) -> str:
+        """What examinees know it as."""
+        return self.giving.title or self.name
+
+    @property
+    def most_items(self) -> int:
+        """No one is asked more than this."""
+        constraints = self.test.engine.constraints
+        return constraints.length + constraints.pretest_items
+
+
+def read_settings(source: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The options of a design file, a bank or the demo; and those of its `[serve]` table."""
+    path = Path(source)
+    if source == DEMO:
+        stored = demo_settings()
+    else:
+        stored = read_design(path) if path.suffix.lower() == ".toml" else {"bank": source}
+    table = stored.pop("serve", {})
+    if not isinstance(table, dict):
+        raise InputError(f"{source}: serve is a table; write its options under a line [serve]")
+    serving = Serving.of(table, f"{source}, [serve]").model_dump(exclude_unset=True)
+    for key in ("roster", "media", "db"):
+        if serving.get(key) and "://" not in serving[key]:
+            serving[key] = str(path.parent / serving[key])
+    name = re.sub(r"[^\w.-]+", "-", path.stem).strip(".-")[:64]
+    return stored, {"name": name or "test"} | serving
+
+
+def read_exam(source: str, **options: Any) -> Exam:
+    """Read and check everything. The options are of `Design`, `BankOptions` and `Giving`."""
+    stored, serving = read_settings(source)
+    giving = Giving.of(Giving.take(serving) | Giving.take(options))
+    stored |= options
+    design, reading = Design.take(stored), BankOptions.take(stored)
+    origin = stored.get("bank")
+    if not isinstance(origin, str | Bank):
+        raise InputError(f'{source}: no bank is named; add a line such as bank = "bank.csv"')
+    bank = read_bank(origin, **(reading | {"keep_uncalibrated": True}))
+    pilot = giving.pilot or not bank.a.any()
+    named = Design.of({key: design[key] for key in ("pretest", "exclude") if key in design})
+    asked = (pilot | bank.selectable | named_items(bank, named.pretest)) & ~named_items(
+        bank, named.exclude
+    )
+    questions: dict[str, Question] = {}
+    if has_questions(bank):
+        subject = origin if isinstance(origin, str) else source
+        folder = Path(giving.media) if giving.media else Path(subject).parent
+        place = _places(origin, bank, BankOptions.of(reading))
+        questions = read_questions(bank, np.flatnonzero(asked).tolist(), folder, subject, place)
+    blank = asked & (bank.a == 0)
+    if pilot:
+        design = _pilot_design(source, design, len(bank))
+        if not giving.pilot:
+            notice(f"{source}: no item has parameters, so this is a pilot, with no ability score")
+    if pilot or blank.any():
+        bank = _with_stand_ins(bank, blank | (pilot & ~bank.selectable), questions, float(pilot))
+    giving = giving.model_copy(update={"pilot": pilot})
+    return Exam(giving.name or DEMO, AdaptiveTest(bank, **design), giving, questions)
+
+
+def _pilot_design(source: str, design: dict[str, Any], items: int) -> dict[str, Any]:
+    """Everyone gets every question in order, unless a shorter or random form is asked for."""
+    select = design.get("select", "fixed")
+    unfit = [name for name in _NEEDS_PARAMETERS if design.get(name)]
+    unfit += [] if select in ("fixed", "random") else [f"select {select}"]
+    if unfit:
+        raise InputError(
+            f"{source}: {' and '.join(unfit)} cannot work without item parameters. A pilot takes "
+            "select fixed or random, and max_items; calibrate its responses to go adaptive"
+        )
+    return {"select": select, **({"max_items": items} if select == "random" else {}), **design}
+
+
+def _with_stand_ins(
+    bank: Bank, blank: Flags, questions: Mapping[str, Question], slope: float
+) -> Bank:
+    """Made-up parameters, with the right number of categories. No score ever rests on them."""
+    rows = [row[~np.isnan(row)] for row in bank.thresholds]
+    models = [MODELS[code] for code in bank.model]
+    for item in np.flatnonzero(blank).tolist():
+        question = questions.get(bank.id_of(item))
+        steps = (question.categories if question else bank.categories[item]) - 1
+        rows[item], models[item] = np.arange(steps) - (steps - 1) / 2, "graded"
+    return Bank(
+        np.where(blank, slope, bank.a),
+        rows,
+        np.where(blank, 0.0, bank.c),
+        np.where(blank, 1.0, bank.d),
+        metric=bank.metric,
+        model=models,
+        ids=bank.ids,
+        attributes=bank.attributes,
+    )
+
+
+def _places(origin: str | Bank, bank: Bank, reading: BankOptions) -> Callable[[str], str]:
+    """Where each item is in its file. A bank merges rows of one id; questions must not merge."""
+    rows: dict[str | None, int] = {}
+    if isinstance(origin, str) and origin not in BUILT_IN:
+        table = read_table(
+            origin, sheet=reading.sheet, encoding=reading.encoding, header=None, ragged=True
+        )
+        if stem := table.find(*STEMS):
+            table = table.where({key: v for key, v in reading.where.items() if table.find(key)})
+            column = assign_roles(table, reading.columns).get("id")
+            ids = table.text(column) if column else map(str, range(1, len(table) + 1))
+            stems, faults = table.text(stem).to_list(), []
+            for row, name in enumerate(ids):
+                first = rows.setdefault(name, row)
+                if name is None and stems[row]:
+                    faults.append(f"{table.place(row, column)}: every question needs an id")
+                elif name in bank.positions and stems[row] != stems[first]:
+                    other = table.place(first)
+                    faults.append(f"{table.place(row)}: {other} has the id {name!r:.60} too")
+            refuse(table.name, faults)
+    return lambda name: f"{table.place(rows[name])} ({name})" if name in rows else f"item {name}"

@@ -1,0 +1,1 @@
+"""The live test: its database, its HTTP API and its pages."""

@@ -1,0 +1,87 @@
+"""The web application: the API, the two pages, and how each kind of failure is told."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+
+from owencat.core.errors import InputError, notice
+from owencat.questions.options import Hosting
+from owencat.server.admin import admin_routes
+from owencat.server.database import Database
+from owencat.server.desk import OUTAGES
+from owencat.server.examinees import add_examinee_routes
+from owencat.server.guards import Guard
+from owencat.server.shapes import Problem
+from owencat.version import __version__
+
+_STATIC = Path(__file__).with_name("static")
+_SECONDS_BETWEEN_NOTICES = 10
+_UNAVAILABLE = "The database is unavailable or full, so this was not confirmed. Send it again."
+
+
+class Plan(Hosting):
+    """All that a worker needs to know."""
+
+    served: dict[str, int]
+    """The version of each test that new attempts get."""
+    admin_secret: str
+    api_key: str | None = None
+
+
+def create_app(database: Database, plan: Plan) -> FastAPI:
+    """The application, over a database in which the tests are published."""
+
+    @asynccontextmanager
+    async def running(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        database.close()
+
+    app = FastAPI(
+        lifespan=running,
+        title="owencat",
+        version=__version__,
+        # FastAPI's own documentation pages load scripts from elsewhere.
+        docs_url=None,
+        redoc_url=None,
+        responses={"4XX": {"model": Problem}, 503: {"model": Problem}},
+    )
+    app.add_middleware(Guard, rate=plan.max_rate)
+    add_examinee_routes(app, database, plan.served, plan.api_key, plan.max_starts)
+    app.include_router(admin_routes(database, plan.admin_secret))
+    app.mount("/static", StaticFiles(directory=_STATIC))
+    last_notice = 0.0
+
+    # Both pages stand at the top, so that their relative links hold under a proxy's prefix.
+    @app.get("/", include_in_schema=False)
+    async def test_page() -> FileResponse:
+        return FileResponse(_STATIC / "test.html")
+
+    @app.get("/admin", include_in_schema=False)
+    async def admin_page() -> FileResponse:
+        return FileResponse(_STATIC / "admin.html")
+
+    @app.exception_handler(InputError)
+    async def bad_input(_: Request, error: InputError) -> JSONResponse:
+        return JSONResponse({"detail": str(error)}, 422)
+
+    @app.exception_handler(RequestValidationError)
+    async def bad_shape(_: Request, error: RequestValidationError) -> JSONResponse:
+        faults = [f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors()[:5]]
+        return JSONResponse({"detail": "; ".join(faults).encode(errors="replace").decode()}, 422)
+
+    async def outage(_: Request, error: Exception) -> JSONResponse:
+        nonlocal last_notice
+        if time.time() > last_notice + _SECONDS_BETWEEN_NOTICES:
+            last_notice = time.time()
+            notice(f"owencat: the database is refusing requests: {getattr(error, 'orig', error)}")
+        return JSONResponse({"detail": _UNAVAILABLE}, 503, {"Retry-After": "2"})
+
+    for kind in OUTAGES:
+        app.add_exception_handler(kind, outage)
+    return app

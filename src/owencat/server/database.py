@@ -1,0 +1,168 @@
+"""The database. All that differs between SQLite and PostgreSQL is here."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Self
+
+from sqlalchemy import URL, Connection, Table, create_engine, event, make_url, select
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from owencat.core.errors import InputError
+from owencat.questions.exam import Exam
+from owencat.server.freezing import thaw
+from owencat.server.schema import versions
+
+PATIENCE = 5
+"""Seconds to wait for a connection or a lock."""
+_VERSIONS_IN_MEMORY = 64
+_SETUP_LOCK = int.from_bytes(b"owencat")
+_SQLITE_PRAGMAS = (
+    *("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"),
+    *("foreign_keys = ON", "secure_delete = ON", "cache_size = -32000"),
+)
+
+
+def database_url(address: str) -> URL:
+    """From a URL, or the path of an SQLite file."""
+    try:
+        url = make_url(address) if "://" in address else URL.create("sqlite", database=address)
+    except (ArgumentError, ValueError):
+        url = URL.create("unreadable")
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.drivername != "sqlite" or url.database in (None, "", ":memory:"):
+        raise InputError("db is the path of an SQLite file, or postgresql://USER@HOST/NAME")
+    return url
+
+
+def shown_address(address: str) -> str:
+    """The address without any password."""
+    url = database_url(address)
+    if url.drivername == "sqlite":
+        return str(url.database)
+    return url.set(drivername="postgresql").difference_update_query(["password"]).render_as_string()
+
+
+@contextmanager
+def refusing_faults(address: str) -> Iterator[None]:
+    """For a command, a database that cannot be used is bad input."""
+    try:
+        yield
+    except DBAPIError as error:
+        cause = str(error.orig).splitlines()[0]
+        raise InputError(f"the database {shown_address(address)}: {cause}") from None
+
+
+class Database:
+    """Connections, and the versions of tests that have been read through them."""
+
+    def __init__(self, address: str, create: bool = True) -> None:
+        url = database_url(address)
+        self.is_sqlite = url.drivername == "sqlite"
+        if self.is_sqlite:
+            _find_file(Path(url.database or ""), create)
+        patience = {"connect_timeout": PATIENCE, "tcp_user_timeout": 2000 * PATIENCE}
+        self._engine = create_engine(
+            url,
+            connect_args={"timeout": PATIENCE} if self.is_sqlite else patience,
+            pool_pre_ping=not self.is_sqlite,
+            pool_timeout=PATIENCE,
+            hide_parameters=True,
+        )
+        event.listen(self._engine, "connect", self._configure)
+        self.exam = lru_cache(_VERSIONS_IN_MEMORY)(self._read_exam)
+        """The test of this name, as it was in this version."""
+
+    def __enter__(self) -> Self:
+        self._migrate()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close every connection, which leaves SQLite as a single file."""
+        self._engine.dispose()
+
+    def _configure(self, driver: Any, _: object) -> None:
+        if self.is_sqlite:
+            driver.isolation_level = None  # Transactions are begun below, not by the driver.
+            for pragma in _SQLITE_PRAGMAS:
+                driver.execute(f"PRAGMA {pragma}")
+        else:
+            driver.execute(f"SET lock_timeout = '{PATIENCE}s'")
+            driver.execute(
+                "SELECT set_config('synchronous_commit', 'on', false) "
+                "WHERE current_setting('synchronous_commit') = 'off'"
+            )
+            driver.commit()
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """A view of one moment, which holds up no writer."""
+        with self._engine.connect() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """A transaction that is on disk when the block ends. Select for update what it changes."""
+        with self._engine.begin() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    @contextmanager
+    def setting_up(self) -> Iterator[Connection]:
+        """As `writing`, for work that hosts starting together must do in turn."""
+        with self.writing() as connection:
+            if not self.is_sqlite:
+                connection.exec_driver_sql("SET LOCAL lock_timeout = '10min'")
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_SETUP_LOCK})")
+            yield connection
+
+    def insert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
+        """An insert that can say what to do on a conflict."""
+        return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
+
+    def forget_deleted(self) -> None:
+        """SQLite's log still holds deleted rows, until it is emptied."""
+        if self.is_sqlite:
+            with self._engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _migrate(self) -> None:
+        from alembic import command, config, util
+
+        settings = config.Config()
+        folder = Path(__file__).with_name("migrations")
+        settings.set_main_option("script_location", str(folder).replace("%", "%%"))
+        with self.setting_up() as connection:
+            settings.attributes["connection"] = connection
+            try:
+                command.upgrade(settings, "head")
+            except util.CommandError:
+                raise InputError("the database is from a later owencat; upgrade this one") from None
+
+    def _read_exam(self, test: str, version: int) -> Exam:
+        query = select(versions.c.content).filter_by(test=test, number=version)
+        with self.reading() as connection:
+            return thaw(connection.execute(query).scalar_one())
+
+
+def _find_file(path: Path, create: bool) -> None:
+    """It holds keys and people's answers, so it is made for its owner alone."""
+    if path.exists():
+        return
+    if not create:
+        raise InputError(f"there is no database {path}; give the --db that the test was served on")
+    try:
+        path.touch(mode=0o600)
+    except OSError as error:
+        raise InputError(f"the database {path}: {error.strerror}") from None

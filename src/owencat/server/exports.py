@@ -1,0 +1,102 @@
+"""A test's records as files that the other commands read unchanged."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import polars as pl
+from sqlalchemy import select
+
+from owencat.core.errors import InputError
+from owencat.files.bank_output import write_bank
+from owencat.files.output import Destination, atomic_path, table_writer
+from owencat.server.records import Records
+from owencat.server.schema import roster
+from owencat.server.sitting import Row, Sitting
+
+_TYPES: dict[str, Any] = {
+    **dict.fromkeys(["theta", "se", "lower", "upper", "score", "mean", "sd"], pl.Float64),
+    **dict.fromkeys(["minutes", "seconds"], pl.Float64),
+    **dict.fromkeys(["items", "points", "possible", "step", "response"], pl.Int64),
+    **dict.fromkeys(["version", "seed"], pl.Int64),
+    "finished": pl.Boolean,
+    "started": pl.Datetime("ms", "UTC"),
+}
+_STEPS = ["id", "step", "item", "response"]
+
+
+def write_export(records: Records, part: str, path: Destination) -> None:
+    """Write one of `EXPORTS`, in flat memory."""
+    if part in ("bank", "design"):
+        _write_version(records, part, path)
+        return
+    parts: Iterable[list[Row]]
+    if part == "codes":
+        columns, parts = ["id", "name", "code"], [_codes(records)]
+    else:
+        tables: dict[str, tuple[list[str], Callable[[Sequence[Sitting]], list[Row]]]] = {
+            "results": (result_columns(records), records.results),
+            "responses": ([*_STEPS, "theta", "se", "seed"], records.steps),
+            "answers": ([*_STEPS, "given", "seconds"], records.steps),
+            "priors": (["id", "mean", "sd"], _priors),
+        }
+        columns, rows_of = tables[part]
+        parts = map(rows_of, records.parts())
+    schema = {name: _TYPES.get(name, pl.String) for name in columns}
+    with table_writer(path) as writer:
+        writer.write(pl.DataFrame(schema=schema))
+        for rows in parts:
+            writer.write(pl.DataFrame({n: [row.get(n) for row in rows] for n in schema}, schema))
+
+
+def result_columns(records: Records) -> list[str]:
+    """Those that the test's versions have a use for."""
+    exams = records.exams()
+    designs = [exam.test.design for exam in exams if not exam.giving.pilot]
+    optional = {"score": "scale", "band": "bands", "decision": "cuts"}
+    return [
+        *("id", "name"),
+        *(name for name, key in optional.items() if any(getattr(d, key) for d in designs)),
+        *(("theta", "se", "lower", "upper", "flag") if designs else ()),
+        # In an adaptive test, everyone gets about the same share right.
+        *(("points", "possible") if len(designs) < len(exams) else ()),
+        *("items", "stop", "finished", "started", "minutes", "version", "seed"),
+    ]
+
+
+def _priors(sittings: Sequence[Sitting]) -> list[Row]:
+    rows = (sitting.row for sitting in sittings)
+    return [{"id": row["person"], "mean": row["prior_mean"], "sd": row["prior_sd"]} for row in rows]
+
+
+def _codes(records: Records) -> list[Row]:
+    query = select(roster).filter_by(test=records.test).order_by(roster.c.person)
+    people = records.connection.execute(query).all()
+    if not people:
+        raise InputError(f"{records.test} has no roster, so it has no codes")
+    return [
+        {"id": row.person, "name": row.name, "code": f"{row.code[:5]}-{row.code[5:]}"}
+        for row in people
+    ]
+
+
+def _write_version(records: Records, part: str, path: Destination) -> None:
+    test = records.exam.test
+    if records.exam.giving.pilot:
+        raise InputError(f"{records.test} is a pilot, so it has no calibrated {part} to write")
+    if part == "bank":
+        write_bank(test.bank, path)
+        return
+    lines = [f"{key} = {_toml(value)}\n" for key, value in test.design.settings().items()]
+    with atomic_path(path) as scratch:
+        scratch.write_text("".join(lines), encoding="utf-8")
+
+
+def _toml(value: Any) -> str:
+    """TOML spells text, numbers and truth as JSON does."""
+    if isinstance(value, dict):
+        pairs = (f"{_toml(key)} = {_toml(v)}" for key, v in value.items() if v is not None)
+        return f"{{{', '.join(pairs)}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,45 @@
+"""A test as it is stored: whole, so that nothing on disk can change it afterwards."""
+
+import json
+import zlib
+
+from pydantic import TypeAdapter
+
+from owencat.api import AdaptiveTest
+from owencat.core.bank import MODELS, Bank
+from owencat.questions.exam import Exam
+from owencat.questions.options import Giving
+from owencat.questions.question import Question
+
+_QUESTIONS = TypeAdapter(dict[str, Question])
+
+
+def freeze(exam: Exam) -> bytes:
+    """The same test gives the same bytes, from whichever folder it is served."""
+    bank = exam.test.bank
+    giving = exam.giving.model_dump(exclude_defaults=True, exclude={"media"})
+    frozen = {
+        "name": exam.name,
+        "bank": {
+            "a": bank.a.tolist(),
+            "b": bank.thresholds.tolist(),
+            "c": bank.c.tolist(),
+            "d": bank.d.tolist(),
+            "metric": bank.metric,
+            "model": [MODELS[code] for code in bank.model],
+            "ids": bank.ids,
+            "attributes": {name: values.tolist() for name, values in bank.attributes.items()},
+        },
+        "design": exam.test.design.settings(),
+        "giving": giving | ({"roster": "stored"} if exam.giving.roster else {}),
+        "questions": _QUESTIONS.dump_python(dict(exam.questions), exclude_defaults=True),
+    }
+    return zlib.compress(json.dumps(frozen).encode())
+
+
+def thaw(content: bytes) -> Exam:
+    """The test that was frozen."""
+    frozen = json.loads(zlib.decompress(content))
+    test = AdaptiveTest(Bank(**frozen["bank"]), **frozen["design"])
+    questions = _QUESTIONS.validate_python(frozen["questions"])
+    return Exam(frozen["name"], test, Giving.of(frozen["giving"]), questions)

@@ -1,0 +1,64 @@
+"""Maths and Markdown as HTML that holds nothing that can run, or load from anywhere."""
+
+import html
+import re
+from functools import cache
+
+import nh3
+from latex2mathml.converter import convert
+from markdown_it import MarkdownIt
+
+from owencat.core.errors import InputError
+
+_MATHS = re.compile(r"\\\((.*?)\\\)|\\\[(.*?)\\\]", re.DOTALL)
+_HOLE = "\ue000"  # Holds a formula's place, out of Markdown's reach.
+_PROSE = "p br em strong s code pre ul ol li blockquote hr h1 h2 h3 table thead tbody tr th td"
+_MATHML = (
+    "math mrow mi mn mo mtext mspace mfrac msqrt mroot msub msup msubsup munder mover munderover "
+    "mtable mtr mtd mstyle mpadded mphantom menclose mmultiscripts mprescripts"
+)
+_ATTRIBUTES = (
+    "start display displaystyle scriptlevel mathvariant stretchy fence form separator accent "
+    "accentunder largeop movablelimits linethickness minsize maxsize lspace rspace width height "
+    "depth columnalign notation"
+)
+
+
+@cache
+def _markdown() -> MarkdownIt:
+    parser = MarkdownIt("commonmark", {"html": False, "breaks": True})
+    return parser.enable(["table", "strikethrough"])
+
+
+def to_html(text: str, markdown: bool) -> str | None:
+    r"""None for plain text. Maths is LaTeX between \( and \), or \[ and \] for its own line."""
+    formulas: list[str] = []
+
+    def set_aside(found: re.Match[str]) -> str:
+        formulas.append(_mathml(found[1] or found[2] or "", inline=found[2] is None))
+        return _HOLE
+
+    if text.count("\\(") > text.count("\\)") or text.count("\\[") > text.count("\\]"):
+        raise InputError(r"maths that opens with \( or \[ must close with \) or \]")
+    text = _MATHS.sub(set_aside, text.replace(_HOLE, ""))
+    if not (markdown or formulas):
+        return None
+    page = _markdown().render(text) if markdown else html.escape(text).replace("\n", "<br>")
+    if page.count(_HOLE) != len(formulas):
+        raise InputError("maths cannot stand in a link, or outside a table's columns")
+    for formula in formulas:
+        page = page.replace(_HOLE, formula, 1)
+    tags = {*_PROSE.split(), *_MATHML.split()}
+    return nh3.clean(page, tags=tags, attributes={"*": set(_ATTRIBUTES.split())}).strip()
+
+
+def _mathml(latex: str, inline: bool) -> str:
+    try:
+        mathml: str = convert(latex, display="inline" if inline else "block")
+    except Exception:  # The converter's errors have no class in common.
+        mathml = ""
+    bare = re.sub(r"\\.", "", latex)
+    # It passes a command that it does not know straight through, and closes open braces.
+    if not mathml or re.search(r"\\[A-Za-z]", mathml) or bare.count("{") != bare.count("}"):
+        raise InputError(f"the maths {latex!r:.80} is not LaTeX that can be shown")
+    return mathml

@@ -1,0 +1,26 @@
+"""What can be exported, and of whom."""
+
+from pydantic import Field
+
+from owencat.core.options import Listed, Options
+
+EXPORTS = {
+    "results": "a row a person, with their score",
+    "responses": "a row a scored answer, for score, replay and calibrate",
+    "answers": "the same with what was chosen or typed, and how long it took",
+    "priors": "the prior that each attempt began with",
+    "codes": "the roster, with its entry codes",
+    "bank": "the bank as it was served",
+    "design": "the design as it was served, in TOML",
+}
+
+
+class Selecting(Options):
+    """Which of a test's records to take."""
+
+    version: int | None = Field(default=None, ge=1, lt=2**31)
+    """Only attempts under this version of the test. By default, all."""
+    finished: bool = False
+    """Only attempts that are over."""
+    without: Listed[tuple[str, ...]] = ()
+    """Ids of items to leave out. Scores are worked out again without them."""

@@ -1,0 +1,119 @@
+"""From a test's files to a version of it in the database."""
+
+import hashlib
+import time
+import zlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from PIL import Image
+from sqlalchemy import Connection, func, select
+
+from owencat.core.errors import InputError, notice, refuse, some
+from owencat.questions.exam import Exam
+from owencat.questions.question import Content, Media, Question
+from owencat.questions.reading import MEDIA_TYPES
+from owencat.server import schema
+from owencat.server.database import Database
+from owencat.server.freezing import freeze
+from owencat.server.markup import to_html
+from owencat.server.roster import Person, new_code, read_roster
+
+
+@dataclass(frozen=True)
+class Edition:
+    """A test that is checked and rendered, but not yet stored."""
+
+    exam: Exam
+    files: dict[str, Path]
+    """Its media, by digest."""
+    people: list[Person] | None
+
+
+def prepare(exam: Exam) -> Edition:
+    """Do now all that could otherwise fail in the middle of someone's test."""
+    digests: dict[str, str] = {}
+
+    def stored(media: Media) -> Media:
+        """By digest, since a name such as right-answer.png would give the game away."""
+        if media.source not in digests:
+            digests[media.source] = _checked_digest(Path(media.source))
+        return replace(media, source=digests[media.source])
+
+    def rendered(content: Content) -> Content:
+        html = to_html(content.text, exam.giving.markdown)
+        return Content(content.text, tuple(map(stored, content.media)), html)
+
+    questions: dict[str, Question] = {}
+    faults, undescribed = [], []
+    for item, question in exam.questions.items():
+        try:
+            questions[item] = replace(
+                question,
+                stem=rendered(question.stem),
+                context=question.context and rendered(question.context),
+                options=tuple(map(rendered, question.options)),
+            )
+        except InputError as error:
+            faults.append(f"item {item}: {error}")
+        if any(m.kind == "image" and not m.description for c in question.contents for m in c.media):
+            undescribed.append(item)
+    try:
+        to_html(exam.giving.instructions, exam.giving.markdown)
+    except InputError as error:
+        faults.append(f"instructions: {error}")
+    refuse(exam.name, faults)
+    if undescribed:
+        notice(f"{exam.name}: a screen reader needs alt text for the images of {some(undescribed)}")
+    people = read_roster(exam.giving.roster, exam.test.design) if exam.giving.roster else None
+    files = {digest: Path(path) for path, digest in digests.items()}
+    return Edition(replace(exam, questions=questions), files, people)
+
+
+def _checked_digest(path: Path) -> str:
+    try:
+        if MEDIA_TYPES[path.suffix.lower()].startswith("image") and path.suffix.lower() != ".svg":
+            with Image.open(path, formats=["PNG", "JPEG", "GIF", "WEBP"]) as image:
+                image.load()
+        return hashlib.sha256(path.read_bytes()).hexdigest()
+    except (OSError, Image.DecompressionBombError):
+        raise InputError(f"{path} cannot be read as a {path.suffix} file; save it again") from None
+
+
+def publish(database: Database, edition: Edition) -> int:
+    """Store the test unless it is there already, and return the number of its version."""
+    name, content = edition.exam.name, freeze(edition.exam)
+    digest = hashlib.sha256(zlib.decompress(content)).hexdigest()
+    tests, versions = schema.tests, schema.versions
+    with database.setting_up() as connection:
+        first = {"name": name, "version": 1, "examinees": 0, "revision": 0}
+        connection.execute(database.insert(tests).on_conflict_do_nothing(), first)
+        own = versions.c.test == name
+        number = connection.scalar(select(versions.c.number).where(own).filter_by(digest=digest))
+        if number is None:
+            number = (connection.scalar(select(func.max(versions.c.number)).where(own)) or 0) + 1
+            row = {"test": name, "number": number, "digest": digest, "created": time.time()}
+            connection.execute(versions.insert(), row | {"content": content})
+        connection.execute(tests.update().filter_by(name=name).values(version=number))
+        for key in edition.files.keys() - set(connection.scalars(select(schema.media.c.digest))):
+            path = edition.files[key]
+            row = {"digest": key, "type": MEDIA_TYPES[path.suffix.lower()]}
+            connection.execute(schema.media.insert(), row | {"content": path.read_bytes()})
+        if edition.people is not None:
+            _enrol(connection, name, edition.people)
+    return int(number)
+
+
+def _enrol(connection: Connection, test: str, people: list[Person]) -> None:
+    """Make the stored roster match the file. Codes that were handed out stay good."""
+    roster = schema.roster
+    known = connection.execute(select(roster.c.person, roster.c.code).filter_by(test=test))
+    written = {person.code for person in people}
+    codes = {person: code for person, code in known if code not in written}
+    connection.execute(roster.delete().filter_by(test=test))
+    rows = [
+        person._asdict()
+        | {"test": test, "code": person.code or codes.get(person.person) or new_code()}
+        for person in people
+    ]
+    connection.execute(roster.insert(), rows)

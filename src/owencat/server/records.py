@@ -1,0 +1,171 @@
+"""What is on record for one test: results, answers and exposure, for people who may see them."""
+
+import json
+import time
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from sqlalchemy import ColumnElement, Connection, func, or_, select
+
+from owencat.core.errors import InputError, did_you_mean, some
+from owencat.core.responses import Responses
+from owencat.questions.exam import Exam
+from owencat.server import schema
+from owencat.server.database import Database
+from owencat.server.options import Selecting
+from owencat.server.schema import answers, attempts
+from owencat.server.sitting import Row, Sitting
+
+_AT_ONCE = 500
+_RESCORED = ("theta", "se", "lower", "upper", "items", "score", "band", "decision", "flag")
+
+
+def is_over(now: float) -> ColumnElement[bool]:
+    """An attempt that was left until its time ran out is over, though no request has said so."""
+    return or_(attempts.c.item.is_(None), attempts.c.deadline <= now)
+
+
+class Records:
+    """Reads through one connection, so all that it gives is of one moment."""
+
+    def __init__(
+        self, database: Database, connection: Connection, test: str, selecting: Selecting
+    ) -> None:
+        self.connection, self.test, self._database = connection, test, database
+        self._now, self._without = time.time(), set(selecting.without)
+        totals = {row.name: row for row in connection.execute(select(schema.tests))}
+        if test not in totals:
+            known = some(sorted(totals)) or "none"
+            raise InputError(f"no test named {test!r:.80} has been served here; there are: {known}")
+        self.examinees: int = totals[test].examinees
+        version = selecting.version or totals[test].version
+        stored = list(connection.scalars(select(schema.versions.c.number).filter_by(test=test)))
+        if version not in stored:
+            raise InputError(f"{test} has no version {version}; its last is {max(stored)}")
+        self.exam = database.exam(test, version)
+        """The chosen version, or else the one served last."""
+        self._filters = [attempts.c.test == test]
+        self._filters += [attempts.c.version == version] if selecting.version else []
+        self._filters += [is_over(self._now)] if selecting.finished else []
+        for item in self._without - self.exam.test.bank.positions.keys():
+            if not any(item in exam.test.bank.positions for exam in self.exams()):
+                hint = did_you_mean(item, self.exam.test.bank.ids[:10_000])
+                raise InputError(f"without: {test} has no item {item!r:.80}{hint}")
+
+    def exams(self) -> list[Exam]:
+        """The versions that people have sat, or failing that the chosen one."""
+        sat = self.connection.scalars(select(attempts.c.version).where(*self._filters).distinct())
+        return [self._database.exam(self.test, number) for number in sat.all()] or [self.exam]
+
+    def sittings(self, *filters: Any, limit: int, newest_first: bool = False) -> list[Sitting]:
+        """The first attempts that pass these filters too."""
+        order = attempts.c.number.desc() if newest_first else attempts.c.number
+        query = select(attempts).where(*self._filters, *filters).order_by(order).limit(limit)
+        rows = self.connection.execute(query).mappings().all()
+        found = [Sitting(self._database.exam(self.test, row["version"]), dict(row)) for row in rows]
+        for sitting in found:
+            sitting.check_time(self._now)
+        return found
+
+    def parts(self) -> Iterator[list[Sitting]]:
+        """Every attempt in order of starting, some hundreds at a time."""
+        last = 0
+        while part := self.sittings(attempts.c.number > last, limit=_AT_ONCE):
+            yield part
+            last = part[-1].row["number"]
+
+    def results(self, sittings: Sequence[Sitting]) -> list[Row]:
+        """A row for each. Someone with no scored answer has no score."""
+        rows = {}
+        for sitting in sittings:
+            row, result = sitting.row, sitting.result()
+            rows[row["number"]] = {
+                **{name: row[name] for name in ("name", "points", "possible", "version", "seed")},
+                **(result if result["items"] else {"items": 0, "stop": result["stop"]}),
+                "id": row["person"],
+                "finished": row["item"] is None,
+                "started": datetime.fromtimestamp(int(row["started"]), UTC),
+                "minutes": round((row["updated"] - row["started"]) / 60, 2),
+            }
+        if self._without:
+            by_version = sorted(sittings, key=lambda sitting: sitting.row["version"])
+            for _, group in groupby(by_version, key=lambda sitting: sitting.row["version"]):
+                self._rescore(list(group), rows)
+        return list(rows.values())
+
+    def _rescore(self, sittings: Sequence[Sitting], rows: dict[int, Row]) -> None:
+        test, pilot = sittings[0].exam.test, sittings[0].exam.giving.pilot
+        bank = test.bank
+        bad = [bank.positions[item] for item in self._without if item in bank.positions]
+        pretest = test.engine.roles.columns["pretest"]
+        paths = [sitting.attempt().path for sitting in sittings]
+        paths = [path[~np.isin(path["item"], bad) & ~pretest[path["item"]]] for path in paths]
+        scores: list[Row] = [{"items": len(path)} for path in paths]
+        if not pilot:
+            steps, starts = np.concatenate(paths), np.cumsum([0, *map(len, paths)])
+            kept = Responses(
+                bank.ids, steps["item"].astype(np.int32), steps["response"].astype(np.int8), starts
+            )
+            priors = np.array([(s.row["prior_mean"], s.row["prior_sd"]) for s in sittings])
+            scores = test.score(kept, priors=priors, threads=1).frame().to_dicts()
+        for sitting, path, score in zip(sittings, paths, scores, strict=True):
+            rows[sitting.row["number"]] |= {
+                **{name: score.get(name) for name in _RESCORED},
+                "points": int(path["response"].sum()),
+                "possible": int((bank.categories[path["item"]] - 1).sum()),
+            }
+
+    def steps(self, sittings: Sequence[Sitting]) -> list[Row]:
+        """A row an answer, with the running estimate after it."""
+        query = select(answers).where(answers.c.attempt.in_([s.row["number"] for s in sittings]))
+        given = {(row.attempt, row.item): row for row in self.connection.execute(query).all()}
+        rows = []
+        for sitting in sittings:
+            row = sitting.row
+            steps = json.loads(row["state"])["steps"]
+            # A running estimate that counts a dropped item, or made-up parameters, would mislead.
+            estimated = not (sitting.exam.giving.pilot or self._without)
+            for item, response, mean, variance in steps:
+                if item not in self._without:
+                    stored = given[row["number"], item]
+                    rows.append(
+                        {
+                            **{"id": row["person"], "seed": row["seed"], "step": stored.step},
+                            **{"item": item, "response": response, "given": stored.answer},
+                            "theta": mean if estimated else None,
+                            "se": variance**0.5 if estimated else None,
+                            "seconds": stored.seconds,
+                        }
+                    )
+        return rows
+
+    def exposure(self, limit: int) -> list[Row]:
+        """The items shown most, in all versions, and how people did on them."""
+        counts = schema.exposure
+        done = (
+            select(answers.c.item, func.avg(answers.c.score), func.avg(answers.c.seconds))
+            .join(attempts)
+            .where(*self._filters)
+            .group_by(answers.c.item)
+        )
+        means = {
+            item: {"mean_score": float(score), "mean_seconds": seconds}
+            for item, score, seconds in self.connection.execute(done)
+        }
+        query = select(counts.c.item, counts.c.shown).filter_by(test=self.test)
+        query = query.order_by(counts.c.shown.desc(), counts.c.item).limit(limit)
+        return [
+            {
+                **{"item": item, "stem": stem_of(self.exam, item), "shown": shown},
+                **{"exposure": shown / self.examinees, **means.get(item, {})},
+            }
+            for item, shown in self.connection.execute(query)
+        ]
+
+
+def stem_of(exam: Exam, item: str) -> str | None:
+    """The words of an item's question, if it has one."""
+    return exam.questions[item].stem.text if item in exam.questions else None

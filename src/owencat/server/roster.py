@@ -1,0 +1,71 @@
+"""Who may enter, with which code and which prior."""
+
+import re
+import secrets
+from typing import NamedTuple
+
+import numpy as np
+
+from owencat.core.design import Design
+from owencat.core.errors import InputError, refuse
+from owencat.files.response_options import ResponseOptions
+from owencat.files.tables import read_table
+from owencat.files.wide import person_id_column
+from owencat.inputs import priors_from
+
+SHORTEST_CODE = 8
+LONGEST_NAME = 200
+_SIGNS = "23456789ABCDEFGHJKMNPQRSTVWXYZ"  # None looks like another.
+
+
+class Person(NamedTuple):
+    """One row of a roster."""
+
+    person: str
+    name: str | None
+    code: str | None
+    prior_mean: float
+    prior_sd: float
+
+
+def new_code() -> str:
+    """48 random bits. The first is a letter, so that no spreadsheet takes it for a number."""
+    return secrets.choice(_SIGNS[13:]) + "".join(secrets.choice(_SIGNS) for _ in range(9))
+
+
+def plain_code(written: str) -> str:
+    """A code without its letter case, spaces and hyphens."""
+    return re.sub(r"[\s\-–]", "", written).upper()
+
+
+def read_roster(path: str, design: Design) -> list[Person]:
+    """A table of id, and any of name, code, mean and sd."""
+    table = read_table(path, subject="roster")
+    name, code = table.find("name", "full name", "student name"), table.find("code", "entry code")
+    column = person_id_column(table, ResponseOptions(), ()) or name
+    if column is None or not len(table):
+        raise InputError(f"{path}: a roster needs a row for each person, under id or name")
+    ids = table.text(column)
+    names, codes = (table.text(c).to_list() if c else [None] * len(table) for c in (name, code))
+    codes = [written and plain_code(written) for written in codes]
+    faults: list[str] = []
+    for heading, values in ((column, ids), (code, codes)):
+        firsts: dict[str, int] = {}
+        for row, value in enumerate(values):
+            place = table.place(row, heading)
+            if value is None:
+                faults += [f"{place}: every person needs one"] if heading == column else []
+            elif (first := firsts.setdefault(value, row)) != row:
+                faults.append(f"{place}: {table.place(first)} has the same; each needs their own")
+            elif len(value) > LONGEST_NAME:
+                faults.append(f"{place}: this is over {LONGEST_NAME} characters")
+            elif heading == code and len(value) < SHORTEST_CODE:
+                faults.append(
+                    f"{place}: a code of under {SHORTEST_CODE} characters could be guessed; leave "
+                    "it blank to have one made"
+                )
+    refuse(table.name, faults)
+    has_priors = table.find("mean", "prior mean", "theta")
+    priors = priors_from(table if has_priors else None, ids, len(ids), design)
+    rows = np.broadcast_to(priors, (len(ids), 2)).tolist()
+    return [Person._make([*who, *row]) for *who, row in zip(ids, names, codes, rows, strict=True)]
