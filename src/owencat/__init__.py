@@ -12,6 +12,22 @@ _HOMES = {
     "calibrate": "calibrating",
     "link": "calibrating",
     "person_fit": "calibrating",
+    "agreement": "analyses",
+    "compare": "analyses",
+    "report": "reports.report",
+    "reproduce": "studies.reproduce",
+    "Profile": "studies.profile",
+    "plot_agreement": "reports.plots",
+    "plot_by_ability": "reports.plots",
+    "plot_differences": "reports.plots",
+    "plot_estimates": "reports.plots",
+    "plot_full_scores": "reports.plots",
+    "plot_path": "reports.plots",
+    "plot_saving": "reports.plots",
+    "plot_content": "reports.bank_plots",
+    "plot_exposure": "reports.bank_plots",
+    "plot_information": "reports.bank_plots",
+    "plot_items": "reports.bank_plots",
     "Attempt": "core.attempt",
     "Item": "core.attempt",
     "Bank": "core.bank",
@@ -36,6 +52,8 @@ _HOMES = {
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
+    from owencat.analyses import agreement as agreement
+    from owencat.analyses import compare as compare
     from owencat.api import AdaptiveTest as AdaptiveTest
     from owencat.api import score as score
     from owencat.calibrating import calibrate as calibrate
@@ -57,9 +75,23 @@ if TYPE_CHECKING:
     from owencat.files.banks import read_bank as read_bank
     from owencat.files.output import write_table as write_table
     from owencat.files.responses import read_responses as read_responses
+    from owencat.reports.bank_plots import plot_content as plot_content
+    from owencat.reports.bank_plots import plot_exposure as plot_exposure
+    from owencat.reports.bank_plots import plot_information as plot_information
+    from owencat.reports.bank_plots import plot_items as plot_items
+    from owencat.reports.plots import plot_agreement as plot_agreement
+    from owencat.reports.plots import plot_by_ability as plot_by_ability
+    from owencat.reports.plots import plot_differences as plot_differences
+    from owencat.reports.plots import plot_estimates as plot_estimates
+    from owencat.reports.plots import plot_full_scores as plot_full_scores
+    from owencat.reports.plots import plot_path as plot_path
+    from owencat.reports.plots import plot_saving as plot_saving
+    from owencat.reports.report import report as report
     from owencat.studies.bank_check import check_bank as check_bank
     from owencat.studies.patterns import response_patterns as response_patterns
     from owencat.studies.populations import draw_responses as draw_responses
+    from owencat.studies.profile import Profile as Profile
+    from owencat.studies.reproduce import reproduce as reproduce
     from owencat.studies.study import Study as Study
 
 

@@ -1,20 +1,20 @@
 """`owencat bank check`, `convert` and `generate`."""
 
 from argparse import ArgumentParser, Namespace
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from owencat.cli.options import add_options, given
+from owencat.cli.reporting import add_report, check_report, command_of, show, write_report
 from owencat.cli.show import figure, print_json, print_table
 from owencat.core.errors import InputError, some
 from owencat.core.synthetic import Recipe, generate_bank
 from owencat.files.bank_output import LAYOUTS, bank_frame, write_bank
 from owencat.files.banks import BankOptions, read_bank, read_bank_file
 from owencat.files.output import check_output, write_table
-from owencat.studies.bank_check import EDGE, CheckOptions, check_bank
+from owencat.studies.bank_check import CheckOptions, check_bank
 
 MADE_UP = "made-up parameters"
 
@@ -31,6 +31,7 @@ def configure(parser: ArgumentParser) -> None:
         command.usage = "%(prog)s [options]" if command is generate else "%(prog)s BANK [options]"
         command.set_defaults(action=action)
     add_options(check, "the check", CheckOptions)
+    add_report(check)
     check.add_argument("--json", action="store_true", help="print only the summary, as JSON")
     for command in (convert, generate):
         text = "the new bank: .csv, .tsv, .xlsx, .parquet or .json"
@@ -50,13 +51,18 @@ def run(args: Namespace) -> None:
 
 def _check(args: Namespace) -> None:
     """Show how a bank was understood, its suspect items, and where it can measure."""
+    check_report(args)
     read = read_bank_file(args.bank, **given(args, BankOptions))
-    summary = check_bank(read.bank, **given(args, CheckOptions)).summary()
+    found = check_bank(read.bank, **given(args, CheckOptions))
+    summary = found.summary()
     summary |= {name: value for name, value in read._asdict().items() if name != "bank"}
     if args.json:
         print_json(summary)
     else:
         _show(args.bank, summary)
+        show(found.tables(), found.findings())
+    title = f"Check of {Path(args.bank).name}"
+    write_report(args, found, title=title, command=command_of("bank check", args))
 
 
 def _show(name: str, summary: dict[str, Any]) -> None:
@@ -71,30 +77,6 @@ def _show(name: str, summary: dict[str, Any]) -> None:
         "Attributes": some(summary["attributes"], 20),
     }
     print_table(f"Bank {name}", None, [fact for fact in facts.items() if fact[1]])
-    if suspects := [(odd, len(ids), some(ids)) for odd, ids in summary["suspects"].items()]:
-        print_table("Suspect items", ["", "items", "ids"], suspects)
-    header = ["theta", "whole bank", f"best {summary['max_items']:,} items"]
-    rows = [list(row.values()) for row in summary["profile"]]
-    print_table("Standard error, with a prior of N(0, 1)", header, rows, 2)
-    print(f"\n{_reach(summary['se'], summary['reaches'])}")
-    for sentence in _blind_spots(summary["measures"]):
-        print(sentence)
-
-
-def _reach(se: float, ranges: list[tuple[float, float]]) -> str:
-    spans = " and ".join(f"from {low:+z.1f} to {high:+z.1f}" for low, high in ranges)
-    if spans:
-        return f"The whole bank reaches SE {se:g} {spans}."
-    return f"Even the whole bank does not reach SE {se:g} at any ability."
-
-
-def _blind_spots(ranges: list[tuple[float, float]]) -> list[str]:
-    if not ranges:
-        return [f"It can't measure anywhere from -{EDGE} to +{EDGE}. Is it on another scale?"]
-    spots = [f"below about {ranges[0][0]:+z.1f}"] if ranges[0][0] > -EDGE else []
-    spots += [f"from {low:+z.1f} to {high:+z.1f}" for (_, low), (high, _) in pairwise(ranges)]
-    spots += [f"above about {ranges[-1][1]:+z.1f}"] if ranges[-1][1] < EDGE else []
-    return [f"It can't measure {', or '.join(spots)}."] if spots else []
 
 
 def _convert(args: Namespace) -> None:

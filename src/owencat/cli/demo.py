@@ -1,24 +1,32 @@
 """`owencat demo`: the main job, on Urry's ideal bank B."""
 
+import os
+import tempfile
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
+from owencat.cli.reporting import add_report, check_report, show, write_report
 from owencat.cli.show import print_table
+from owencat.studies.display import Table
 
 _SEED = 1971
 _ABILITY = 0.8
 _EXAMINEES = 20_000
+_REPORT = "owencat-demo.html"
 
 
 def configure(parser: ArgumentParser) -> None:
-    """The demo takes no arguments."""
+    """The report may be sent elsewhere."""
+    add_report(parser)
 
 
 def run(args: Namespace) -> None:
     """One test step by step, and then a study."""
     from owencat.api import AdaptiveTest
-    from owencat.studies.fixed_form import number_right_validity
+    from owencat.studies.fixed_form import find_saving
     from owencat.studies.populations import draw_responses
 
+    check_report(args)
     test = AdaptiveTest("urry-b")
     bank, attempt = test.bank, test.start(seed=_SEED)
     answers, difficulties = draw_responses(bank, _ABILITY, _SEED)[0], []
@@ -48,16 +56,16 @@ def run(args: Namespace) -> None:
         f"{result.lower:.2f} to {result.upper:.2f}, from {result.items} items."
     )
 
-    goal, rows = number_right_validity(bank), []
-    for length in range(1, len(bank) + 1):
-        study = AdaptiveTest(bank, max_items=length).simulate(_EXAMINEES, seed=_SEED).summary()
-        if length % 5 == 0 or study["validity"] >= goal:
-            rows.append((length, study["validity"], study["rmse"]))
-        if study["validity"] >= goal:
-            break
-    print_table(f"{_EXAMINEES:,} simulated examinees", ["items", "validity", "RMSE"], rows)
-    print(
-        f"\nAll {len(bank)} items, scored by number right, have a validity of {goal:.3f}.\n"
-        f"The adaptive test matches that with {length} items, and so saves "
-        f"{1 - length / len(bank):.0%} of them."
+    study = test.simulate(_EXAMINEES, seed=_SEED)
+    assert study.true_theta is not None
+    saving = find_saving(bank, test.design, study.true_theta, _SEED)
+    title = f"{_EXAMINEES:,} simulated examinees"
+    show([Table(title, ["items", "validity"], list(saving.tried.items()))], [str(saving)])
+
+    if args.report is None:
+        folder = Path.cwd() if os.access(".", os.W_OK) else Path(tempfile.mkdtemp())
+        args.report = str(folder / _REPORT)
+    command = f"owencat simulate urry-b --examinees {_EXAMINEES} --seed {_SEED}"
+    write_report(
+        args, study, title="Simulation on Urry's bank B (made-up parameters)", command=command
     )

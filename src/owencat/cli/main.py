@@ -20,6 +20,8 @@ COMMANDS = {
     "score": "score every answer given",
     "calibrate": "estimate a bank from responses, and see how well it fits",
     "link": "put one bank on another's scale",
+    "compare": "hold designs or banks against each other, and against the fixed form",
+    "reproduce": "set the figures of Urry and of Vale & Weiss beside ours",
     "bank": "check a bank, convert it, or generate one",
     "take": "take one test in the terminal",
     "serve": "give tests live, in the browser and through an HTTP API",

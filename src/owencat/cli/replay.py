@@ -2,8 +2,10 @@
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
+from pathlib import Path
 
 from owencat.cli.options import add_options, given
+from owencat.cli.reporting import command_of, write_report
 from owencat.cli.studies import (
     Outputs,
     Settings,
@@ -33,6 +35,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     """Tailor each person's test from their own answers."""
+    from owencat.analyses import agreement
     from owencat.api import AdaptiveTest
 
     if args.deck:
@@ -50,7 +53,16 @@ def run(args: Namespace) -> None:
             executor=client,
             watchers=[watch],
         )
-    outputs.finish(f"Replay of {args.responses}", study.summary())
+        found = agreement(test, responses, **settings.of(Replaying))
+    outputs.finish(f"Replay of {args.responses}", study.summary(), found)
+    write_report(
+        args,
+        study,
+        title=f"Replay of {Path(args.responses).name} on {Path(settings.bank).name}",
+        command=command_of("replay", args),
+        profile=outputs.profile,
+        agreement=found,
+    )
 
 
 def _run_deck(args: Namespace) -> None:
@@ -60,8 +72,10 @@ def _run_deck(args: Namespace) -> None:
 
     if args.bank or args.design:
         raise InputError("a deck holds its own bank, responses and design; name nothing else")
-    args.responses = args.deck
+    command, args.responses = command_of("replay", args), args.deck
     jobs, outputs = read_deck(args.deck, getattr(args, "encoding", None)), Outputs(args)
+    if args.report and len(jobs) > 1:
+        raise InputError(f"{args.deck}: a report is of one job, and this deck has {len(jobs)}")
     summaries = []
     with outputs.watching("Replaying", sum(len(job.responses) for job in jobs)) as watch:
         for number, job in enumerate(jobs, 1):
@@ -75,3 +89,5 @@ def _run_deck(args: Namespace) -> None:
             study = test.replay(responses, **options, trace=outputs.traced, watchers=[watch])
             summaries.append((job.title, study.summary()))
     outputs.finish_all(summaries)
+    if args.report:
+        write_report(args, study, title=job.title, command=command)

@@ -1,8 +1,10 @@
 """`owencat simulate`."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from owencat.cli.options import add_options
+from owencat.cli.reporting import command_of, write_report
 from owencat.cli.studies import Outputs, Settings, add_bank, add_design, add_outputs, cluster
 from owencat.core.design import Design
 from owencat.files.banks import BankOptions
@@ -30,3 +32,10 @@ def run(args: Namespace) -> None:
             **options, trace=outputs.traced, keep=False, executor=client, watchers=[watch]
         )
     outputs.finish(f"Simulation on {settings.bank}", study.summary())
+    write_report(
+        args,
+        study,
+        title=f"Simulation on {Path(settings.bank).name}",
+        command=command_of("simulate", args, seed=study.seed),
+        profile=outputs.profile,
+    )

@@ -1,5 +1,6 @@
 """What `simulate`, `replay` and `score` share: their options, their files and their summary."""
 
+import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -7,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from owencat.cli.options import add_options, given
-from owencat.cli.show import figure, percent, print_json, print_table, progress
+from owencat.cli.reporting import add_report, check_report, show
+from owencat.cli.show import print_json, print_table, progress
 from owencat.core.design import Design
 from owencat.core.errors import InputError
 from owencat.core.options import Options
@@ -16,6 +18,9 @@ from owencat.files.banks import BankOptions
 from owencat.files.design import read_design
 from owencat.files.output import check_output, table_writer
 from owencat.files.responses import ResponseOptions
+from owencat.studies.agreement import Agreement
+from owencat.studies.profile import Profile
+from owencat.studies.summary import content_table, summary_table
 
 _PEOPLE_SHOWN = 20
 _TRACES_SHOWN = 3
@@ -49,6 +54,7 @@ def add_outputs(parser: ArgumentParser, trace: bool = True) -> None:
     if trace:
         text = f"a row a step; with no FILE, show the first {_TRACES_SHOWN} tests here"
         group.add_argument("--trace", metavar="FILE", nargs="?", const=_TO_TERMINAL, help=text)
+        add_report(group)
     group.add_argument("--json", action="store_true", help="print only the summary, as JSON")
 
 
@@ -60,8 +66,8 @@ class Settings:
         self._stored = read_design(args.design) if args.design else {}
         if "responses" in args and args.responses is None and "bank" in self._stored:
             args.bank, args.responses = None, args.bank
-        self.bank = args.bank or self._stored.get("bank")
-        if self.bank is None:
+        self.bank: str = args.bank or self._stored.get("bank", "")
+        if not self.bank:
             raise InputError("name a bank: a file, urry-a or urry-b")
         if "responses" in args and args.responses is None:
             raise InputError("name a bank and then a file of responses")
@@ -72,6 +78,25 @@ class Settings:
         for model in models:
             found |= model.take(dict(self._stored)) | given(self._args, model)
         return found
+
+    @property
+    def named(self) -> list[Any]:
+        """Every value that may be the name of a file to read."""
+        return [*self._stored.values(), *_named_by(self._args)]
+
+
+def _named_by(args: Namespace) -> list[Any]:
+    return [value for name, value in vars(args).items() if name not in ("out", "trace")]
+
+
+def check_tables(paths: Sequence[str | None], named: Sequence[Any]) -> None:
+    """Refuse a table that could not be written, or that would replace one of these files."""
+    taken = [name for name in named if isinstance(name, str) and os.path.exists(name)]
+    for path in filter(None, paths):
+        check_output(path)
+        if any(Path(other).resolve() == Path(path).resolve() for other in taken):
+            raise InputError(f"{path}: this would overwrite another of the command's files")
+        taken.append(path)
 
 
 @contextmanager
@@ -101,12 +126,11 @@ class Outputs:
             self._files.append((args.out, Rows.frame))
         if self.traced and args.trace != _TO_TERMINAL:
             self._files.append((args.trace, Rows.trace))
-        taken = [getattr(args, name, None) for name in ("bank", "responses", "priors", "seen")]
-        for path, _ in self._files:
-            check_output(path)
-            if any(other and Path(other).resolve() == Path(path).resolve() for other in taken):
-                raise InputError(f"{path}: this would overwrite another of the command's files")
-            taken.append(path)
+        stored = read_design(args.design) if args.design else {}
+        check_tables([path for path, _ in self._files], [*stored.values(), *_named_by(args)])
+        check_report(args)
+        self.profile = Profile() if getattr(args, "report", None) else None
+        """What a report needs of the rows."""
         self._first: Rows | None = None
 
     @contextmanager
@@ -122,15 +146,22 @@ class Outputs:
                 self._first = self._first or rows
                 for writer, table_of in writers:
                     writer.write(table_of(rows))
+                if self.profile is not None:
+                    self.profile(rows)
                 advance(len(rows))
 
             yield watch
 
-    def finish(self, title: str, summary: dict[str, Any]) -> None:
+    def finish(
+        self, title: str, summary: dict[str, Any], agreement: Agreement | None = None
+    ) -> None:
         """Show the results."""
-        self.finish_all([(title, summary)])
+        more = {"agreement": agreement.summary()} if agreement else {}
+        self.finish_all([(title, summary | more)], agreement)
 
-    def finish_all(self, summaries: Sequence[tuple[str, dict[str, Any]]]) -> None:
+    def finish_all(
+        self, summaries: Sequence[tuple[str, dict[str, Any]]], agreement: Agreement | None = None
+    ) -> None:
         """Show the results of several studies that went to the same files."""
         if self._args.json:
             figures = [summary for _, summary in summaries]
@@ -149,59 +180,8 @@ class Outputs:
             )
             print_table(heading, people.columns, people.rows())
         for title, summary in summaries:
-            print_summary(title, summary)
+            show([summary_table(title, summary), content_table(summary)])
+        if agreement:
+            show([agreement.table()], agreement.findings())
         for path, _ in self._files:
             print(f"\nWrote {path}")
-
-
-def _shares(counts: dict[str, float], total: float) -> str:
-    return ", ".join(f"{name} {percent(count / total)}" for name, count in counts.items())
-
-
-def print_summary(title: str, summary: dict[str, Any]) -> None:
-    """A study's summary, as tables."""
-    total, length = summary.get("weighted_examinees", summary["examinees"]), summary["length"]
-    lines: list[tuple[str, str, Callable[[Any], str]]] = [
-        ("examinees", "Examinees", figure),
-        ("weighted_examinees", "With their weights", lambda n: figure(n, 0)),
-        ("length", "Items each", lambda n: f"{figure(n['mean'], 1)} ({n['min']} to {n['max']})"),
-        ("validity", "Validity (r with true ability)", figure),
-        ("rmse", "RMSE", figure),
-        ("bias", "Bias", figure),
-        ("coverage", "95% intervals cover", percent),
-        ("mean_theta", "Mean theta", figure),
-        ("sd_theta", "SD of theta", figure),
-        ("mean_se", "Mean SE", figure),
-        ("stops", "Stopped by", lambda counts: _shares(counts, total)),
-        ("flags", "Flagged", lambda counts: _shares(counts, total)),
-        ("decisions", "Decisions", lambda counts: _shares(counts, total)),
-        ("classification_accuracy", "Decisions that are right", percent),
-        ("max_exposure", "Highest item exposure", lambda share: _exposure(share, summary)),
-        ("unused_items", "Items never used", lambda n: f"{n:,} of {summary['bank']['items']:,}"),
-        ("overlap", "Items that two tests share", percent),
-        ("seed", "Seed", str),
-    ]
-    shown = [
-        (label, show(summary[key])) for key, label, show in lines if summary.get(key, {}) != {}
-    ]
-    print_table(title, None, shown)
-    if "content" in summary and length["max"]:
-        rows = [
-            (row["name"], *_target(row["target"], row["achieved"])) for row in summary["content"]
-        ]
-        print_table("Content", ["", "target", "achieved"], rows)
-
-
-def _exposure(share: float, summary: dict[str, Any]) -> str:
-    cap = summary["settings"].get("max_exposure")
-    return percent(share) + (f" (cap {percent(cap)})" if cap else "")
-
-
-def _target(target: dict[str, Any], achieved: dict[str, Any]) -> tuple[str, str]:
-    counts = f"{achieved['min']:g} to {achieved['max']:g} a test"
-    asked = [percent(target["share"])] if "share" in target else []
-    if "max" in target:
-        asked.append(f"{target.get('min', 0):g} to {target['max']:g}")
-    elif "min" in target:
-        asked.append(f"at least {target['min']:g}")
-    return ", ".join(asked) or "any", f"{percent(achieved['share'])}, {counts}"

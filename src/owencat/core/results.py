@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from html import escape
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -85,6 +86,14 @@ class Result:
             scaled(scoring, theta) if scoring.scale else None,
             band,
         )
+
+    def _repr_html_(self) -> str:
+        rows = (
+            f"<tr><th>{name}</th><td>{value:{'z.3f' if isinstance(value, float) else ''}}</td></tr>"
+            for name, value in (vars(self) | {"band": self.band and escape(self.band)}).items()
+            if value is not None
+        )
+        return f"<table>{''.join(rows)}</table>"
 
 
 @dataclass(frozen=True, eq=False)

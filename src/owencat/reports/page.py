@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from owencat.core.errors import InputError, printable
 from owencat.files.output import Destination, atomic_path, check_destination
-from owencat.studies.display import Table
+from owencat.studies.display import Table, counted
 from owencat.version import __version__
 
 if TYPE_CHECKING:
@@ -24,6 +24,12 @@ def check_report(path: Destination) -> None:
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path}: a report's name must end in .html")
     check_destination(path)
+
+
+def _setting(value: Any) -> str:
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return f"a table of {counted(len(value), 'row')}"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 class Page:
@@ -46,10 +52,10 @@ class Page:
         """A paragraph."""
         self._add("text", text=text)
 
-    def table(self, table: Table) -> None:
-        """A table, unless it has no rows."""
+    def table(self, table: Table, half: bool = False) -> None:
+        """A table, unless it has no rows. A `half` one can sit beside a plot."""
         if table.rows:
-            self._add("table", html=table._repr_html_())
+            self._add("table", html=table._repr_html_(), half=half)
 
     def figure(self, figure: Figure, caption: str) -> None:
         """A plot. Those of `style.HALF` size sit two to a row."""
@@ -62,7 +68,7 @@ class Page:
         """The closing section: the version, the seed and settings given here, and a command."""
         self.section("To repeat this")
         rows = [
-            (name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+            (name, _setting(value))
             for name, value in {"owencat version": __version__, **facts}.items()
         ]
         if command:

@@ -11,6 +11,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import Formatter, FuncFormatter
 
 from owencat.core.errors import printable
 
@@ -29,7 +30,8 @@ HALF = (4.3, 3.0)
 WIDE = (8.8, 3.0)
 
 _MARKERS, _LINES = "os^Dv", ("-", "--", "-.", ":")
-_LONGEST_LABEL = 32
+_LONGEST_LABEL = 48
+_LEGEND_ROW = 0.16  # inches
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.titlesize": 10,
@@ -95,6 +97,11 @@ def series(number: int) -> dict[str, Any]:
     }
 
 
+def percentages() -> Formatter:
+    """For an axis of shares."""
+    return FuncFormatter(lambda share, _: f"{100 * share:g}%")
+
+
 def guide(ax: Axes, y: float) -> Any:
     """A line at the value that is aimed for."""
     return ax.axhline(y, color=GREY, linewidth=0.9, linestyle=":")
@@ -107,10 +114,19 @@ def label(text: str) -> str:
     return text if len(text) <= _LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"
 
 
+def name_rows(ax: Axes, names: Sequence[str]) -> None:
+    """Label the rows 0, 1, … from the top down."""
+    ax.set_yticks(range(len(names)), [label(name) for name in names])
+    ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
+
+
 def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
     """Below the axes, where it can cover no data."""
     handles, names = [handle for handle, _ in entries], [label(name) for _, name in entries]
     columns = max(int(ax.bbox.width / ax.figure.dpi * 15 // (max(map(len, names)) + 6)), 1)
+    if isinstance(figure := ax.figure, Plot):  # A long legend must not squeeze the plot.
+        rows = -(-len(names) // columns)
+        figure.set_figheight(figure.get_figheight() + _LEGEND_ROW * max(rows - 2, 0))
     key = ax.legend(
         handles,
         ["name"] * len(names),  # matplotlib would drop a name that starts with _.

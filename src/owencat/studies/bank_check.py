@@ -1,6 +1,7 @@
 """Whether a bank is sound, and over what range of ability it can measure."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,10 @@ from pydantic import Field
 from owencat.core.arrays import Flags, Floats
 from owencat.core.bank import Bank
 from owencat.core.curves import OGIVE_CONSTANT, information
+from owencat.core.errors import some
 from owencat.core.options import Options
+from owencat.studies.display import Table, for_notebook
+from owencat.studies.reach import Reach
 
 EDGE = 6
 ABILITIES = np.arange(-10 * EDGE, 10 * EDGE + 1) / 10
@@ -69,6 +73,50 @@ class BankCheck:
                 if theta in range(-3, 4)
             ],
         }
+
+    def reach(self, edge: float = EDGE) -> Reach:
+        """The information from -edge to +edge."""
+        within, items = np.abs(ABILITIES) <= edge, int(self.bank.selectable.sum())
+        whole, best = self.information[within], self.best_information[within]
+        return Reach(ABILITIES[within], whole, best, items, min(self.settings.max_items, items))
+
+    def findings(self) -> list[str]:
+        """Where the bank can measure, in sentences. Shares of people are of N(0, 1)."""
+        se = self.settings.se
+        spans = " and ".join(f"from {low:+z.1f} to {high:+z.1f}" for low, high in self.reaches)
+        found = [
+            f"The whole bank reaches SE {se:g} {spans}."
+            if spans
+            else f"Even the whole bank does not reach SE {se:g} at any ability."
+        ]
+        if self.measures:
+            abilities = np.linspace(-EDGE, EDGE, 1200)
+            density = np.exp(-(abilities**2) / 2)
+            found += self.reach().findings(abilities, density / density.sum())
+        return found + _blind_spots(self.measures)
+
+    def tables(self) -> tuple[Table, Table]:
+        """The suspect items, if there are any, and the standard error by ability."""
+        suspects = [(odd, len(ids), some(ids)) for odd, ids in self.suspects.items()]
+        header = ["theta", "whole bank", f"best {self.settings.max_items:,} items"]
+        rows = [list(row.values()) for row in self.summary()["profile"]]
+        return (
+            Table("Suspect items", ["", "items", "ids"], suspects),
+            Table("Standard error, with a prior of N(0, 1)", header, rows, digits=2),
+        )
+
+    def _repr_html_(self) -> str:
+        return for_notebook(self.findings(), self.tables())
+
+
+def _blind_spots(ranges: list[tuple[float, float]]) -> list[str]:
+    if not ranges:
+        return [f"It can't measure anywhere from -{EDGE} to +{EDGE}. Is it on another scale?"]
+    spots = [f"below about {ranges[0][0]:+z.1f}"] if ranges[0][0] > -EDGE else []
+    spots += [f"from {low:+z.1f} to {high:+z.1f}" for (_, low), (high, _) in pairwise(ranges)]
+    spots += [f"above about {ranges[-1][1]:+z.1f}"] if ranges[-1][1] < EDGE else []
+    text = f"It can't measure {', or '.join(spots)} at all: a score there is little but the prior."
+    return [text] if spots else []
 
 
 def check_bank(bank: Bank, se: float = 0.3, **options: Any) -> BankCheck:

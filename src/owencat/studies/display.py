@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 from owencat.core.errors import printable
 
@@ -43,7 +43,7 @@ class Number:
         if self.value is None or math.isnan(self.value):
             return MISSING
         text = format(self.value, re.sub(r"^\+?", r"\g<0>z", self.form))
-        if self.error is None or math.isnan(self.error):
+        if not self.error or math.isnan(self.error):
             return text
         return f"{text} ± {self.error:{self.form.lstrip('+')}}"
 
@@ -58,9 +58,18 @@ class Table:
     note: str = ""
     digits: int = 3
 
+    def records(self) -> list[dict[str, Any]]:
+        """The rows as plain values, fit for JSON."""
+
+        def plain(cell: Any) -> Any:
+            value = cell.value if isinstance(cell, Number) else cell
+            return None if isinstance(value, float) and not math.isfinite(value) else value
+
+        return [dict(zip(self.header or (), map(plain, row), strict=True)) for row in self.rows]
+
     def _repr_html_(self) -> str:
         worded = [
-            self.header is None or any(isinstance(cell, str) for cell in column)
+            self.header is None or all(isinstance(cell, str) for cell in column)
             for column in zip(*self.rows, strict=True)
         ]
 
@@ -79,6 +88,14 @@ class Table:
         return f"<table>{caption}{head}<tbody>{body}</tbody></table>{note}"
 
 
+class Part(NamedTuple):
+    """A question that has been answered."""
+
+    title: str
+    findings: list[str]
+    table: Table
+
+
 def as_html(text: str) -> str:
     """Text that stays text in a page."""
     return escape(printable(text))
@@ -87,4 +104,4 @@ def as_html(text: str) -> str:
 def for_notebook(findings: Sequence[str], tables: Sequence[Table]) -> str:
     """What a result's `_repr_html_` returns."""
     sentences = [f"<p>{as_html(finding)}</p>" for finding in findings]
-    return "\n".join([*sentences, *(table._repr_html_() for table in tables)])
+    return "\n".join([*sentences, *(table._repr_html_() for table in tables if table.rows)])

@@ -11,8 +11,11 @@ import numpy as np
 from owencat.core.arrays import Floats, Integers, Texts
 from owencat.core.bank import Bank
 from owencat.core.design import Design
+from owencat.core.engine import Scorer
 from owencat.core.errors import InputError
 from owencat.core.results import FLAGS, STOPS, Z95, Rows, bands_of, decision_names, scaled
+from owencat.studies.display import for_notebook
+from owencat.studies.summary import content_table, summary_table
 from owencat.studies.tally import Tally
 from owencat.version import __version__
 
@@ -44,6 +47,11 @@ class Study:
         if self.kept is None:
             raise InputError("this study ran with keep=False, so it has only its summary")
         return self.kept
+
+    @property
+    def engine(self) -> Scorer:
+        """What ran the study."""
+        return self.tally._engine
 
     def __len__(self) -> int:
         return self.tally.people
@@ -138,3 +146,7 @@ class Study:
         shown = [name for name in ("validity", "rmse", "mean_se") if summary.get(name) is not None]
         figures = "".join(f", {name} {summary[name]:.3f}" for name in shown)
         return f"Study({len(self):,} people, {summary['length']['mean']:.1f} items each{figures})"
+
+    def _repr_html_(self) -> str:
+        summary = self.summary()
+        return for_notebook([], [summary_table(self.kind, summary), content_table(summary)])

@@ -1,0 +1,128 @@
+"""`owencat compare`."""
+
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
+from collections.abc import Sequence
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from owencat.cli.options import add_options
+from owencat.cli.reporting import (
+    add_report,
+    check_report,
+    command_of,
+    say_written,
+    show,
+    write_report,
+)
+from owencat.cli.show import print_json, progress
+from owencat.cli.studies import Settings, add_design, check_tables, cluster
+from owencat.core.design import Design
+from owencat.core.errors import InputError, did_you_mean
+from owencat.files.banks import BankOptions
+from owencat.files.output import write_table
+from owencat.studies.options import Simulating
+
+
+def configure(parser: ArgumentParser) -> None:
+    """Declare the arguments."""
+    parser.add_argument("banks", metavar="BANK...", nargs="*", help="files, urry-a or urry-b")
+    group = parser.add_argument_group("what to compare: every combination, against the first")
+    text = "a design file; give the flag once for each"
+    group.add_argument("--design", metavar="FILE.toml", action="append", help=text)
+    text = "values of one option, as max_items=10,20,30. Put ; between values that hold commas"
+    group.add_argument("--sweep", metavar="OPTION=A,B", action="append", help=text)
+    text = "find the length that matches the whole bank scored by number right. Default: yes"
+    group.add_argument("--fixed-form", action=BooleanOptionalAction, default=SUPPRESS, help=text)
+    add_options(parser, "the study", Simulating)
+    group = parser.add_argument_group("output")
+    group.add_argument("--out", metavar="FILE", help="a row for each test and statistic")
+    add_report(group)
+    group.add_argument("--json", action="store_true", help="print only the summary, as JSON")
+    add_design(parser)
+    add_options(parser, "reading the banks", BankOptions)
+
+
+def run(args: Namespace) -> None:
+    """Give every combination of bank, design and swept value to the same people."""
+    from owencat.analyses import compare
+
+    check_report(args)
+    tests, options = _tests(args)
+    people = Simulating.of(options).examinees
+    with cluster(args) as client, progress("Comparing", people and people * len(tests)) as advance:
+        found = compare(
+            tests,
+            fixed_form=getattr(args, "fixed_form", True),
+            executor=client,
+            watchers=[lambda rows: advance(len(rows))],
+            **options,
+        )
+    if args.json:
+        print_json(found.summary())
+    else:
+        show(found.tables(), found.findings())
+    if args.out:
+        write_table(found.frame(), args.out)
+        say_written(args, args.out)
+    title = f"Comparison on {', '.join(_short(args.banks))}" if args.banks else ""
+    command = command_of("compare", args, seed=found.baseline.seed)
+    write_report(args, found, title=title, command=command)
+
+
+def _tests(args: Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The tests by name, and the options of the study."""
+    from owencat.analyses import MOST_COMPARED
+    from owencat.api import AdaptiveTest
+
+    axes = [_files("bank", args.banks), _files("design", args.design)]
+    axes += [_sweep(args, text) for text in args.sweep or []]
+    if len({key for axis in axes for values in axis.values() for key in values}) < len(axes):
+        raise InputError("--sweep names an option twice; list all its values in one")
+    if prod(map(len, axes)) > MOST_COMPARED:
+        raise InputError(f"at most {MOST_COMPARED} tests are compared at once")
+    tests: dict[str, Any] = {}
+    shared: dict[str, Any] = {}
+    for choice in product(*(axis.items() for axis in axes)):
+        flags = vars(args) | {key: value for _, values in choice for key, value in values.items()}
+        settings = Settings(Namespace(**flags))
+        varied = [name for (name, _), axis in zip(choice, axes, strict=True) if len(axis) > 1]
+        name = ", ".join(varied) or Path(settings.bank).name
+        check_tables([args.out], settings.named)
+        for key, value in settings.of(Simulating).items():
+            if shared.setdefault(key, value) != value:
+                raise InputError(f"the design files differ in {key}; give --{key} for them all")
+        try:
+            tests[name] = AdaptiveTest(settings.bank, **settings.of(BankOptions, Design))
+        except InputError as error:
+            raise InputError(f"{name}: {error}" if varied else str(error)) from None
+    return tests, shared
+
+
+def _short(paths: Sequence[str]) -> Sequence[str]:
+    names = [Path(path).name for path in paths]
+    return names if len(set(names)) == len(names) else paths
+
+
+def _files(key: str, paths: Sequence[str] | None) -> dict[str, dict[str, Any]]:
+    if not paths:
+        return {"": {key: None}}
+    if len(set(paths)) < len(paths):
+        raise InputError(f"the same {key} is named twice")
+    return {name: {key: path} for name, path in zip(_short(paths), paths, strict=True)}
+
+
+def _sweep(args: Namespace, text: str) -> dict[str, dict[str, Any]]:
+    name, _, listed = text.partition("=")
+    name, fields = name.strip().replace("-", "_"), Design.model_fields
+    values = [value.strip() for value in listed.split(";" if ";" in listed else ",")]
+    if name not in fields:
+        raise InputError(f"--sweep: {name!r} is no option of a design{did_you_mean(name, fields)}")
+    if not all(values) or len(set(values)) < len(values):
+        raise InputError(f"--sweep {text}: list each value once, as in max_items=10,20,30")
+    if name in args:
+        raise InputError(f"{name} is both swept and given as a flag; leave one out")
+    unset = {"none": fields[name].get_default(call_default_factory=True)}
+    unset = unset if not unset["none"] else {}  # To `decide`, none is a value.
+    return {f"{name}={value}": {name: unset.get(value.lower(), value)} for value in values}

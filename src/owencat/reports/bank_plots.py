@@ -1,0 +1,129 @@
+"""Plots of a bank and its use. Each draws on `ax`, or on a new figure, and returns the figure."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from owencat.core.bank import Bank
+from owencat.core.design import DEFAULT_LENGTH
+from owencat.core.errors import InputError
+from owencat.reports import style
+from owencat.reports.style import BLUE, GREY, ORANGE, drawing, figure_of, legend
+from owencat.studies.reach import Reach
+from owencat.studies.study import Study
+
+_MOST_DOTS = 4000
+_MOST_RANKS = 400
+_DWARFING = 20
+_PALE = "#F4D48C"
+_SPAN = (-4.0, 4.0)
+
+
+def plot_information(bank: Bank | Reach, ax: Axes | None = None) -> Figure:
+    """The information of the whole bank, and of the best items at each ability."""
+    reach = (
+        Reach.of(bank, bank.selectable, _SPAN, DEFAULT_LENGTH) if isinstance(bank, Bank) else bank
+    )
+    with drawing(ax, "The bank's information", "Ability", "Fisher information") as ax:
+        x = reach.abilities
+        entries: list[tuple[Any, str]] = [
+            (ax.plot(x, reach.whole, color=BLUE)[0], f"all {reach.items:,} items")
+        ]
+        if reach.length < reach.items:
+            (line,) = ax.plot(x, reach.best, color=ORANGE, linestyle="--")
+            entries.append((line, f"the best {reach.length:,}"))
+        if (rough := reach.whole < reach.least).any():
+            height = ax.get_xaxis_transform()
+            shade = ax.fill_between(x, 0, 1, rough, color=GREY, alpha=0.13, lw=0, transform=height)
+            entries.append((shade, f"SE over {reach.least**-0.5:.2g}"))
+        ax.set_xlim(x[0], x[-1])
+        if reach.whole.max() > _DWARFING * reach.best.max():
+            ax.set_yscale("symlog", linthresh=1)
+            ax.set(ylabel="Fisher information (log scale)", ylim=(0, 2 * reach.whole.max()))
+            ax.yaxis.set_major_formatter("{x:,.0f}")
+        ax.set_ylim(bottom=0)
+        legend(ax, entries)
+    return figure_of(ax)
+
+
+def plot_items(result: Bank | Study, ax: Axes | None = None) -> Figure:
+    """The a × b map. For a study, the items are coloured by exposure."""
+    bank = result if isinstance(result, Bank) else result.bank
+    random = np.random.default_rng(0)
+    # Nearly flat items can have difficulties so wild that the rest would be one blot.
+    low, high = np.quantile(bank.b, [0.25, 0.75])
+    room = max(3 * (high - low), 3)
+    b, axis = np.clip(bank.b, low - room, high + room), "Difficulty b"
+    if beyond := np.count_nonzero(b != bank.b):
+        axis += f" ({beyond:,} beyond, drawn at the edge)"
+
+    def dots(which: Any, **look: Any) -> Any:
+        assert ax is not None
+        places = np.flatnonzero(which)
+        if len(places) > _MOST_DOTS:
+            places = random.choice(places, _MOST_DOTS, replace=False)
+        if isinstance(result, Study) and "cmap" in look:
+            places = places[np.argsort(result.exposure[places])]
+            look["c"] = result.exposure[places]
+        size = 18 if len(bank) < 300 else 8
+        return ax.scatter(b[places], bank.a[places], size, rasterized=True, **look)
+
+    title = "The items" if len(bank) <= _MOST_DOTS else "A sample of the items"
+    with drawing(ax, title, axis, "Slope a") as ax:
+        if isinstance(result, Bank):
+            dots(np.ones(len(bank)), color=BLUE, alpha=0.6, linewidths=0)
+        else:
+            if (unused := result.exposure == 0).any():
+                legend(ax, [(dots(unused, color="#aaaaaa", marker="x", lw=0.7), "never used")])
+            used = dots(~unused, cmap="viridis_r", vmin=0, edgecolors=GREY, linewidths=0.3)
+            ax.figure.colorbar(used, ax=ax, label="Exposure", format=style.percentages())
+    return figure_of(ax)
+
+
+def plot_exposure(study: Study, ax: Axes | None = None) -> Figure:
+    """The share of examinees who saw each item, from the most used down."""
+    shares = np.sort(study.exposure)[::-1]
+    spacing: Any = np.geomspace if len(shares) > 10 * _MOST_RANKS else np.linspace
+    ranks = np.unique(spacing(1, len(shares), _MOST_RANKS).round().astype(int))
+    with drawing(ax, "Item exposure", "Items, the most used first", "Share of examinees") as ax:
+        ax.stairs(shares[ranks - 1], np.append(0, ranks), fill=True, color=BLUE)
+        ax.yaxis.set_major_formatter(style.percentages())
+        if spacing is np.geomspace:
+            ax.set_xscale("symlog", linthresh=1)
+            ax.xaxis.set_major_formatter("{x:,.0f}")
+        else:
+            ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+        ax.set_xlim(0, len(shares))
+        if cap := study.design.max_exposure:
+            legend(ax, [(style.guide(ax, cap), "the cap")])
+    return figure_of(ax)
+
+
+def plot_content(study: Study, ax: Axes | None = None) -> Figure:
+    """For each content target: the fewest, mean and most in a test, against what was asked."""
+    summary = study.summary()
+    if not (content := summary.get("content")):
+        raise InputError("this study's design has no content targets to plot")
+    size = (style.WIDE[0], 1.5 + 0.17 * len(content))
+    with drawing(ax, "Content achieved", "In one test", "", size) as ax:
+        entries: dict[str, Any] = {}
+        for place, row in enumerate(content):
+            target, got = row["target"], row["achieved"]
+            if "min" in target or "max" in target:
+                ends = [target.get("min", 0), target.get("max", got["max"])]
+                (entries["allowed"],) = ax.plot(ends, [place] * 2, "s-", c=_PALE, lw=9, ms=9, mew=0)
+            if "share" in target:
+                aim = target["share"] * summary["length"]["mean"]
+                (entries["target share"],) = ax.plot(aim, place, "|", color=ORANGE, ms=13, mew=3)
+            spread = np.abs([[got["mean"] - got["min"]], [got["max"] - got["mean"]]])
+            entries["fewest, mean and most"] = ax.errorbar(
+                got["mean"], place, xerr=spread, fmt="o", color=BLUE, capsize=2
+            )
+        style.name_rows(ax, [row["name"] for row in content])
+        legend(ax, [(handle, name) for name, handle in entries.items()])
+    return figure_of(ax)

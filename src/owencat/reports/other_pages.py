@@ -1,0 +1,90 @@
+"""The reports of a comparison, a bank check and the papers' studies."""
+
+from owencat.reports import bank_plots, plots
+from owencat.reports.page import Page
+from owencat.reports.study_page import BANDS, CAPTIONS, INFORMATION, facts_of, reach_of
+from owencat.studies.bank_check import ABILITIES, BankCheck
+from owencat.studies.compare import Comparison
+from owencat.studies.display import Table, counted
+from owencat.studies.reproduce import Reproduction
+
+_MOST_BANKS_DRAWN = 6
+
+
+def comparison_page(comparison: Comparison, title: str, command: str) -> Page:
+    """The figures side by side, their paired differences, and the fixed form."""
+    page, tests = Page(title, comparison.findings()), comparison.tests
+    figures, differences = comparison.tables()
+    page.section("The tests")
+    page.table(figures)
+    if differences.rows:
+        page.section(
+            "Paired differences",
+            "Each examinee takes every test, and gives the same answer whenever they meet the "
+            "same item of a bank. Chance then partly cancels out of a difference.",
+        )
+        for name in ("rmse", "items"):
+            caption = f"With 95% intervals. The baseline is {next(iter(tests))}."
+            page.figure(plots.plot_differences(comparison, name), caption)
+        page.table(differences)
+    drawn = f" The first {plots.MOST_LINES} tests are drawn." * (len(tests) > plots.MOST_LINES)
+    page.section("Measurement by ability", BANDS + drawn)
+    for name, caption in CAPTIONS.items():
+        if any(test.profile and name in test.figures for test in tests.values()):
+            page.figure(plots.plot_by_ability(comparison, name), caption)
+    for name, saving in list(comparison.savings.items())[:_MOST_BANKS_DRAWN]:
+        whose = f" of “{name}”" if len(comparison.savings) > 1 else ""
+        page.section(f"The bank{whose}, and its fixed form", str(saving))
+        caption = f"Fixed lengths with select {saving.select}, and no content or exposure limits."
+        page.figure(plots.plot_saving(saving), caption)
+        if (test := tests[name]).profile:
+            reach = reach_of(test.study, test.profile)
+            page.figure(bank_plots.plot_information(reach), INFORMATION)
+            blind = reach.findings(*test.profile.distribution)
+            page.findings += [f"{name}: {sentence}" if whose else sentence for sentence in blind]
+    facts = {name: facts_of(test.study) for name, test in tests.items()}
+    first, *_ = facts.values()
+    common = {k: v for k, v in first.items() if all(own.get(k) == v for own in facts.values())}
+    own = {
+        f"{name}: {key}": value
+        for name, settings in facts.items()
+        for key, value in settings.items()
+        if key not in common
+    }
+    page.repeat(common | own, command)
+    return page
+
+
+def bank_page(check: BankCheck, title: str, command: str) -> Page:
+    """Where a bank can measure, and its suspect items."""
+    bank, summary = check.bank, check.summary()
+    models = ", ".join(f"{count:,} {model}" for model, count in summary["models"].items())
+    usable = f"A test can select {summary['selectable']:,} of the items ({models})."
+    page = Page(title, [usable, *check.findings()])
+    page.section("Where it measures", "Shares of people are for a population of N(0, 1).")
+    if summary["selectable"]:
+        peak = abs(ABILITIES[check.information.argmax()])
+        page.figure(bank_plots.plot_information(check.reach(max(peak + 2, 4))), INFORMATION)
+    page.figure(bank_plots.plot_items(bank), "Items with the same parameters overlap.")
+    suspects, profile = check.tables()
+    page.table(profile)
+    if suspects.rows:
+        odd = len({item for ids in check.suspects.values() for item in ids})
+        page.findings.append(f"Look again at {counted(odd, 'item')} with suspect parameters.")
+        page.section("Suspect items")
+        page.table(Table("", suspects.header, suspects.rows))
+    else:
+        page.findings.append("No item's parameters look suspect.")
+    facts = {"metric": bank.metric, "fingerprint": bank.fingerprint, **dict(check.settings)}
+    page.repeat(facts, command)
+    return page
+
+
+def reproduction_page(reproduction: Reproduction, title: str, command: str) -> Page:
+    """A section for each table and each open question."""
+    page = Page(title)
+    for heading, findings, table in reproduction.parts.values():
+        page.section(heading, " ".join(findings))
+        page.table(table)
+    page.repeat({"seed": reproduction.seed}, command)
+    return page

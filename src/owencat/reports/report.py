@@ -1,0 +1,57 @@
+"""Any result as a page."""
+
+from owencat.core.bank import Bank
+from owencat.core.errors import InputError
+from owencat.files.output import Destination
+from owencat.reports.other_pages import bank_page, comparison_page, reproduction_page
+from owencat.reports.page import check_report
+from owencat.reports.study_page import study_page
+from owencat.studies.agreement import Agreement
+from owencat.studies.bank_check import BankCheck, check_bank
+from owencat.studies.compare import Comparison
+from owencat.studies.profile import Profile
+from owencat.studies.reproduce import Reproduction
+from owencat.studies.study import Study
+
+_TITLES = {"simulate": "Simulation", "replay": "Replay", "score": "Scores"}
+
+
+def report(
+    result: Study | Agreement | Comparison | BankCheck | Bank | Reproduction,
+    path: Destination,
+    *,
+    title: str = "",
+    command: str = "",
+    profile: Profile | None = None,
+    agreement: Agreement | None = None,
+) -> None:
+    """Write one self-contained HTML page.
+
+    Args:
+        command: shown as the way to repeat the result.
+        profile: for a study run with `keep=False`, the `Profile` that watched it.
+        agreement: for a replay, its agreement with the full test.
+    """
+    check_report(path)
+    if isinstance(result, Bank):
+        result = check_bank(result)
+    if isinstance(result, Agreement):
+        agreement = result
+        result = agreement.study
+    if isinstance(result, Study):
+        if profile is None and result.kept is None:
+            raise InputError(
+                "this study kept no rows; make profile = Profile(), run the study with "
+                "watchers=[profile], and pass profile=profile here"
+            )
+        profile = Profile.of(result) if profile is None else profile
+        page = study_page(result, profile, agreement, title or _TITLES[result.kind], command)
+    elif isinstance(result, Comparison):
+        page = comparison_page(result, title or "Comparison", command)
+    elif isinstance(result, BankCheck):
+        page = bank_page(result, title or "Bank check", command)
+    elif isinstance(result, Reproduction):
+        page = reproduction_page(result, title or "The papers' figures and ours", command)
+    else:
+        raise InputError(f"there is no report for a {type(result).__name__}")
+    page.write(path)

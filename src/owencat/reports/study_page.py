@@ -1,0 +1,171 @@
+"""The report of a simulation or a replay."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from owencat.core.engine import Engine
+from owencat.core.results import decision_names
+from owencat.kernels.records import SIMULATE
+from owencat.reports import bank_plots, plots
+from owencat.reports.findings import study_findings
+from owencat.reports.page import Page
+from owencat.studies.agreement import Agreement
+from owencat.studies.display import Number, Table
+from owencat.studies.profile import Profile
+from owencat.studies.reach import Reach
+from owencat.studies.runner import run_study
+from owencat.studies.study import Study
+from owencat.studies.summary import content_table, summary_table
+from owencat.studies.tasks import Task
+
+BANDS = "Shaded bands are 95% intervals for the error that comes of having only so many examinees."
+INFORMATION = "The standard error is about one over the root of the information."
+CAPTIONS = {
+    "bias": "A Bayesian score is drawn towards the prior's mean, most where the items say least.",
+    "rmse": "The root mean square of the estimate less the true ability.",
+    "se": "The precision that the test reports.",
+    "coverage": "How often the reported interval holds the true ability.",
+    "items": "How many scored items the examinees get.",
+    "accuracy": "Next to a cut score, no test can do much better than chance.",
+}
+_EXAMPLES = (0.05, 0.35, 0.65, 0.95)
+_MOST_USED_SHOWN = 10
+_MOST_CONTENT_DRAWN = 60
+_MOST_LEVELS_CROSSED = 12
+
+
+def study_page(
+    study: Study, profile: Profile, agreement: Agreement | None, title: str, command: str
+) -> Page:
+    """Everything comes from running totals, so the page does not grow with the study."""
+    summary = study.summary()
+    page = Page(title)
+    page.section("Summary")
+    page.table(summary_table("", summary))
+    if profile:
+        reach = reach_of(study, profile)
+        page.findings = study_findings(study, profile, reach)
+        if agreement and agreement.by_length:
+            page.findings[1:1] = agreement.findings()
+            _agreement(page, agreement)
+        _measurement(page, profile)
+        _decisions(page, study, profile)
+        page.section("The bank")
+        page.figure(bank_plots.plot_information(reach), INFORMATION)
+        page.figure(bank_plots.plot_items(study), "Items with the same parameters overlap.")
+        if study.kind != "score":
+            _item_use(page, study, summary)
+            _examples(page, agreement.study if agreement else study, profile)
+    else:
+        page.findings = ["Nobody answered an item, so there are no scores."]
+    page.repeat(facts_of(study), command)
+    return page
+
+
+def facts_of(study: Study) -> dict[str, Any]:
+    """What it takes to repeat a study: the main options in force, and any others that were set."""
+    summary, design = study.summary(), study.design
+    bank = "{items:,} items, metric {metric}, fingerprint {fingerprint}".format(**summary["bank"])
+    run = {name: summary[name] for name in ("seed", "examinees") if name in summary}
+    main: dict[str, Any] = {"scoring": design.scoring, "prior": design.prior}
+    if study.kind != "score":
+        main |= {"select": design.select, "se": design.target_se, "max_items": design.longest}
+    facts = {"bank": bank, **run, **main, **summary["settings"]}
+    return {name: value for name, value in facts.items() if value is not None}
+
+
+def reach_of(study: Study, profile: Profile) -> Reach:
+    """The bank's information, over the abilities of nearly all these people."""
+    bank, engine = study.bank, study.engine
+    usable = engine.constraints.usable if isinstance(engine, Engine) else bank.a != 0
+    # A narrow prior does not shrink the scale, and a vague one does not stretch it.
+    unit = max(min(study.design.prior[1], float(bank.b.std())), 1.0)
+    (mean, sd), (abilities, _) = profile.spread, profile.distribution
+    low, high = max(mean - 3.5 * sd, abilities[0]), min(mean + 3.5 * sd, abilities[-1])
+    span = min(low, mean - 3 * unit), max(high, mean + 3 * unit)
+    return Reach.of(bank, usable, span, math.ceil(study.summary()["length"]["mean"]), unit)
+
+
+def _agreement(page: Page, agreement: Agreement) -> None:
+    page.section(
+        "Agreement with the full test",
+        "The start of each adaptive test is scored, and held against all the person's answers.",
+    )
+    page.figure(plots.plot_agreement(agreement), "Tests that have ended keep their last score.")
+    page.figure(plots.plot_full_scores(agreement), "On the dotted line, the two scores are equal.")
+    page.table(agreement.table())
+
+
+def _measurement(page: Page, profile: Profile) -> None:
+    page.section("Measurement by ability", BANDS)
+    for name in (
+        ("bias", "rmse", "se", "coverage", "items") if profile.simulated else ("se", "items")
+    ):
+        page.figure(plots.plot_by_ability(profile, name), CAPTIONS[name])
+    if profile.simulated:
+        caption = f"{profile.sample.shape[1]:,} examinees. On the dotted line, a score is exact."
+        page.figure(plots.plot_estimates(profile), caption)
+    page.table(profile.table())
+
+
+def _decisions(page: Page, study: Study, profile: Profile) -> None:
+    if not (profile.simulated and study.design.cuts):
+        return
+    cuts = ", ".join(f"{cut:g}" for cut in study.design.cuts)
+    page.section("Classification", f"Decisions at these cut scores on theta: {cuts}.")
+    page.figure(plots.plot_by_ability(profile, "accuracy"), CAPTIONS["accuracy"])
+    names, shares = decision_names(study.design), profile.decisions / profile.decisions.sum()
+    if len(names) <= _MOST_LEVELS_CROSSED:
+        header = ["In truth", *(f"Decided {name}" for name in names)]
+        rows = [[names[n], *(Number(x, ".1%") for x in row)] for n, row in enumerate(shares)]
+        page.table(Table("Shares of all examinees", header, rows), half=len(names) <= 3)
+
+
+def _item_use(page: Page, study: Study, summary: dict[str, Any]) -> None:
+    bank, exposure = study.bank, study.exposure
+    page.section("Item use")
+    overlap = Number(summary["overlap"], ".1%")
+    caption = f"Never used: {summary['unused_items']:,}. Overlap between two tests: {overlap}."
+    page.figure(bank_plots.plot_exposure(study), caption)
+    rows = [
+        (bank.id_of(item), float(bank.a[item]), float(bank.b[item]), Number(exposure[item], ".1%"))
+        for item in np.argsort(-exposure, kind="stable")[:_MOST_USED_SHOWN].tolist()
+        if exposure[item]
+    ]
+    page.table(Table("The most used", ["Item", "a", "b", "Exposure"], rows, digits=2), half=True)
+    if (content := content_table(summary)).rows:
+        page.section("Content")
+        if len(content.rows) <= _MOST_CONTENT_DRAWN:
+            page.figure(
+                bank_plots.plot_content(study),
+                "Each row is a count of items, or the sum or mean that its name gives.",
+            )
+        page.table(replace(content, title=""))
+
+
+def _examples(page: Page, study: Study, profile: Profile) -> None:
+    if profile.simulated:
+        abilities = np.quantile(profile.sample[0], _EXAMPLES).round(2)
+        priors = np.array([study.design.prior])
+        task = Task(SIMULATE, len(abilities), priors, study.seed, abilities=abilities, trace=True)
+        study, people = run_study(study.engine, task, threads=1), list(range(len(abilities)))
+        whose = (
+            "Further examinees, simulated on the design's own bank and prior, from weak to able."
+        )
+    elif study.kept is not None and study.kept.path is not None and study.items.any():
+        ranked = np.argsort(study.theta, kind="stable")[: np.count_nonzero(study.items)]
+        people = list(dict.fromkeys(int(ranked[int(share * len(ranked))]) for share in _EXAMPLES))
+        whose = "Some of the people, from weak to able."
+    else:
+        return
+    page.section(
+        "Some examinees",
+        f"{whose} The band is the 95% interval of Owen's running estimate. Each mark is an item, "
+        "at its difficulty.",
+    )
+    for person in people:
+        score = f"{study.theta[person]:z.2f} (SE {study.se[person]:.2f})"
+        page.figure(plots.plot_path(study, person), f"The reported score is {score}.")

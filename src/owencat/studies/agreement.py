@@ -1,0 +1,181 @@
+"""How closely a replayed test agrees with the score from all of a person's answers."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from owencat.core.arrays import Floats, Integers
+from owencat.core.engine import Engine, Scorer
+from owencat.core.responses import Responses
+from owencat.kernels.records import SCORE
+from owencat.studies.display import Number, Table, counted, for_notebook
+from owencat.studies.runner import run_study
+from owencat.studies.study import Study
+from owencat.studies.tasks import Task
+
+MOST_PEOPLE = 10_000
+PART_WHOLE = (
+    "This is a part–whole comparison: the adaptive test's answers are also in the full-test "
+    "score, so the agreement is higher than that of two separate tests, and it is not a validity."
+)
+_FEWEST_PEOPLE = 500
+_MOST_STEPS = 2**24
+_LENGTHS = (1, 2, 3, 5, 7, 10, 15, 20, 25, 30, 40, 50, 75, 100, 150, 200, 500, 1000)
+
+
+class Match(NamedTuple):
+    """The score from each test's first `length` items, against the full-test score."""
+
+    length: int
+    mean_items: float
+    """Less than `length` once some tests have ended."""
+    correlation: float
+    rmsd: float
+    difference: float
+    """The mean of the adaptive score less the full one."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Agreement:
+    """What `agreement` found."""
+
+    study: Study
+    """The traced replay of everyone, or of a random sample when there are many."""
+    full: Study
+    """The same people's scores from all their answers."""
+    out_of: int
+    """How many people there are in all."""
+    filled: bool
+    by_length: list[Match]
+    """The last is of the finished tests. It is empty if nobody answered."""
+
+    def summary(self) -> dict[str, Any]:
+        """The figures that `--json` prints."""
+        return {
+            "examinees": len(self.study),
+            "full_length": self.full.summary()["length"]["mean"],
+            "note": PART_WHOLE,
+            "by_length": [
+                {name: v if math.isfinite(v) else None for name, v in match._asdict().items()}
+                for match in self.by_length
+            ],
+        }
+
+    def findings(self) -> list[str]:
+        """The outcome, in sentences."""
+        if not self.by_length:
+            return []
+        last, full = self.by_length[-1], self.full.items
+        whole = np.average(full[full > 0], weights=_weights(self.full)[full > 0])
+        found = [
+            f"From {last.mean_items:.1f} items on average, against {whole:.1f} in the full test, "
+            f"the adaptive score correlates {Number(last.correlation)} with the full-test score "
+            f"and differs from it by {last.rmsd:.3f} (root mean square).",
+            PART_WHOLE,
+        ]
+        if self.filled:
+            found.append(
+                "Unanswered items were simulated from each person's full-test score, which "
+                "raises the agreement further."
+            )
+        return found
+
+    def table(self) -> Table:
+        """The agreement by test length."""
+        sampled = f"A random {len(self.study):,} of the {self.out_of:,} people."
+        return Table(
+            "Agreement with the full-test score",
+            ["At most", "Mean items", "Correlation", "RMS difference", "Mean difference"],
+            [
+                (length, Number(items, ".1f"), r, rmsd, Number(difference, "+.3f"))
+                for length, items, r, rmsd, difference in self.by_length
+            ],
+            sampled if len(self.study) < self.out_of else "",
+        )
+
+    def __repr__(self) -> str:
+        return f"Agreement({len(self.study):,} people, {counted(len(self.by_length), 'length')})"
+
+    def _repr_html_(self) -> str:
+        return for_notebook(self.findings(), [self.table()])
+
+
+def measure_agreement(engine: Engine, whole: Task, fill: bool, threads: int | None) -> Agreement:
+    """Replay with a trace, and score the start of each test as the design scores its end."""
+    # Tests that may be very long, or whose items Python picks, cost far more.
+    room = 0 if engine.chooser else _MOST_STEPS // engine.rules.max_items
+    task = _sample(whole, min(max(room, _FEWEST_PEOPLE), MOST_PEOPLE))
+    scorer = Scorer(engine.bank, engine.design)
+    scoring = replace(task, mode=SCORE, seen=None)
+    full = run_study(scorer, scoring, threads)
+    if fill:
+        exact = Scorer(engine.bank, engine.design.model_copy(update={"scoring": "eap"}))
+        theta = run_study(exact, scoring, threads).theta
+        task = replace(task, abilities=np.where(np.isnan(theta), task.priors[:, 0], theta))
+    study = run_study(engine, replace(task, trace=True), threads)
+
+    assert study.rows.path is not None
+    path, counts = study.rows.path, study.items.astype(np.int64)
+    path = path[engine.roles.columns["pretest"][path["item"]] == 0]
+    step = np.arange(len(path)) - np.repeat(np.cumsum(counts) - counts, counts)
+    weights = _weights(study)
+    both, matches = (counts > 0) & (full.items > 0) & (weights > 0), []
+    for length in _lengths(int(counts[both].max())) if both.any() else []:
+        start, items = path[step < length], np.minimum(counts, length)
+        answers = Responses((), start["item"], start["response"], np.append(0, np.cumsum(items)))
+        theta = run_study(scorer, replace(scoring, responses=answers), threads).theta
+        matches.append(_match(length, items[both], theta[both], full.theta[both], weights[both]))
+    return Agreement(study, full, whole.count, fill, matches)
+
+
+def _lengths(longest: int) -> list[int]:
+    return [*(length for length in _LENGTHS if length < longest), longest]
+
+
+def _weights(study: Study) -> Floats:
+    return np.ones(len(study)) if study.rows.weights is None else study.rows.weights
+
+
+def _match(length: int, items: Integers, part: Floats, full: Floats, weights: Floats) -> Match:
+    (first, shared), (_, second) = np.cov(part, full, aweights=weights, ddof=0)
+    varied = np.ptp(part) > 0 and np.ptp(full) > 0
+    mean_items, square, difference = np.average(
+        [items, (part - full) ** 2, part - full], 1, weights
+    )
+    correlation = float(shared / math.sqrt(first * second)) if varied else math.nan
+    return Match(length, float(mean_items), correlation, math.sqrt(square), float(difference))
+
+
+def _sample(task: Task, most: int) -> Task:
+    if task.count <= most:
+        return task
+    picks = np.sort(np.random.default_rng(task.seed).choice(task.count, most, replace=False))
+    return replace(
+        task,
+        count=most,
+        priors=task.priors if len(task.priors) == 1 else task.priors[picks],
+        responses=task.responses and _picked(task.responses, picks),
+        seen=task.seen and _picked(task.seen, picks),
+    )
+
+
+def _picked(responses: Responses, picks: Integers) -> Responses:
+    import polars as pl
+
+    people = pl.DataFrame() if responses.people is None else responses.people[picks]
+    if "id" not in people.columns:
+        people = pl.DataFrame({"id": (picks + 1).astype(str)}).hstack(people.get_columns())
+    weights = None if responses.weights is None else responses.weights[picks]
+    part = replace(responses, people=people, weights=weights)
+    if responses.starts is None:
+        return replace(part, scores=responses.scores[picks])
+    counts = np.diff(responses.starts)[picks]
+    starts = np.append(0, np.cumsum(counts))
+    places = np.arange(starts[-1]) + np.repeat(responses.starts[picks] - starts[:-1], counts)
+    return replace(
+        part, items=responses.items[places], scores=responses.scores[places], starts=starts
+    )

@@ -1,0 +1,205 @@
+"""How a study went at each level of ability, in the same room for any number of people."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from owencat.core.arrays import Floats, Integers
+from owencat.core.results import Z95, Rows
+from owencat.studies.display import Number, Table
+from owencat.studies.study import Study
+
+SAMPLE = 1500
+FEWEST_IN_A_TAIL = 30
+_MOST_CELLS = 2048
+_MOST_GRID_POINTS = 61
+_GOLDEN = (math.sqrt(5) - 1) / 2
+
+# What a table or a plot calls each statistic, and its format.
+STATISTICS = {
+    "items": ("Items", ".2f"),
+    "validity": ("Validity", ".3f"),
+    "rmse": ("RMSE", ".3f"),
+    "bias": ("Bias", "+.3f"),
+    "se": ("Mean SE", ".3f"),
+    "coverage": ("Coverage", ".1%"),
+    "accuracy": ("Right decisions", ".1%"),
+}
+SHARES = ("coverage", "accuracy")
+
+
+def per_person(rows: Rows) -> dict[str, Floats]:
+    """The values whose means are the statistics. For `rmse`, it is the root of the mean."""
+    outcomes, truth, cuts = rows.outcomes, rows.abilities, rows.scoring.cuts
+    values = {"items": outcomes["items"].astype(np.float64), "se": outcomes["se"].copy()}
+    if truth is not None:
+        error = outcomes["theta"] - truth
+        values |= {"rmse": error * error, "bias": error}
+        values["coverage"] = 1.0 * (np.abs(error) <= Z95 * values["se"])
+        if cuts:
+            values["accuracy"] = 1.0 * (
+                np.searchsorted(cuts, truth, "right") == outcomes["decision"]
+            )
+    return values
+
+
+class Levels(NamedTuple):
+    """Statistics of groups of people, with their Monte Carlo standard errors."""
+
+    ability: Floats
+    """Each group's mean: true ability in a simulation, and otherwise the estimate."""
+    people: Floats
+    values: dict[str, Floats]
+    errors: dict[str, Floats]
+
+    def interval(self, name: str) -> tuple[Floats, Floats]:
+        """The 95% interval. For a share it is Wilson's, which does not close up at 100%."""
+        centre, margin = self.values[name], Z95 * self.errors[name]
+        if name in SHARES:
+            extra = Z95**2 / self.people
+            margin = np.sqrt(extra * (centre * (1 - centre) + extra / 4)) / (1 + extra)
+            centre = (centre + extra / 2) / (1 + extra)
+        return centre - margin, centre + margin
+
+
+def _pooled(keys: Integers, sums: Floats) -> tuple[Integers, Floats]:
+    distinct, places = np.unique(keys, return_inverse=True)
+    return distinct, np.array([np.bincount(places, row) for row in sums])
+
+
+class Profile:
+    """Pass one among a study's `watchers`, or make it afterwards with `Profile.of`."""
+
+    def __init__(self) -> None:
+        self.simulated = False
+        self.sample = np.empty((2, 0))
+        """The abilities and estimates of up to SAMPLE people, spread through the study."""
+        self.decisions = np.zeros((1, 1), dtype=np.int64)
+        """People by true level (rows) and by decision (columns)."""
+        self._ranks: Floats = np.empty(0)
+        self._names: list[str] = []
+        # Sums are kept by narrow cells of ability, which widen when there are too many.
+        self._width = 2.0**-10
+        self._cells: Integers = np.empty(0, dtype=np.int64)
+        self._sums = np.empty((0, 0))
+
+    @classmethod
+    def of(cls, study: Study) -> Profile:
+        """From a study that kept its rows."""
+        profile = cls()
+        profile(study.rows)
+        return profile
+
+    def __bool__(self) -> bool:
+        """Whether it holds anyone who answered an item."""
+        return len(self._cells) > 0
+
+    def __call__(self, rows: Rows) -> None:
+        """Add these people."""
+        self.simulated = rows.abilities is not None
+        theta = rows.outcomes["theta"]
+        ability = theta if rows.abilities is None else rows.abilities
+        scored = rows.outcomes["items"] > 0
+        if rows.weights is not None:
+            scored &= rows.weights > 0
+        if not scored.any():
+            return
+        values = per_person(rows)
+        self._names = list(values)
+        terms = np.array([np.ones(len(rows)), ability, *values.values()])
+        terms = terms if scored.all() else terms[:, scored]
+        cells = np.floor(terms[1] / self._width).astype(np.int64)
+        terms = np.concatenate([terms, terms[1:] ** 2])
+        if rows.weights is not None:
+            terms *= rows.weights[scored]
+        self._add(*_pooled(cells, terms))
+        self._take_sample(rows.first + np.flatnonzero(scored), ability[scored], theta[scored])
+        if "accuracy" in values:
+            count = len(rows.scoring.cuts) + 1
+            pairs = np.searchsorted(rows.scoring.cuts, ability, "right") * count
+            found = np.bincount((pairs + rows.outcomes["decision"])[scored], minlength=count**2)
+            self.decisions = self.decisions + found.reshape(count, count)
+
+    def _add(self, cells: Integers, sums: Floats) -> None:
+        if self:
+            cells, sums = _pooled(np.append(self._cells, cells), np.hstack([self._sums, sums]))
+        while len(cells) > _MOST_CELLS:
+            self._width *= 2
+            cells, sums = _pooled(cells >> 1, sums)
+        self._cells, self._sums = cells, sums
+
+    def _take_sample(self, numbers: Integers, ability: Floats, theta: Floats) -> None:
+        """Multiples of the golden ratio fall in step with no grid and no sorted file."""
+        ranks: Floats = numbers.astype(np.float64) * _GOLDEN % 1
+        new = ranks < (self._ranks[-1] if len(self._ranks) == SAMPLE else 1)
+        ranks = np.append(self._ranks, ranks[new])
+        kept = np.argsort(ranks, kind="stable")[:SAMPLE]
+        self._ranks = ranks[kept]
+        self.sample = np.hstack([self.sample, [ability[new], theta[new]]])[:, kept]
+
+    @property
+    def spread(self) -> tuple[float, float]:
+        """The mean and SD of ability."""
+        totals = self._sums.sum(axis=1) / self._sums[0].sum()
+        return float(totals[1]), math.sqrt(max(totals[len(self._names) + 2] - totals[1] ** 2, 0))
+
+    @property
+    def distribution(self) -> tuple[Floats, Floats]:
+        """Finely spaced abilities, and the share of people at each."""
+        return self._sums[1] / self._sums[0], self._sums[0] / self._sums[0].sum()
+
+    def overall(self) -> Levels:
+        """Everyone as one group."""
+        return self._levels(self._sums.sum(axis=1, keepdims=True))
+
+    def by_ability(self) -> Levels:
+        """A group for each point of a grid, or else bands of about half an SD, tails pooled."""
+        people = self._sums[0]
+        if self.simulated and len(people) <= _MOST_GRID_POINTS and people.min() > 1:
+            return self._levels(self._sums)
+        cells_wide = 2 ** max(round(math.log2(max(self.spread[1] / 2 / self._width, 1))), 1)
+        bands = (self._cells + cells_wide // 2) // cells_wide
+        below, tail = np.cumsum(people), min(FEWEST_IN_A_TAIL, people.sum() / 2)
+        low = bands[np.searchsorted(below, tail)]
+        high = bands[np.searchsorted(below[:-1], below[-1] - tail, "right")]
+        return self._levels(_pooled(np.clip(bands, low, high), self._sums)[1])
+
+    def _levels(self, sums: Floats) -> Levels:
+        people = sums[0]
+        means, squares = np.split(sums[1:] / people, 2)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            variance = squares - means**2
+            variance[variance < 1e-12 * squares] = 0  # That much is rounding.
+            spread = np.sqrt(variance / (people - 1))
+            spread[:, people <= 1] = np.nan
+            values, errors = (dict(zip(self._names, a[1:], strict=True)) for a in (means, spread))
+            if self.simulated:
+                values["rmse"] = np.sqrt(values["rmse"])
+                errors["rmse"] = errors["rmse"] / (2 * values["rmse"])
+        return Levels(means[0], people, values, errors)
+
+    def table(self) -> Table:
+        """The statistics by ability, and then of everyone."""
+        names = [name for name in STATISTICS if name in self._names]
+
+        def line(levels: Levels, n: int) -> list[Number]:
+            return [Number(levels.people[n], ",.0f")] + [
+                Number(levels.values[name][n], STATISTICS[name][1], levels.errors[name][n])
+                for name in names
+            ]
+
+        levels = self.by_ability()
+        rows = [[Number(at, "+.2f"), *line(levels, n)] for n, at in enumerate(levels.ability)]
+        return Table(
+            f"By {'true' if self.simulated else 'estimated'} ability",
+            ["Ability", "People", *(STATISTICS[name][0] for name in names)],
+            [*rows, ["All", *line(self.overall(), 0)]],
+            "Ability is the group's mean. ± is one "
+            f"{'Monte Carlo ' if self.simulated else ''}standard error.",
+        )
+
+    def _repr_html_(self) -> str | None:
+        return self.table()._repr_html_() if self else None

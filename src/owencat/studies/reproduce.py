@@ -1,0 +1,69 @@
+"""The two papers' figures beside ours, and answers to the questions that they left open."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import field_validator
+
+from owencat.core.options import Listed, Options
+from owencat.core.saved import Seed
+from owencat.studies import urry, vale_weiss
+from owencat.studies.display import Part, as_html, for_notebook
+from owencat.version import __version__
+
+PARTS = {
+    "urry-1": urry.table_1,
+    "urry-2": urry.table_2,
+    "urry-3": urry.table_3,
+    "saving": urry.saving,
+    "search": vale_weiss.table_1,
+    "priors": urry.priors,
+    "grid": vale_weiss.grid_size,
+    "difficulty": vale_weiss.difficulty_alone,
+}
+
+
+class Reproducing(Options):
+    """What to reproduce."""
+
+    only: Listed[tuple[str, ...]] = ()
+    """Some of: urry-1, urry-2, urry-3, saving, search, priors, grid, difficulty."""
+    seed: Seed = 1971
+    """The same seed gives the same figures, apart from times."""
+
+    @field_validator("only")
+    @classmethod
+    def _parts_exist(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if not set(names) <= PARTS.keys():
+            raise ValueError(f"the parts are {', '.join(PARTS)}")
+        return names
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reproduction:
+    """What `reproduce` found."""
+
+    seed: int
+    parts: dict[str, Part]
+
+    def summary(self) -> dict[str, Any]:
+        """The figures that `--json` prints."""
+        return {"seed": self.seed, "version": __version__} | {
+            name: {"title": title, "findings": found, "note": table.note, "rows": table.records()}
+            for name, (title, found, table) in self.parts.items()
+        }
+
+    def __repr__(self) -> str:
+        return f"Reproduction({', '.join(self.parts)})"
+
+    def _repr_html_(self) -> str:
+        return "\n".join(
+            f"<h4>{as_html(title)}</h4>{for_notebook(findings, [table])}"
+            for title, findings, table in self.parts.values()
+        )
+
+
+def reproduce(**options: Any) -> Reproduction:
+    """Run the papers' studies again. The options are the fields of `Reproducing`."""
+    run = Reproducing.of(options)
+    return Reproduction(run.seed, {name: PARTS[name](run.seed) for name in run.only or PARTS})

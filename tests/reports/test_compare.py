@@ -1,0 +1,148 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+import owencat as oc
+from owencat.cli.main import main
+from owencat.studies.fixed_form import number_right_validity, number_right_validity_among
+
+
+def plain(study, people=slice(None)):
+    truth, theta, se = study.true_theta[people], study.theta[people], study.se[people]
+    return {
+        "items": study.items[people].mean(),
+        "validity": np.corrcoef(truth, theta)[0, 1],
+        "rmse": np.sqrt(np.mean((theta - truth) ** 2)),
+        "bias": np.mean(theta - truth),
+        "se": se.mean(),
+        "coverage": np.mean(np.abs(theta - truth) <= 1.959964 * se),
+        "accuracy": np.mean((theta >= 0) == (truth >= 0)),
+    }
+
+
+def test_figures_and_paired_errors_against_the_jackknife():
+    designs = {"long": {"max_items": 14}, "precise": {"se": 0.35}, "short": {"max_items": 6}}
+    tests = {n: oc.AdaptiveTest("urry-b", cuts=0, decide="none", **d) for n, d in designs.items()}
+    count = 600
+    found = oc.compare(tests, count, seed=5, fixed_form=False)
+    studies = {name: test.simulate(count, seed=5) for name, test in tests.items()}
+    without = {
+        name: pl.DataFrame([plain(study, np.arange(count) != n) for n in range(count)])
+        for name, study in studies.items()
+    }
+    assert found.tests["long"].differences == {}
+    for name in ("precise", "short"):
+        own, first, test = plain(studies[name]), plain(studies["long"]), found.tests[name]
+        assert test.figures.keys() == test.differences.keys() == own.keys()
+        for key in own:
+            assert test.figures[key].value == pytest.approx(own[key])
+            assert test.differences[key].value == pytest.approx(own[key] - first[key], abs=1e-12)
+            for error, left_out in [
+                (test.figures[key].error, without[name][key]),
+                (test.differences[key].error, without[name][key] - without["long"][key]),
+            ]:
+                jackknife = left_out.std(ddof=0) * (count - 1) ** 0.5
+                assert error == pytest.approx(jackknife, rel=0.03, abs=1e-9), key
+    assert "short takes 8.0 fewer items and is less accurate" in found.findings()[1]
+
+
+def test_equal_tests_differ_by_nothing_under_a_fresh_seed():
+    found = oc.compare([oc.AdaptiveTest("urry-a", search=s) for s in ("rapid", "full")], 200)
+    assert set(found.tests["test 2"].differences.values()) == {(0, 0)}
+    assert "is about as long and shows no clear difference" in found.findings()[0]
+
+
+def test_tests_with_different_priors_get_the_same_people():
+    tests = {mean: oc.AdaptiveTest("urry-b", prior=(mean, 1), max_items=5) for mean in (0, 2)}
+    first, second = oc.compare(tests, 2000, seed=1, fixed_form=False).tests.values()
+    assert first.profile.sample[0].tolist() == second.profile.sample[0].tolist()
+    assert second.differences["bias"].value > 0.3
+
+
+@pytest.mark.parametrize("model", ["3pl", "graded"])
+def test_number_right_validity_against_counted_answers(model):
+    bank, random = oc.generate_bank(25, model=model), np.random.default_rng(1)
+    normal, uniform = random.normal(0.5, 0.8, 60_000), random.uniform(-1, 3, 60_000)
+    for abilities, found in [
+        (normal, number_right_validity(bank, 0.5, 0.8)),
+        (uniform, number_right_validity_among(bank, uniform)),
+    ]:
+        totals = oc.draw_responses(bank, abilities, seed=2).sum(axis=1)
+        assert found == pytest.approx(np.corrcoef(totals, abilities)[0, 1], abs=0.002)
+
+
+@pytest.mark.parametrize("bank", ["urry-b", oc.generate_bank(40), oc.generate_bank(3)])
+def test_the_matching_length_is_the_first_that_a_plain_scan_finds(bank):
+    test = oc.AdaptiveTest(bank)
+    (saving,) = oc.compare([test], 2000, seed=4).savings.values()
+    validities = (
+        (n, oc.AdaptiveTest(bank, max_items=n).simulate(2000, seed=4).summary()["validity"])
+        for n in range(1, len(test.bank) + 1)
+    )
+    length = next(n for n, validity in validities if validity >= saving.validity)
+    assert (saving.length, saving.saved) == (length, 1 - length / len(test.bank))
+
+
+def test_the_fixed_form_leaves_out_excluded_items_and_follows_the_truth():
+    bank, flat = oc.generate_bank(30), oc.generate_bank(30, slopes=(0.3, 0.5))
+    test = oc.AdaptiveTest(bank, exclude=["1", "2"])
+    (saving,) = oc.compare([test], 5000, seed=1, truth=flat).savings.values()
+    assert saving.items == 28
+    assert saving.validity == pytest.approx(number_right_validity(flat.subset(range(2, 30))), 0.02)
+
+
+def test_people_of_one_ability_have_no_validity():
+    tests = [oc.AdaptiveTest("urry-a", max_items=n) for n in (3, 4)]
+    found = oc.compare(tests, 50, seed=1, population="normal:1,0").summary()
+    assert found["fixed_forms"] == []
+    assert found["tests"][1]["differences"]["validity"] == {"value": None, "error": None}
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "one.toml").write_text('bank = "urry-a"\nmax_items = 4\nseed = 1')
+    (tmp_path / "two.toml").write_text('bank = "urry-b"\nmax_items = 8\nseed = 2')
+    oc.write_bank(oc.generate_bank(20), "bank.csv")
+
+
+@pytest.mark.parametrize(
+    ("words", "lengths"),
+    [
+        ("urry-b --sweep max-items=3,6", {"max_items=3": 3, "max_items=6": 6}),
+        ("urry-b bank.csv --max-items 2", {"urry-b": 2, "bank.csv": 2}),
+        ("--design one.toml --design two.toml", {"one.toml": 4, "two.toml": 8}),
+        ("--design one.toml --sweep prior=0,1;1,2", {"prior=0,1": 4, "prior=1,2": 4}),
+        ("--design one.toml --sweep se=none,9", {"se=none": 4, "se=9": 1}),
+        ("urry-a --max-items 5", {"urry-a": 5}),
+    ],
+)
+def test_the_command(folder, capsys, words, lengths):
+    assert main(f"compare {words} --seed 3 --examinees 200 --json --out out.csv".split()) == 0
+    tests = json.loads(capsys.readouterr().out)["tests"]
+    assert {test["name"]: test["length"]["mean"] for test in tests} == lengths
+    written = pl.read_csv("out.csv").filter(statistic="rmse")
+    assert written["value"].to_list() == pytest.approx([test["rmse"] for test in tests])
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("", "name a bank"),
+        ("urry-b --sweep max_item=3,6", "did you mean 'max_items'"),
+        ("urry-b --sweep max_items", "list each value once"),
+        ("urry-b --sweep max_items=3,x", "max_items=x: options"),
+        ("urry-b --sweep se=.3,.4 --se .2", "both swept and given"),
+        ("urry-b --sweep se=.3,.4 --sweep se=.5", "names an option twice"),
+        ("urry-b urry-b", "named twice"),
+        ("--design one.toml --design two.toml", "differ in seed"),
+        ("urry-b bank.csv --out bank.csv", "would overwrite"),
+        ("urry-b --examinees 1", "from 2 to"),
+        ("urry-b --report bank.csv", "must end in .html"),
+    ],
+)
+def test_the_command_refuses(folder, capsys, words, cause):
+    assert main(f"compare {words}".split()) == 2
+    assert cause in capsys.readouterr().err
