@@ -204,9 +204,8 @@ def designs():
         rate = apart(ours, items, kind, people, design)["rate"]
         row(label, f"{rate:,.0f}", f"{plain['rate'] / rate:.1f}×")
     alone = apart(updates_alone, MILLION)["rate"]
-    print(
-        f"\nPlain: {plain['rate']:,.0f}, {plain['rate'] / alone:.0%} of the updates alone ({alone:,.0f})."
-    )
+    share = plain["rate"] / alone
+    print(f"\nPlain: {plain['rate']:,.0f}, {share:.0%} of the updates alone ({alone:,.0f}).")
     print(
         f"Two threads: {plain['wall'] / apart(ours, 580, '3pl', MILLION, {}, 2)['wall']:.2f}× one."
     )

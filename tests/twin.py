@@ -1,7 +1,9 @@
-"""A naive twin of the procedure, written straight from the formulas. It imports nothing from owencat.
+"""A naive twin of the procedure, straight from the formulas. It imports nothing from owencat.
 
 An item is a dict with a, b (a list of thresholds), c, d and model.
 """
+
+from itertools import pairwise
 
 import mpmath as mp
 import numpy as np
@@ -29,7 +31,7 @@ def log_chances(it, metric, theta):
     span = np.log(it["d"] - it["c"])
     with np.errstate(divide="ignore"):
         rows = [np.logaddexp(np.log(1 - it["d"]), span + log_f(-x[0]))]
-        for upper, lower in zip(x, x[1:], strict=False):
+        for upper, lower in pairwise(x):
             flip = upper + lower > 0
             big, small = log_f(np.where(flip, -lower, upper)), log_f(np.where(flip, -upper, lower))
             rows.append(big + np.log(-np.expm1(small - big)))
@@ -50,7 +52,7 @@ def log_likelihood(items, metric, answers, theta):
 
 
 def posterior(items, metric, answers, prior=(0, 1), reach=40, points=40_001):
-    """The exact posterior's grid and weights, by brute force: once to find it, once to measure it."""
+    """The exact posterior's grid and weights, by brute force: one pass finds, one measures."""
     theta = np.linspace(prior[0] - reach, prior[0] + reach, points)
     for _ in range(2):
         grid = theta

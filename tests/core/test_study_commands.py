@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 
 import owencat as oc
-from owencat.cli.main import main
+from owencat.cli.main import COMMANDS, main
 
 SOURCE = Path(oc.__file__).parent
 
@@ -107,8 +107,18 @@ def test_demo_reports_a_saving(capsys):
     assert "saves 80%" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_shows_no_internals(command, capsys):
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    text = capsys.readouterr().out
+    assert f"usage: owencat {command}" in text
+    assert "Pydantic" not in text
+
+
 def test_help_imports_nothing_heavy():
-    code = "import sys, owencat.cli.main as m; m.main([]); print({'numpy', 'pydantic'} & set(sys.modules))"
+    code = "import sys, owencat.cli.main as m; m.main([])\n"
+    code += "print({'numpy', 'pydantic'} & set(sys.modules))"
     assert python("-c", code).communicate(timeout=60)[0].endswith("set()\n")
 
 
@@ -136,7 +146,8 @@ def test_the_cache_notices_a_change_in_another_kernel_file(tmp_path):
     copy = shutil.copytree(
         SOURCE, tmp_path / "owencat", ignore=shutil.ignore_patterns("__pycache__")
     )
-    code = "from owencat.studies.populations import *; print(Population('uniform', (0, 1)).abilities(1, 0, 1, None))"
+    code = "from owencat.studies.populations import *\n"
+    code += "print(Population('uniform', (0, 1)).abilities(1, 0, 1, None))"
 
     def run():
         drawn, said = python("-c", code, source=copy).communicate(timeout=120)

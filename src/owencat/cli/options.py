@@ -18,7 +18,7 @@ def add_options(
         text = " ".join((field.description or "").split())
         if get_origin(field.annotation) is Literal:
             text += f" One of: {', '.join(map(str, get_args(field.annotation)))}."
-        if not field.is_required() and field.default:
+        if not (field.is_required() or field.default_factory) and field.default:
             default = field.default
             shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
             text += f" Default: {shown}."

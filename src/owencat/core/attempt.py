@@ -15,6 +15,7 @@ from owencat.core.engine import Engine, groups
 from owencat.core.errors import InputError
 from owencat.core.exposure import Ledger
 from owencat.core.outside import Chooser, Situation
+from owencat.core.prediction import Prediction, predict_total
 from owencat.core.results import STOPS, Z95, Result, Step
 from owencat.core.saved import FORMAT, MOST_CHARACTERS, Saved, Start
 from owencat.kernels import records
@@ -131,6 +132,14 @@ class Attempt:
             return Result.of(self._engine.design, self._outcome)
         mean, sd = self._start.prior
         return Result(mean, sd, mean - Z95 * sd, mean + Z95 * sd, 0, None, "no_answers")
+
+    def predict_total(self) -> Prediction:
+        """The total score that the person would get on every item of the bank."""
+        path = self.path
+        answered = path[np.isin(path["item"], self.scored_items())]
+        return predict_total(
+            self._engine.bank, answered["item"], answered["response"], self._start.prior
+        )
 
     @property
     def trace(self) -> list[Step]:

@@ -51,7 +51,7 @@ def _slot(work: Workspace, key: int) -> int:
 
 @inline
 def fetch_cell(rules: Rules, work: Workspace, who: Examinee) -> None:
-    """Memory is slow, so ask for the cell of a person's next search while others have their turn."""
+    """Memory is slow, so ask for the cell of a person's next search while others have a turn."""
     v = who.variance if rules.index.rule < FISHER else 0.0
     who.slot = _slot(work, _key(rules, who.mean, v, 0, rules.index.zoom))
     prefetch(work.cells[who.slot])
