@@ -9,10 +9,11 @@ import polars as pl
 from owencat.cli.options import add_options, given
 from owencat.cli.reporting import add_report, check_report, command_of, show, write_report
 from owencat.cli.show import figure, print_json, print_table
-from owencat.core.errors import InputError, some
+from owencat.core.errors import some
 from owencat.core.synthetic import Recipe, generate_bank
 from owencat.files.bank_output import LAYOUTS, bank_frame, write_bank
 from owencat.files.banks import BankOptions, read_bank, read_bank_file
+from owencat.files.guard import Output
 from owencat.files.output import check_output, write_table
 from owencat.studies.bank_check import CheckOptions, check_bank
 
@@ -35,7 +36,7 @@ def configure(parser: ArgumentParser) -> None:
     check.add_argument("--json", action="store_true", help="print only the summary, as JSON")
     for command in (convert, generate):
         text = "the new bank: .csv, .tsv, .xlsx, .parquet or .json"
-        command.add_argument("--out", metavar="FILE", required=True, help=text)
+        command.add_argument("--out", type=Output, metavar="FILE", required=True, help=text)
         text = f"its layout: {', '.join(LAYOUTS)}. Default: owencat."
         command.add_argument("--to", metavar="LAYOUT", default="owencat", help=text)
     for command in (check, convert):
@@ -82,9 +83,6 @@ def _show(name: str, summary: dict[str, Any]) -> None:
 def _convert(args: Namespace) -> None:
     """Write a bank in owencat's own layout, or in catR's or R mirt's."""
     check_output(args.out)
-    sources = (args.bank, getattr(args, "attributes", args.bank))
-    if any(Path(source).resolve() == Path(args.out).resolve() for source in sources):
-        raise InputError(f"{args.out}: this would overwrite the file that is being converted")
     bank = read_bank(args.bank, **given(args, BankOptions))
     write_bank(bank, args.out, args.to)
     print(f"Wrote {len(bank):,} items to {args.out}")

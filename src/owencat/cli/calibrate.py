@@ -3,8 +3,6 @@
 import shlex
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable
-from pathlib import Path
 
 from owencat.calibrating import ANCHOR_OPTIONS, calibrate
 from owencat.calibration.diagnostics import Diagnosing
@@ -15,6 +13,7 @@ from owencat.cli.show import print_json, print_table
 from owencat.core.errors import InputError, printable
 from owencat.files.bank_output import write_bank
 from owencat.files.banks import BankOptions
+from owencat.files.guard import Output
 from owencat.files.output import check_output, write_table
 from owencat.files.responses import ResponseOptions
 from owencat.reports.page import check_report
@@ -34,24 +33,19 @@ def configure(parser: ArgumentParser) -> None:
     group.add_argument("--questions", metavar="FILE", help=text)
     add_options(parser, "diagnostics", Diagnosing)
     group = parser.add_argument_group("output")
-    group.add_argument("--out", metavar="FILE", help="the bank: .csv, .xlsx, .parquet or .json")
-    group.add_argument("--statistics", metavar="FILE", help="a row an item: its fit and its flags")
+    group.add_argument(
+        "--out", type=Output, metavar="FILE", help="the bank: .csv, .xlsx, .parquet or .json"
+    )
+    group.add_argument(
+        "--statistics", type=Output, metavar="FILE", help="a row an item: its fit and its flags"
+    )
     text = "observed against fitted curves, flagged items first"
-    group.add_argument("--report", metavar="FILE.html", help=text)
+    group.add_argument("--report", type=Output, metavar="FILE.html", help=text)
     group.add_argument("--json", action="store_true", help="print only the summary, as JSON")
     group.add_argument("--no-diagnostics", action="store_true", help="only estimate")
     add_options(parser, "reading the responses", ResponseOptions)
     unwanted = BankOptions.model_fields.keys() - ANCHOR_OPTIONS
     add_options(parser, "reading the anchor bank", BankOptions, skip=unwanted)
-
-
-def refuse_overwriting(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
-    """No output may be an input, or another output."""
-    taken = {Path(path).resolve() for path in inputs if path and Path(path).exists()}
-    for path in filter(None, outputs):
-        if Path(path).resolve() in taken:
-            raise InputError(f"{path}: this would overwrite another of the command's files")
-        taken.add(Path(path).resolve())
 
 
 def show(table: Table) -> None:
@@ -72,7 +66,6 @@ def run(args: Namespace) -> None:
     if args.report:
         check_report(args.report)
     written = (args.out, args.statistics, args.report)
-    refuse_overwriting(written, (args.responses, args.anchor, args.questions, options.get("key")))
 
     result = calibrate(args.responses, anchor=args.anchor, questions=args.questions, **options)
     if args.out:

@@ -17,11 +17,12 @@ from owencat.cli.reporting import (
     write_report,
 )
 from owencat.cli.show import print_json, progress
-from owencat.cli.studies import Settings, add_design, check_tables, cluster
+from owencat.cli.studies import Settings, add_design, cluster
 from owencat.core.design import Design
 from owencat.core.errors import InputError, did_you_mean
 from owencat.files.banks import BankOptions
-from owencat.files.output import write_table
+from owencat.files.guard import Output
+from owencat.files.output import check_output, write_table
 from owencat.studies.options import Simulating
 
 
@@ -37,7 +38,9 @@ def configure(parser: ArgumentParser) -> None:
     group.add_argument("--fixed-form", action=BooleanOptionalAction, default=SUPPRESS, help=text)
     add_options(parser, "the study", Simulating)
     group = parser.add_argument_group("output")
-    group.add_argument("--out", metavar="FILE", help="a row for each test and statistic")
+    group.add_argument(
+        "--out", type=Output, metavar="FILE", help="a row for each test and statistic"
+    )
     add_report(group)
     group.add_argument("--json", action="store_true", help="print only the summary, as JSON")
     add_design(parser)
@@ -48,6 +51,8 @@ def run(args: Namespace) -> None:
     """Give every combination of bank, design and swept value to the same people."""
     from owencat.analyses import compare
 
+    if args.out:
+        check_output(args.out)
     check_report(args)
     tests, options = _tests(args)
     people = Simulating.of(options).examinees
@@ -89,7 +94,6 @@ def _tests(args: Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
         settings = Settings(Namespace(**flags))
         varied = [name for (name, _), axis in zip(choice, axes, strict=True) if len(axis) > 1]
         name = ", ".join(varied) or Path(settings.bank).name
-        check_tables([args.out], settings.named)
         for key, value in settings.of(Simulating).items():
             if shared.setdefault(key, value) != value:
                 raise InputError(f"the design files differ in {key}; give --{key} for them all")

@@ -1,10 +1,10 @@
 """`owencat export`."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from owencat.cli.options import add_options, given
 from owencat.core.errors import InputError
+from owencat.files.guard import Output, check_input
 from owencat.files.output import check_destination, check_output
 from owencat.questions.options import Storing
 from owencat.server.options import EXPORTS, Selecting
@@ -17,7 +17,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("test", metavar="TEST", help="the file that was served, or the test's name")
     group = parser.add_argument_group("output: .csv, .xlsx, .parquet or .json")
     for part, meaning in EXPORTS.items():
-        group.add_argument(f"--{_FLAGS[part]}", metavar="FILE", help=meaning)
+        group.add_argument(f"--{_FLAGS[part]}", type=Output, metavar="FILE", help=meaning)
     add_options(parser, "which attempts and items", Selecting)
     add_options(parser, "the database", Storing)
 
@@ -34,13 +34,11 @@ def run(args: Namespace) -> None:
     if not wanted:
         raise InputError("say what to write, as in --out results.xlsx or --responses responses.csv")
     stored, serving = read_settings(args.test)
-    sources = (args.test, stored.get("bank"), serving.get("roster"))
-    taken = [Path(source).resolve() for source in sources if isinstance(source, str)]
+    for source in (args.test, stored.get("bank"), serving.get("roster")):
+        if isinstance(source, str):
+            check_input(source)
     for part, path in wanted.items():
         (check_destination if part == "design" else check_output)(path)
-        if Path(path).resolve() in taken:
-            raise InputError(f"{path}: this would overwrite another of the command's files")
-        taken.append(Path(path).resolve())
     selecting = Selecting.of(given(args, Selecting))
     address = hosting_of([args.test], given(args, Storing)).db or ""
     with (

@@ -5,12 +5,13 @@ from argparse import ArgumentParser, Namespace
 from owencat.calibrating import link
 from owencat.calibration.linking import Linking
 from owencat.calibration.tables import frame_table, link_table
-from owencat.cli.calibrate import ROWS_SHOWN, refuse_overwriting, show
+from owencat.cli.calibrate import ROWS_SHOWN, show
 from owencat.cli.options import add_options, given
 from owencat.cli.show import print_json
 from owencat.core.errors import InputError
 from owencat.files.bank_output import write_bank
 from owencat.files.banks import BankOptions
+from owencat.files.guard import Output
 from owencat.files.output import check_output
 
 
@@ -20,7 +21,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("base", metavar="BASE", help="the bank whose scale is kept")
     add_options(parser, "the link", Linking)
     group = parser.add_argument_group("output")
-    group.add_argument("--out", metavar="FILE", help="BANK on the scale of BASE")
+    group.add_argument("--out", type=Output, metavar="FILE", help="BANK on the scale of BASE")
     text = "write BASE as it is, followed by the items that it lacks"
     group.add_argument("--merge", action="store_true", help=text)
     group.add_argument("--json", action="store_true", help="print only the summary, as JSON")
@@ -33,7 +34,6 @@ def run(args: Namespace) -> None:
         check_output(args.out)
     elif args.merge:
         raise InputError("--merge needs --out FILE")
-    refuse_overwriting([args.out], (args.bank, args.base, getattr(args, "attributes", None)))
     result = link(args.bank, args.base, **given(args, Linking), **given(args, BankOptions))
     if args.out:
         write_bank(result.merged if args.merge else result.bank, args.out)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from owencat.core.errors import InputError, logger, notice
+from owencat.files.guard import Output, guarding
 from owencat.version import __version__
 
 # Each is a module of this package with `configure(parser)` and `run(args)`. Only the one that
@@ -85,7 +86,8 @@ def _run(words: Sequence[str]) -> int:
     if "run" not in args:
         parser.print_help()
         return 0
-    args.run(args)
+    with guarding(value for value in vars(args).values() if isinstance(value, Output)):
+        args.run(args)
     sys.stdout.flush()
     return 0
 

@@ -1,5 +1,6 @@
 """What the commands that write a report share."""
 
+import os
 import shlex
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Sequence
@@ -7,6 +8,7 @@ from typing import Any
 
 from owencat.cli.show import print_table
 from owencat.core.errors import notice, printable
+from owencat.files.guard import Output
 from owencat.studies.display import Table
 
 _NAMED = ("bank", "banks", "responses")
@@ -15,7 +17,9 @@ _NO_BEARING = ("out", "trace", "report", "json", "cluster", "threads")
 
 def add_report(parser: ArgumentParser | Any) -> None:
     """The --report flag."""
-    parser.add_argument("--report", metavar="FILE.html", help="a page of findings and plots")
+    parser.add_argument(
+        "--report", type=Output, metavar="FILE.html", help="a page of findings and plots"
+    )
 
 
 def check_report(args: Namespace) -> None:
@@ -33,6 +37,8 @@ def command_of(name: str, args: Namespace, **settled: Any) -> str:
         flag = key.replace("_", "-")
         if key in _NO_BEARING or value is None or callable(value):
             continue
+        if key == "key" and not os.path.exists(value):
+            value = "KEY"  # A report is handed on, and the right answers must not go with it.
         if isinstance(value, bool):
             flags.append(f"--{flag}" if value else f"--no-{flag}")
             continue

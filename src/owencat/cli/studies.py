@@ -1,10 +1,8 @@
 """What `simulate`, `replay` and `score` share: their options, their files and their summary."""
 
-import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Any
 
 from owencat.cli.options import add_options, given
@@ -16,6 +14,7 @@ from owencat.core.options import Options
 from owencat.core.results import Rows
 from owencat.files.banks import BankOptions
 from owencat.files.design import read_design
+from owencat.files.guard import Output
 from owencat.files.output import check_output, table_writer
 from owencat.files.responses import ResponseOptions
 from owencat.studies.agreement import Agreement
@@ -50,10 +49,14 @@ def add_design(parser: ArgumentParser) -> None:
 def add_outputs(parser: ArgumentParser, trace: bool = True) -> None:
     """Where the results go."""
     group = parser.add_argument_group("output")
-    group.add_argument("--out", metavar="FILE", help="a row a person: .csv, .xlsx or .parquet")
+    group.add_argument(
+        "--out", type=Output, metavar="FILE", help="a row a person: .csv, .xlsx or .parquet"
+    )
     if trace:
         text = f"a row a step; with no FILE, show the first {_TRACES_SHOWN} tests here"
-        group.add_argument("--trace", metavar="FILE", nargs="?", const=_TO_TERMINAL, help=text)
+        group.add_argument(
+            "--trace", type=Output, metavar="FILE", nargs="?", const=_TO_TERMINAL, help=text
+        )
         add_report(group)
     group.add_argument("--json", action="store_true", help="print only the summary, as JSON")
 
@@ -78,25 +81,6 @@ class Settings:
         for model in models:
             found |= model.take(dict(self._stored)) | given(self._args, model)
         return found
-
-    @property
-    def named(self) -> list[Any]:
-        """Every value that may be the name of a file to read."""
-        return [*self._stored.values(), *_named_by(self._args)]
-
-
-def _named_by(args: Namespace) -> list[Any]:
-    return [value for name, value in vars(args).items() if name not in ("out", "trace")]
-
-
-def check_tables(paths: Sequence[str | None], named: Sequence[Any]) -> None:
-    """Refuse a table that could not be written, or that would replace one of these files."""
-    taken = [name for name in named if isinstance(name, str) and os.path.exists(name)]
-    for path in filter(None, paths):
-        check_output(path)
-        if any(Path(other).resolve() == Path(path).resolve() for other in taken):
-            raise InputError(f"{path}: this would overwrite another of the command's files")
-        taken.append(path)
 
 
 @contextmanager
@@ -126,8 +110,8 @@ class Outputs:
             self._files.append((args.out, Rows.frame))
         if self.traced and args.trace != _TO_TERMINAL:
             self._files.append((args.trace, Rows.trace))
-        stored = read_design(args.design) if args.design else {}
-        check_tables([path for path, _ in self._files], [*stored.values(), *_named_by(args)])
+        for path, _ in self._files:
+            check_output(path)
         check_report(args)
         self.profile = Profile() if getattr(args, "report", None) else None
         """What a report needs of the rows."""

@@ -15,6 +15,7 @@ from charset_normalizer import from_bytes
 
 from owencat.core.errors import InputError, notice, refuse
 from owencat.files.batches import Batch, Rows, Sheet
+from owencat.files.guard import check_input
 from owencat.files.headers import (
     ROWS_SEARCHED,
     Expected,
@@ -33,6 +34,7 @@ _LINE_END = "\1"
 
 def read_bytes(path: Path) -> bytes:
     """A file's contents, unpacked if its name ends in .gz."""
+    check_input(path)
     too_large = InputError(f"{path}: a file holds at most {MOST_BYTES >> 30} GB; split it")
     try:
         if path.stat().st_size > MOST_BYTES:

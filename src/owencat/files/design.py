@@ -8,6 +8,7 @@ from owencat.core.design import Design
 from owencat.core.errors import InputError, did_you_mean, refuse
 from owencat.core.synthetic import BUILT_IN
 from owencat.files.banks import BankOptions
+from owencat.files.guard import check_input
 from owencat.files.response_options import ResponseOptions
 from owencat.studies.options import Replaying, Simulating
 
@@ -22,6 +23,7 @@ _MAYBE_FILES = ("population", "key")
 def read_design(path: str | Path) -> dict[str, Any]:
     """The file's options. Files that it names are found from its own folder."""
     path = Path(path)
+    check_input(path)
     try:
         with path.open("rb") as file:
             data = file.read(MOST_BYTES + 1)
@@ -41,5 +43,6 @@ def read_design(path: str | Path) -> dict[str, Any]:
         if isinstance(name, str) and name not in BUILT_IN:
             beside = path.parent / name
             if key in _FILES or (len(name) < 256 and beside.is_file()):
+                check_input(beside)  # even if this command does not read it
                 options[key] = str(beside)
     return options

@@ -11,6 +11,7 @@ import polars as pl
 from owencat.core.errors import InputError, did_you_mean, some
 from owencat.files.batches import Columns, Rows, Sheet, as_text, plain_text
 from owencat.files.delimited import Text
+from owencat.files.guard import check_input
 from owencat.files.headers import ROWS_SEARCHED, Expected, split_header
 
 BATCH_CELLS = 1 << 22
@@ -59,6 +60,7 @@ def _unrounded(text: pl.Series, number: pl.Series) -> pl.Series:
 
 def read_parquet(path: Path) -> Sheet:
     """A Parquet file, a part at a time."""
+    check_input(path)
     try:
         scan = pl.scan_parquet(path.absolute(), glob=False)
         names = scan.collect_schema().names()

@@ -11,6 +11,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from owencat.core.errors import InputError
+from owencat.files.guard import check_input
 from owencat.questions.exam import Exam
 from owencat.server.freezing import thaw
 from owencat.server.schema import versions
@@ -158,6 +159,7 @@ class Database:
 
 def _find_file(path: Path, create: bool) -> None:
     """It holds keys and people's answers, so it is made for its owner alone."""
+    check_input(path)
     if path.exists():
         return
     if not create:
