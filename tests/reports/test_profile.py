@@ -126,7 +126,7 @@ def test_reach_against_the_textbook_formula():
 
     edge = reach.abilities[information.sum(axis=1) >= 4].max()
     (sentence,) = reach.findings(np.array([-1, 0, edge + 0.2]), np.array([0.5, 0.3, 0.2]))
-    assert f"can't measure able examinees: above about {edge + 0.03:+.1f} (20% of" in sentence
+    assert f"can't measure able examinees: above about {edge:+.1f} (20% of" in sentence
     (sentence,) = reach.findings(np.array([-9.0, 0]), np.array([0.1, 0.9]))
     assert "can't measure weak examinees" in sentence
     assert reach.findings(np.array([-1.0]), np.array([1.0])) == []

@@ -97,6 +97,33 @@ def test_the_command_in_a_report_repeats_it(unplotted, capsys):
     assert json.loads(capsys.readouterr().out) == first
 
 
+def test_a_replays_report_gives_away_no_key_and_no_name(tmp_path):
+    oc.write_bank(oc.generate_bank(5), "bank.csv")
+    (tmp_path / "raw.csv").write_text("id,1,2,3,4,5\nPERSON-X,A,B,C,D,A\nPERSON-Y,B,B,A,C,A\n")
+    assert main(["replay", "bank.csv", "raw.csv", "--key", "ABCCB", "--report", "report.html"]) == 0
+    assert "Examinee 2" in read().texts
+    assert "PERSON" not in read().text
+    assert "ABCCB" not in read().text
+
+
+def test_counts_are_answered_with_counts_and_a_blueprint_is_kept_short(unplotted, tmp_path, capsys):
+    oc.write_bank(oc.generate_bank(30, groups=2), "bank.csv")
+    for name, low in (("few", 1), ("many", 4)):
+        rows = f"TYPE,WHAT,CONDITION,LB,UB\nNumber,Item,,6,6\nNumber,Item,group == 1,{low},{low}\n"
+        (tmp_path / f"{name}.csv").write_text(rows)
+    words = ["bank.csv", "--examinees", "5", "--seed", "1"]
+    sweep = ["--sweep", "blueprint=few.csv,many.csv", "--no-fixed-form", "--json"]
+    assert main(["compare", *words, *sweep]) == 0
+    few, many = json.loads(capsys.readouterr().out)["tests"]
+    assert many["content"][1]["achieved"] == {"min": 4, "mean": 4, "max": 4}
+    assert few["settings"]["blueprint"].keys() == {"rows", "fingerprint"}
+    assert few["settings"]["blueprint"]["rows"] == 2
+    assert few["settings"]["blueprint"] != many["settings"]["blueprint"]
+    assert main(["simulate", *words, "--blueprint", "many.csv", "--report", "report.html"]) == 0
+    assert "group == 1 4 4 a test" in " ".join(capsys.readouterr().out.split())
+    assert "2 rows, fingerprint" in read().text
+
+
 def test_the_demo_writes_a_report_and_says_where(unplotted, tmp_path, capsys):
     assert main(["demo"]) == 0
     assert f"Wrote {tmp_path / 'owencat-demo.html'}" in capsys.readouterr().out

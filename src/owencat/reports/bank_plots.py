@@ -88,12 +88,14 @@ def plot_items(result: Bank | Study, ax: Axes | None = None) -> Figure:
 def plot_exposure(study: Study, ax: Axes | None = None) -> Figure:
     """The share of examinees who saw each item, from the most used down."""
     shares = np.sort(study.exposure)[::-1]
-    spacing: Any = np.geomspace if len(shares) > 10 * _MOST_RANKS else np.linspace
+    squeezed = len(shares) > min(10 * _MOST_RANKS, 8 * int(np.count_nonzero(shares)))
+    spacing: Any = np.geomspace if squeezed else np.linspace
     ranks = np.unique(spacing(1, len(shares), _MOST_RANKS).round().astype(int))
     with drawing(ax, "Item exposure", "Items, the most used first", "Share of examinees") as ax:
         ax.stairs(shares[ranks - 1], np.append(0, ranks), fill=True, color=BLUE)
         ax.yaxis.set_major_formatter(style.percentages())
-        if spacing is np.geomspace:
+        if squeezed:
+            ax.set_xlabel("Items, the most used first (log scale)")
             ax.set_xscale("symlog", linthresh=1)
             ax.xaxis.set_major_formatter("{x:,.0f}")
         else:

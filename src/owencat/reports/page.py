@@ -27,8 +27,8 @@ def check_report(path: Destination) -> None:
 
 
 def _setting(value: Any) -> str:
-    if isinstance(value, list) and value and isinstance(value[0], dict):
-        return f"a table of {counted(len(value), 'row')}"
+    if isinstance(value, dict) and value.keys() == {"rows", "fingerprint"}:
+        return f"{counted(value['rows'], 'row')}, fingerprint {value['fingerprint']}"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 

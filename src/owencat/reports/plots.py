@@ -91,7 +91,7 @@ def _scatter(ax: Axes, x: Any, y: Any) -> None:
     ax.axline((float(np.nanmean(x)),) * 2, slope=1, color=GREY, linewidth=0.9, linestyle=":")
 
 
-def plot_path(study: Study, person: int = 0, ax: Axes | None = None) -> Figure:
+def plot_path(study: Study, person: int = 0, ax: Axes | None = None, *, name: str = "") -> Figure:
     """One examinee's running estimate and 95% interval, in a study run with `trace=True`."""
     rows = study.rows
     if rows.path is None:
@@ -102,7 +102,7 @@ def plot_path(study: Study, person: int = 0, ax: Axes | None = None) -> Figure:
     path = rows.path[steps[:person].sum() :][: steps[person]]
     step, mean = np.arange(1, len(path) + 1), path["mean"]
     margin = Z95 * np.sqrt(path["variance"])
-    title = f"Examinee {style.label(str(rows.ids()[person]))}"
+    title = f"Examinee {style.label(name or str(rows.ids()[person]))}"
     with drawing(ax, title, "Items given", "Ability") as ax:
         ax.fill_between(step, mean - margin, mean + margin, color=BLUE, alpha=0.15, linewidth=0)
         entries: list[tuple[Any, str]] = [(ax.plot(step, mean, color=BLUE)[0], "running estimate")]
@@ -112,10 +112,10 @@ def plot_path(study: Study, person: int = 0, ax: Axes | None = None) -> Figure:
             (path["response"] == 0, "v", RED, "wrong"),
             (~top & (path["response"] > 0), "s", GREY, "in between"),
         ]
-        for which, marker, colour, name in kinds if len(path) <= _MOST_MARKED_STEPS else []:
+        for which, marker, colour, kind in kinds if len(path) <= _MOST_MARKED_STEPS else []:
             if which.any():
                 where = step[which], study.bank.b[path["item"][which]]
-                entries.append((ax.plot(*where, marker, color=colour, markersize=4)[0], name))
+                entries.append((ax.plot(*where, marker, color=colour, markersize=4)[0], kind))
         end, interval = len(path) + max(len(path) / 25, 0.6), Z95 * study.se[person]
         entries.append((ax.errorbar(end, study.theta[person], interval, fmt="ko"), "reported"))
         if rows.abilities is not None:

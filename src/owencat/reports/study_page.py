@@ -1,6 +1,5 @@
 """The report of a simulation or a replay."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
@@ -44,7 +43,10 @@ def study_page(
     summary = study.summary()
     page = Page(title)
     page.section("Summary")
-    page.table(summary_table("", summary))
+    if beside := bool(profile) and profile.simulated:
+        caption = f"{profile.sample.shape[1]:,} examinees. On the dotted line, a score is exact."
+        page.figure(plots.plot_estimates(profile), caption)
+    page.table(summary_table("", summary), half=beside)
     if profile:
         reach = reach_of(study, profile)
         page.findings = study_findings(study, profile, reach)
@@ -86,7 +88,7 @@ def reach_of(study: Study, profile: Profile) -> Reach:
     (mean, sd), (abilities, _) = profile.spread, profile.distribution
     low, high = max(mean - 3.5 * sd, abilities[0]), min(mean + 3.5 * sd, abilities[-1])
     span = min(low, mean - 3 * unit), max(high, mean + 3 * unit)
-    return Reach.of(bank, usable, span, math.ceil(study.summary()["length"]["mean"]), unit)
+    return Reach.of(bank, usable, span, round(study.summary()["length"]["mean"]), unit)
 
 
 def _agreement(page: Page, agreement: Agreement) -> None:
@@ -105,9 +107,6 @@ def _measurement(page: Page, profile: Profile) -> None:
         ("bias", "rmse", "se", "coverage", "items") if profile.simulated else ("se", "items")
     ):
         page.figure(plots.plot_by_ability(profile, name), CAPTIONS[name])
-    if profile.simulated:
-        caption = f"{profile.sample.shape[1]:,} examinees. On the dotted line, a score is exact."
-        page.figure(plots.plot_estimates(profile), caption)
     page.table(profile.table())
 
 
@@ -166,6 +165,8 @@ def _examples(page: Page, study: Study, profile: Profile) -> None:
         f"{whose} The band is the 95% interval of Owen's running estimate. Each mark is an item, "
         "at its difficulty.",
     )
-    for person in people:
+    # A report is handed on, so it does not name the people.
+    for number, person in enumerate(people, 1):
         score = f"{study.theta[person]:z.2f} (SE {study.se[person]:.2f})"
-        page.figure(plots.plot_path(study, person), f"The reported score is {score}.")
+        path = plots.plot_path(study, person, name=str(number))
+        page.figure(path, f"The reported score is {score}.")

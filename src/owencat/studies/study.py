@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -25,6 +27,15 @@ if TYPE_CHECKING:
 
 def _named(names: Sequence[str | None], codes: Integers) -> Texts:
     return np.array([*names, None], dtype=object)[codes]
+
+
+def _settings(design: Design) -> dict[str, Any]:
+    """A table may run to thousands of rows, so it is recorded as the bank is."""
+    settings = design.settings()
+    for name in settings.keys() & {"blueprint", "stimuli"}:
+        digest = hashlib.sha256(json.dumps(settings[name], sort_keys=True).encode()).hexdigest()
+        settings[name] = {"rows": len(settings[name]), "fingerprint": digest[:16]}
+    return settings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -138,7 +149,7 @@ class Study:
                 "metric": self.bank.metric,
                 "fingerprint": self.bank.fingerprint,
             },
-            "settings": self.design.settings() | self.conditions,
+            "settings": _settings(self.design) | self.conditions,
         }
 
     def __repr__(self) -> str:

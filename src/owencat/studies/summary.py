@@ -20,7 +20,7 @@ def summary_table(title: str, summary: dict[str, Any]) -> Table:
     lines: list[tuple[str, str, Callable[[Any], str]]] = [
         ("examinees", "Examinees", figure),
         ("weighted_examinees", "With their weights", lambda n: figure(n, 0)),
-        ("length", "Items each", lambda n: f"{figure(n['mean'], 1)} ({n['min']} to {n['max']})"),
+        ("length", "Items each", _length),
         ("validity", "Validity (r with true ability)", figure),
         ("rmse", "RMSE", figure),
         ("bias", "Bias", figure),
@@ -41,6 +41,12 @@ def summary_table(title: str, summary: dict[str, Any]) -> Table:
         (label, show(summary[key])) for key, label, show in lines if summary.get(key, {}) != {}
     ]
     return Table(title, None, shown)
+
+
+def _length(length: dict[str, Any]) -> str:
+    if length["min"] == length["max"]:
+        return figure(length["max"])
+    return f"{figure(length['mean'], 1)} ({length['min']} to {length['max']})"
 
 
 def content_table(summary: dict[str, Any]) -> Table:

@@ -7,6 +7,7 @@ import numpy as np
 
 from owencat.core.arrays import Floats
 from owencat.core.engine import Scorer
+from owencat.core.outside import Target
 from owencat.core.results import FLAGS, STOPS, Z95, Rows, decision_names
 from owencat.studies.tasks import Done
 
@@ -131,22 +132,15 @@ class Tally:
             "overlap": float((given * (given - 1)).sum() / pairs) if pairs else None,
         }
         if self._engine.targets:
-            use["content"] = [
-                {
-                    "name": target.name,
-                    "target": target.quota.model_dump(exclude_defaults=True),
-                    "achieved": {
-                        "share": total / max(self._items, 1),
-                        "min": _whole(least),
-                        "mean": total / people,
-                        "max": _whole(most),
-                    },
-                }
-                for target, (least, most, total) in zip(
-                    self._engine.targets, self._achieved.tolist(), strict=True
-                )
-            ]
+            use["content"] = list(map(self._content, self._engine.targets, self._achieved.tolist()))
         return use
+
+    def _content(self, target: Target, achieved: list[float]) -> dict[str, Any]:
+        """A target and what the tests had. Only a share is answered with a share."""
+        asked, (least, most, total) = target.quota.model_dump(exclude_defaults=True), achieved
+        share = {"share": total / max(self._items, 1)} if "share" in asked else {}
+        counts = {"min": _whole(least), "mean": total / self.people, "max": _whole(most)}
+        return {"name": target.name, "target": asked, "achieved": share | counts}
 
 
 def _whole(value: float) -> float:
