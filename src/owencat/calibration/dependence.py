@@ -41,7 +41,9 @@ def local_dependence(posteriors: Posteriors, residuals: Floats) -> Dependence:
         matrix = sparse.csr_array(cells, shape)
         return matrix.toarray() if dense else matrix
 
-    given, means, squares, trends = map(by_person, (1.0, *residuals.T))
+    given, means, squares, trends = map(by_person, (1.0, *residuals.T[:3]))
+    # Squares alone are too small to judge chance by, where a rare answer has not happened.
+    bounds = by_person(np.maximum(residuals[:, 1], residuals[:, 3]))
 
     def products(left: Any, right: Any, block: slice) -> Any:
         if dense:
@@ -60,7 +62,7 @@ def local_dependence(posteriors: Posteriors, residuals: Floats) -> Dependence:
                 (trends, trends),
                 (squares, given),
                 (given, squares),
-                (squares, squares),
+                (bounds, bounds),
             )
         )
         pairs = {

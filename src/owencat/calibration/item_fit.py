@@ -50,8 +50,8 @@ class ItemFit:
     spread: Floats
     """Items × grid: the score's variance by the model."""
     residuals: Floats
-    """Answers × 3: the residual's posterior mean, its mean square, and its regression on the
-    standardized ability."""
+    """Answers × 4: the residual's posterior mean, its mean square, its regression on the
+    standardized ability, and its variance by the model."""
 
     @property
     def p(self) -> Floats:
@@ -115,7 +115,7 @@ def item_fit(posteriors: Posteriors, estimated: Estimated) -> ItemFit:
     bank, grid = posteriors.bank, posteriors.grid
     infit, outfit, chi2, df = np.full((4, len(bank)), np.nan)
     people, observed, fitted, spreads = np.zeros((4, len(bank), len(grid)))
-    residuals = np.empty((len(posteriors.items), 3))
+    residuals = np.empty((len(posteriors.items), 4))
     parameter_scores, shapes = _parameter_scores(posteriors), _shapes(posteriors)
     for item in range(len(bank)):
         chances = posteriors.chances(item)
@@ -135,15 +135,15 @@ def item_fit(posteriors: Posteriors, estimated: Estimated) -> ItemFit:
         for score, places in posteriors.answers_to(item):
             takers, gap = posteriors.people[places], gaps[score]
             mass, weights = posteriors.mass.take(takers, axis=0), posteriors.weights[takers]
-            means = np.vstack([gap, gap**2, gap * grid, possible / chances[score]]) @ mass.T
+            means = np.vstack([gap, gap**2, gap * grid, spread, possible / chances[score]]) @ mass.T
             means[2] -= means[0] * posteriors.theta[takers]
             means[2] /= np.sqrt(posteriors.variance[takers])
-            residuals[places] = means[:3].T
+            residuals[places] = means[:4].T
             counts = weights @ mass
             people[item] += counts
             observed[item] += score * counts
             squares += gap**2 * counts
-            others = means[3:].reshape(size, -1, len(takers))
+            others = means[4:].reshape(size, -1, len(takers))
             total += others[score, 1:] @ weights
             seen += (others[score, 1:] * weights) @ others[score, 1:].T
             shares = weights / (others[:, 0] * others[:, 0].sum(axis=0))

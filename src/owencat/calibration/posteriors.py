@@ -1,10 +1,9 @@
 """What every diagnostic starts from: the answers by item, and each person's ability on a grid."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from owencat.core.arrays import Floats, Integers
@@ -70,11 +69,11 @@ class Posteriors:
         cells = self._firsts[self.items] + self.scores
         shape = (len(answers), len(self.logs))
         chosen = sparse.csr_array((np.ones(len(cells)), cells, answers.starts), shape)
-        mass: NDArray[Any] = chosen @ self.logs
-        mass += np.log(self.prior)
-        mass -= mass.max(axis=1, keepdims=True)
+        mass = np.asarray(chosen @ self.logs, dtype=np.float64)
+        mass[:] += np.log(self.prior)
+        mass[:] -= mass.max(axis=1, keepdims=True)
         np.exp(np.maximum(mass, 3 * _LOWEST_LOG, out=mass), out=mass)
-        mass /= mass.sum(axis=1, keepdims=True)
+        np.divide(mass, mass.sum(axis=1, keepdims=True), out=mass)
         self.mass: Floats = mass
         self.theta: Floats = mass @ self.grid
         self.variance: Floats = np.maximum(mass @ self.grid**2 - self.theta**2, 1e-12 * sd**2)

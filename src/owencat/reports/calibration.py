@@ -82,14 +82,17 @@ def _add_plots(page: Page, diagnostics: Diagnostics, items: list[str]) -> None:
     rows = diagnostics.items.rows_by_key("item", named=True, unique=True)
     for item in items:
         row, causes = rows[item], diagnostics.flags.filter(item=item)["cause"]
-        facts = f"{counted(row['people'], 'answer')}, RMSD {figure(row['rmsd'])}"
+        facts = counted(row["people"], "answer")
+        if causes.is_empty():
+            facts += f", RMSD {figure(row['rmsd'])}"
         page.figure(item_plot(diagnostics, item), f"{item}: {'; '.join([*causes, facts])}.")
 
 
 def _add_items(page: Page, diagnostics: Diagnostics) -> None:
     legend = (
         "The line is the fitted curve. Each point is about a tenth of the item's takers, and its "
-        "bar is the 95% range of chance."
+        "bar is the 95% range for so many answers. Neighbouring points share people, so a run on "
+        "one side of the line can matter even within the bars."
     )
     flagged = diagnostics.flags["item"].unique(maintain_order=True).to_list()
     drawn = [item for item in flagged if item in diagnostics.bank.positions]
