@@ -1,6 +1,7 @@
 """What every diagnostic starts from: the answers by item, and each person's ability on a grid."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -69,11 +70,11 @@ class Posteriors:
         cells = self._firsts[self.items] + self.scores
         shape = (len(answers), len(self.logs))
         chosen = sparse.csr_array((np.ones(len(cells)), cells, answers.starts), shape)
-        mass = np.asarray(chosen @ self.logs, dtype=np.float64)
-        mass[:] += np.log(self.prior)
-        mass[:] -= mass.max(axis=1, keepdims=True)
+        mass: Any = chosen @ self.logs
+        mass += np.log(self.prior)
+        mass -= mass.max(axis=1, keepdims=True)
         np.exp(np.maximum(mass, 3 * _LOWEST_LOG, out=mass), out=mass)
-        np.divide(mass, mass.sum(axis=1, keepdims=True), out=mass)
+        mass /= mass.sum(axis=1, keepdims=True)
         self.mass: Floats = mass
         self.theta: Floats = mass @ self.grid
         self.variance: Floats = np.maximum(mass @ self.grid**2 - self.theta**2, 1e-12 * sd**2)

@@ -1,0 +1,124 @@
+"""calibrate, link and score --person-fit, as a user runs them."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import textbook as book
+
+import owencat as oc
+from owencat.cli.main import main
+
+SAT12_KEY = "1,4,5,2,3,1,2,1,3,1,2,4,2,1,5,3,4,4,1,4,3,3,4,1,3,5,1,3,1,5,4,5"
+IDS = [f"q{n}" for n in range(1, 13)]
+ITEMS = book.made_up("2pl", 12)
+
+
+@pytest.fixture
+def owencat(tmp_path, monkeypatch, capsys):
+    """Run a command in a folder with answers.csv, and give what it printed."""
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame(book.answers(ITEMS, rng.normal(0.5, 1, 1500), rng), IDS, orient="row")
+    table.with_columns(Site=rng.integers(2, size=1500)).write_csv("answers.csv")
+
+    def run(command, *more, status=0):
+        assert main([*command.split(), *map(str, more)]) == status
+        return capsys.readouterr()
+
+    return run
+
+
+def test_the_bank_is_taken_by_other_commands_with_no_flags(owencat):
+    command = "calibrate answers.csv --group site --out bank.csv --statistics items.csv --json"
+    summary = json.loads(owencat(command).out)
+    assert summary["converged"] is True
+    result = oc.calibrate("answers.csv", carry=["site"])
+    assert summary["log_likelihood"] == pytest.approx(result.log_likelihood)
+    assert oc.read_bank("bank.csv").ids == tuple(IDS)
+    assert pl.read_csv("items.csv")["item"].to_list() == IDS
+    owencat("score bank.csv answers.csv --person-fit --out scores.csv")
+    scores, twin = pl.read_csv("scores.csv"), oc.person_fit("bank.csv", "answers.csv")
+    assert scores["person_fit_p"].to_list() == pytest.approx(twin["person_fit_p"].to_list())
+    assert scores.columns[-3:] == ["person_fit", "person_fit_p", "Site"]
+    owencat("score bank.csv answers.csv --out scores.csv")
+    assert "person_fit" not in pl.read_csv("scores.csv")
+
+
+def test_questions_are_carried_by_id(owencat):
+    Path("questions.csv").write_text(
+        "id,question,A,B,key,difficulty\nQ2,Two?,yes,no,B,hard\nq1,=1+1,2,3,A,easy\nq99,Lost?,a,b,A,\n"
+    )
+    printed = owencat("calibrate answers.csv --carry site --questions questions.csv --out b.csv")
+    bank = oc.read_bank("b.csv")
+    assert list(bank.attributes["question"][:3]) == ["=1+1", "Two?", ""]
+    assert [bank.attributes[name][1] for name in ("A", "key", "difficulty")] == ["yes", "B", "hard"]
+    assert bank.b == pytest.approx(ITEMS["b"][:, 0] - 0.5, abs=0.4)
+    assert "no row for q3" in printed.err
+    assert "not in the responses: q99" in printed.err
+
+
+def test_anchors_and_a_link_agree_on_new_items(owencat):
+    old = oc.Bank(ITEMS["a"][:9] / 1.7, ITEMS["b"][:9], metric=1.7, ids=map(str.upper, IDS[:9]))
+    oc.write_bank(old, "old.csv")
+    owencat("calibrate answers.csv --carry site --anchor old.csv --out anchored.csv")
+    owencat("calibrate answers.csv --carry site --no-diagnostics --out free.csv")
+    summary = json.loads(owencat("link free.csv old.csv --merge --out linked.csv --json").out)
+    assert (summary["slope"], summary["intercept"]) == pytest.approx((1, 0.5), abs=0.1)
+    anchored, linked = oc.read_bank("anchored.csv"), oc.read_bank("linked.csv")
+    assert anchored.ids == linked.ids == (*old.ids, *IDS[9:])
+    assert np.array_equal(linked.a[:9], old.a)
+    assert linked.a == pytest.approx(anchored.a, abs=0.05)
+    assert linked.b == pytest.approx(anchored.b, abs=0.05)
+    assert "Anchors used" in owencat("link free.csv old.csv").out
+
+
+def test_the_report_shows_flagged_items_first_and_keeps_text_as_text(owencat):
+    table = pl.read_csv("answers.csv").select(*IDS[:4], "Site", (1 - pl.col("q9")).alias("<b>$x$"))
+    table.write_csv("odd.csv")
+    owencat("calibrate odd.csv --group site --report report.html")
+    page = Path("report.html").read_text("utf-8")
+    assert "<b>" not in page
+    assert page.count("<svg") == 5
+    assert page.split("<figcaption>")[1].startswith("&lt;b&gt;$x$: abler people do worse")
+    assert "owencat calibrate odd.csv --group site" in page
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--group sites", "no column 'sites'"),
+        ("--group site --reference 2", "nobody's Site is '2'"),
+        ("--reference 1", "reference needs group"),
+        ("--metric 1.7", "only for reading an anchor bank"),
+        ("--statistics answers.csv", "would overwrite"),
+        ("--statistics bank.csv", "would overwrite"),
+        ("--report report.txt", "must end in .html"),
+        ("--no-diagnostics --group site", "need the diagnostics"),
+        ("--questions answers.csv", "answers.csv"),
+        ("--model 5pl", "model = '5pl'"),
+    ],
+)
+def test_bad_input_is_refused_and_nothing_is_written(owencat, flags, message):
+    assert message in owencat(f"calibrate answers.csv --out bank.csv {flags}", status=2).err
+    assert [path.name for path in Path().iterdir()] == ["answers.csv"]
+
+
+@pytest.mark.parametrize("blanks", ["--missing 8", "--omitted 8 --omits wrong"])
+@pytest.mark.parametrize("model", ["rasch", "2pl", "3pl"])
+def test_sat12s_last_item_is_miskeyed(owencat, shared, blanks, model):
+    path = shared / "data/responses/mirt_SAT12_raw.csv"
+    printed = owencat(f"calibrate --json --model {model} --key {SAT12_KEY} {blanks}", path)
+    keys = [flag for flag in json.loads(printed.out)["flags"] if flag["flag"] == "key"]
+    assert [flag["item"] for flag in keys] == ["Item.32"]
+    assert "choose 3 " in keys[0]["cause"]
+
+
+def test_a_long_file_of_options_gives_the_same_tables_as_a_wide_one(shared):
+    wide = pl.read_csv(shared / "data/responses/mirt_SAT12_raw.csv").with_row_index("id")
+    long = wide.unpivot(index="id", variable_name="item", value_name="response")
+    one, other = (oc.calibrate(t, key=SAT12_KEY, missing=[8]).diagnostics for t in (wide, long))
+    assert one.flags.equals(other.flags)
+    assert one.options["r"].to_list() == pytest.approx(other.options["r"].to_list())
