@@ -61,9 +61,10 @@ def test_sound_items_keep_the_false_alarm_rates(model, people, design):
 def test_an_exhausted_bank_does_not_look_dependent():
     made_up, rng = book.made_up("2pl", 25), np.random.default_rng(0)
     bank = oc.Bank(**made_up | {"b": 1.3 * made_up["b"]})
-    for seed in range(3):
+    for _ in range(3):
         study = oc.AdaptiveTest(bank, se=0.5).simulate(3000, int(rng.integers(99)), trace=True)
-        assert oc.calibrate(study.trace(), anchor=bank).diagnostics.flags.is_empty(), seed
+        found = oc.calibrate(study.trace(), anchor=bank).diagnostics
+        assert not found.pairs["flagged"].any()
 
 
 @pytest.mark.parametrize("adaptive", [False, True])

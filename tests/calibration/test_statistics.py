@@ -22,6 +22,7 @@ def as_items(bank, model=None):
 @pytest.mark.parametrize(("model", "spent"), [("2pl", 2), ("graded", 4), ("gpcm", 4)])
 def test_s_x2_matches_a_listing_of_every_pattern(model, spent):
     made_up = book.made_up(model, 5) | {"a": np.linspace(0.5, 0.9, 5)}
+    made_up["b"] /= 2  # No cell is then thin enough to be pooled.
     rng = np.random.default_rng(1)
     scores = book.answers(made_up, rng.normal(size=30_000), rng)
     result = oc.calibrate(scores, model)

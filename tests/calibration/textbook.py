@@ -52,6 +52,27 @@ def posterior(items, scores):
     return mass / mass.sum(axis=1, keepdims=True)
 
 
+def log_marginals(items, scores, sd=1, nodes=121):
+    """The logarithm of each pattern's chance in a population of N(0, sd)."""
+    z = np.linspace(-7, 7, nodes)
+    table = chances(items, sd * z)
+    likelihood = np.ones((nodes, len(scores)))
+    for item, given in enumerate(scores.T):
+        likelihood *= np.where(given >= 0, table[:, item, given], 1)
+    return np.log(np.average(likelihood, axis=0, weights=np.exp(-(z**2) / 2)))
+
+
+def derivatives(function, point, step=1e-3):
+    """The gradient and the Hessian, by central differences."""
+    nudges = step * np.eye(len(point))
+
+    def gradient(at):
+        return np.array([function(at + n) - function(at - n) for n in nudges]) / (2 * step)
+
+    bends = [gradient(point + n) - gradient(point - n) for n in nudges]
+    return gradient(point), np.array(bends) / (2 * step)
+
+
 def s_x2(items, scores, item):
     """By listing every pattern, and with no pooling: the statistic and its cells' df."""
     table = chances(items, GRID)

@@ -17,6 +17,7 @@ from owencat.core.bank import MODELS, Bank
 
 FEWEST_ANSWERS = 50
 _DEGREE = 4
+_AT_ONCE = 64
 _NUDGE = 1e-6
 _NO_TEST = (np.nan, np.nan)
 
@@ -110,6 +111,16 @@ def _score_test(total: Floats, variance: Floats) -> tuple[float, float]:
     return (((left @ axes[:, new]) ** 2 / sizes[new]).sum(), new.sum()) if new.any() else _NO_TEST
 
 
+def _averages(values: Floats, mass: Floats) -> Floats:
+    """values @ mass.T, in products too small for BLAS to share between threads.
+
+    On a busy machine, waiting for those threads takes ten times as long as the work.
+    """
+    whole = len(mass) - len(mass) % _AT_ONCE
+    blocks = mass[:whole].reshape(-1, _AT_ONCE, mass.shape[1]) @ values.T
+    return np.hstack([blocks.reshape(whole, len(values)).T, values @ mass[whole:].T])
+
+
 def item_fit(posteriors: Posteriors, estimated: Estimated) -> ItemFit:
     """One pass over the answers, an item at a time."""
     bank, grid = posteriors.bank, posteriors.grid
@@ -135,7 +146,9 @@ def item_fit(posteriors: Posteriors, estimated: Estimated) -> ItemFit:
         for score, places in posteriors.answers_to(item):
             takers, gap = posteriors.people[places], gaps[score]
             mass, weights = posteriors.mass.take(takers, axis=0), posteriors.weights[takers]
-            means = np.vstack([gap, gap**2, gap * grid, spread, possible / chances[score]]) @ mass.T
+            means = _averages(
+                np.vstack([gap, gap**2, gap * grid, spread, possible / chances[score]]), mass
+            )
             means[2] -= means[0] * posteriors.theta[takers]
             means[2] /= np.sqrt(posteriors.variance[takers])
             residuals[places] = means[:4].T

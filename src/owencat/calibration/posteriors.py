@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
+from scipy import sparse, special
 
 from owencat.core.arrays import Floats, Integers
 from owencat.core.bank import Bank
@@ -63,8 +63,7 @@ class Posteriors:
         lengths = np.diff(answers.starts)
         self.weights: Floats = (lengths > 0) * (1.0 if answers.weights is None else answers.weights)
         self.grid = _grid(bank, int(lengths.max()), mean, sd)
-        self.prior = np.exp(-0.5 * ((self.grid - mean) / sd) ** 2)
-        self.prior /= self.prior.sum()
+        self.prior: Floats = special.softmax(-0.5 * ((self.grid - mean) / sd) ** 2)
         self.logs = floored_logs(bank, self.grid)
         self._firsts = category_starts(bank)
         cells = self._firsts[self.items] + self.scores
