@@ -61,7 +61,9 @@ class Posteriors:
         self.bank, self.sd, self.starts = bank, sd, answers.starts
         self.people, self.items, self.scores = owners(answers), answers.items, answers.scores
         lengths = np.diff(answers.starts)
-        self.weights: Floats = (lengths > 0) * (1.0 if answers.weights is None else answers.weights)
+        self.weights: Floats = np.where(
+            lengths, 1.0 if answers.weights is None else answers.weights, 0
+        )
         self.grid = _grid(bank, int(lengths.max()), mean, sd)
         self.prior: Floats = special.softmax(-0.5 * ((self.grid - mean) / sd) ** 2)
         self.logs = floored_logs(bank, self.grid)

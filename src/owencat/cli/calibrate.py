@@ -1,23 +1,22 @@
 """`owencat calibrate`."""
 
-import shlex
-import sys
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from owencat.calibrating import ANCHOR_OPTIONS, calibrate
 from owencat.calibration.diagnostics import Diagnosing
 from owencat.calibration.fit import Calibrating
+from owencat.calibration.result import Calibration
 from owencat.calibration.tables import frame_table, parameter_table, summary_table
 from owencat.cli.options import add_options, given
-from owencat.cli.show import print_json, print_table
-from owencat.core.errors import InputError, printable
+from owencat.cli.reporting import check_report, command_of, say_written, show, write_report
+from owencat.cli.show import print_json
+from owencat.core.errors import InputError
 from owencat.files.bank_output import write_bank
 from owencat.files.banks import BankOptions
 from owencat.files.guard import Output
 from owencat.files.output import check_output, write_table
 from owencat.files.responses import ResponseOptions
-from owencat.reports.page import check_report
-from owencat.studies.display import Table
 
 ROWS_SHOWN = 20
 
@@ -48,12 +47,6 @@ def configure(parser: ArgumentParser) -> None:
     add_options(parser, "reading the anchor bank", BankOptions, skip=unwanted)
 
 
-def show(table: Table) -> None:
-    """A table, unless it has no rows."""
-    if table.rows:
-        print_table(table.title, table.header, table.rows, table.digits)
-
-
 def run(args: Namespace) -> None:
     """Calibrate, write the bank, and then see how well it fits."""
     options = {name: value for name, value in vars(args).items() if name in ANCHOR_OPTIONS}
@@ -63,33 +56,31 @@ def run(args: Namespace) -> None:
         raise InputError("--report, --statistics, --group and --sample need the diagnostics")
     for path in filter(None, (args.out, args.statistics)):
         check_output(path)
-    if args.report:
-        check_report(args.report)
-    written = (args.out, args.statistics, args.report)
+    check_report(args)
 
     result = calibrate(args.responses, anchor=args.anchor, questions=args.questions, **options)
     if args.out:
         write_bank(result.bank, args.out)
-    diagnostics = None if args.no_diagnostics else result.diagnostics
-    title = f"Calibration of {args.responses}"
     if args.statistics:
         write_table(result.diagnostics.items, args.statistics)
-    if args.report:
-        from owencat.reports.calibration import calibration_page
-
-        command = shlex.join(["owencat", *sys.argv[1:]])
-        calibration_page(result, title, command).write(args.report)
+    title = f"Calibration of {Path(args.responses).name}"
     if args.json:
-        print_json(result.summary(diagnostics is not None))
-        return
-    if not args.out:
-        show(parameter_table(result.bank, result.estimated, ROWS_SHOWN))
-    show(summary_table(title, result, diagnostics))
+        print_json(result.summary(not args.no_diagnostics))
+    else:
+        _show(args, title, result)
+    for path in filter(None, (args.out, args.statistics)):
+        say_written(args, path)
+    command = command_of("calibrate", args, statistics=None, no_diagnostics=None)
+    write_report(args, result, title=title, command=command)
+
+
+def _show(args: Namespace, title: str, result: Calibration) -> None:
+    diagnostics = None if args.no_diagnostics else result.diagnostics
+    tables, remarks = [summary_table(title, result, diagnostics)], []
     if diagnostics:
-        show(frame_table("Items to look at", diagnostics.flags, ROWS_SHOWN))
-        remarks = diagnostics.notes + (["No item is flagged."] * diagnostics.flags.is_empty())
-        print("", *map(printable, remarks), sep="\n")
-    for path in filter(None, written):
-        print(f"Wrote {path}")
+        tables.append(frame_table("Items to look at", diagnostics.flags, ROWS_SHOWN))
+        remarks = diagnostics.notes + ["No item is flagged."] * diagnostics.flags.is_empty()
     if not args.out:
-        print("Give --out FILE to keep the bank.")
+        tables.insert(0, parameter_table(result.bank, result.estimated, ROWS_SHOWN))
+        remarks.append("Give --out FILE to keep the bank.")
+    show(tables, remarks)

@@ -5,8 +5,9 @@ from argparse import ArgumentParser, Namespace
 from owencat.calibrating import link
 from owencat.calibration.linking import Linking
 from owencat.calibration.tables import frame_table, link_table
-from owencat.cli.calibrate import ROWS_SHOWN, show
+from owencat.cli.calibrate import ROWS_SHOWN
 from owencat.cli.options import add_options, given
+from owencat.cli.reporting import say_written, show
 from owencat.cli.show import print_json
 from owencat.core.errors import InputError
 from owencat.files.bank_output import write_bank
@@ -39,8 +40,9 @@ def run(args: Namespace) -> None:
         write_bank(result.merged if args.merge else result.bank, args.out)
     if args.json:
         print_json(result.summary())
-        return
-    show(link_table(f"Link of {args.bank} to {args.base}", result))
-    show(frame_table("Anchors, the largest gap first", result.anchors, ROWS_SHOWN))
+    else:
+        title = f"Link of {args.bank} to {args.base}"
+        anchors = frame_table("Anchors, the largest gap first", result.anchors, ROWS_SHOWN)
+        show([link_table(title, result), anchors])
     if args.out:
-        print(f"\nWrote {args.out}")
+        say_written(args, args.out)

@@ -1,8 +1,10 @@
 """Any result as a page."""
 
+from owencat.calibration.result import Calibration
 from owencat.core.bank import Bank
 from owencat.core.errors import InputError
 from owencat.files.output import Destination
+from owencat.reports.calibration import calibration_page
 from owencat.reports.other_pages import bank_page, comparison_page, reproduction_page
 from owencat.reports.page import check_report
 from owencat.reports.study_page import study_page
@@ -17,7 +19,7 @@ _TITLES = {"simulate": "Simulation", "replay": "Replay", "score": "Scores"}
 
 
 def report(
-    result: Study | Agreement | Comparison | BankCheck | Bank | Reproduction,
+    result: Study | Agreement | Comparison | BankCheck | Bank | Reproduction | Calibration,
     path: Destination,
     *,
     title: str = "",
@@ -52,6 +54,8 @@ def report(
         page = bank_page(result, title or "Bank check", command)
     elif isinstance(result, Reproduction):
         page = reproduction_page(result, title or "The papers' figures and ours", command)
+    elif isinstance(result, Calibration):
+        page = calibration_page(result, title or "Calibration", command)
     else:
         raise InputError(f"there is no report for a {type(result).__name__}")
     page.write(path)
