@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,11 +26,13 @@ from owencat.files.answers import BLANK, ZERO, Answers
 from owencat.files.banks import BankOptions, read_bank
 from owencat.files.headers import NO_VALUE, fold
 from owencat.files.item_names import match_items
-from owencat.files.marking import mark
+from owencat.files.marking import are_options, mark
 from owencat.files.responses import ResponseOptions, _weights, _without_gaps, gather, read_responses
 from owencat.files.tables import is_path
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from numpy.typing import NDArray
 
 ANCHOR_OPTIONS = ("metric", "columns", "where")
@@ -50,7 +53,8 @@ def calibrate(
     Args:
         anchor: a bank whose items are held fixed, so that the others come out on its scale.
             `metric`, `columns` and `where` say how to read it.
-        questions: a table whose other columns are carried into the bank, by id.
+        questions: a table whose other columns are carried into the bank, by id. Its `key`
+            column marks answers that are options, and so does the anchor's.
     """
     reading = {name: options.pop(name) for name in ANCHOR_OPTIONS if name in options}
     if reading and anchor is None:
@@ -60,11 +64,14 @@ def calibrate(
     if isinstance(asked.group, str):
         how_read = how_read.model_copy(update={"carry": (*how_read.carry, asked.group)})
     known = None if anchor is None else read_bank(anchor, keep_uncalibrated=True, **reading)
-    answers, choices = _read(responses, how_read)
+    sheet = None if questions is None else read_bank(questions, keep_uncalibrated=True)
+    answers, choices = _read(responses, how_read, [bank for bank in (known, sheet) if bank])
     if known is not None:
         answers = replace(answers, item_ids=_spelt_as(answers.item_ids, known))
     groups = _groups(answers, asked)
-    sheet = None if questions is None else _questions(questions, answers.item_ids, known)
+    if sheet is not None:
+        name = str(questions) if is_path(questions) else "questions"
+        sheet = _questions(sheet, name, answers.item_ids, known)
     found = fit(answers, settings, known)
     fixed = {name for name, a in zip(known.ids, known.a, strict=True) if a} if known else set()
     new = tuple(n for n in answers.item_ids if n not in fixed and n not in found.left_out)
@@ -80,7 +87,7 @@ def calibrate(
             _estimated(bank, settings, fixed),
             (found.mean, found.sd),
             groups,
-            choices and choices._replace(item_ids=answers.item_ids),
+            choices()._replace(item_ids=answers.item_ids) if choices else None,
             found.left_out,
             asked.sample,
         )
@@ -122,17 +129,42 @@ def _spelt_as(names: tuple[str, ...], bank: Bank) -> tuple[str, ...]:
     return spelt if len(set(spelt)) == len(names) else names
 
 
-def _read(source: Any, settings: ResponseOptions) -> tuple[Responses, Choices | None]:
-    """The scores, and the options that were chosen if there is a key."""
-    if isinstance(source, Responses) or settings.key is None:
-        return read_responses(source, **dict(settings)), None
-    answers = gather(source, None, settings)
+def _read(
+    source: Any, settings: ResponseOptions, tables: list[Bank]
+) -> tuple[Responses, Callable[[], Choices] | None]:
+    """The scores, and a way to get the options that were chosen if there is a key."""
+    if isinstance(source, Responses):
+        return source, None
+    answers, in_memory = gather(source, None, settings), not is_path(source)
+    keys = _keys(tables, "key" if settings.key is None else settings.key, answers.item_ids)
+    if keys and settings.key is None:
+        keyed = np.array([keys.get(name, "-") != "-" for name in answers.item_ids])
+        if are_options(answers, keyed, settings, in_memory):
+            notice(f"{answers.table.name}: the answers are options, marked by the key column")
+        else:
+            keys = {}
+    if keys:
+        settings = settings.model_copy(update={"key": keys})
     weights = _weights(answers, settings)
-    scores = mark(answers, None, settings, in_memory=not is_path(source))
+    scores = mark(answers, None, settings, in_memory)
     marked = Responses(
         answers.item_ids, answers.items, scores, answers.starts, answers.people, weights
     )
-    return _without_gaps(marked), _choices(answers, scores, settings)
+    choices = None if settings.key is None else partial(_choices, answers, scores, settings)
+    return _without_gaps(marked), choices
+
+
+def _keys(tables: list[Bank], column: Any, ids: tuple[str, ...]) -> dict[str, str]:
+    """These items' keys from the tables' column of that name. A later table's key wins."""
+    keys: dict[str, str] = {}
+    for table in tables if isinstance(column, str) else ():
+        for name, texts in table.attributes.items():
+            if fold(name) == fold(column):
+                places = match_items(ids, table.ids)
+                for item, place in zip(ids, places, strict=True):
+                    if place >= 0:
+                        keys[item] = texts[place] or keys.get(item, "-")
+    return keys
 
 
 def _choices(answers: Answers, scores: NDArray[np.int8], settings: ResponseOptions) -> Choices:
@@ -168,12 +200,10 @@ def _groups(answers: Responses, asked: Diagnosing) -> Groups | None:
     return Groups.of(column.set(blank, None), answers.weights, asked.reference)
 
 
-def _questions(source: Any, ids: tuple[str, ...], anchor: Bank | None) -> Bank:
+def _questions(sheet: Bank, name: str, ids: tuple[str, ...], anchor: Bank | None) -> Bank:
     """The table's own columns, under the ids that the bank will have."""
-    sheet = read_bank(source, keep_uncalibrated=True)
     wanted = tuple(dict.fromkeys((*(anchor.ids if anchor else ()), *ids)))
     places = match_items(sheet.ids, wanted)
-    name = source if is_path(source) else "questions"
     if max(places) < 0:
         raise InputError(
             f"{name}: no id is an item of the responses. It has {some(sheet.ids)}; they have "

@@ -1,5 +1,6 @@
 """calibrate, link and score --person-fit, as a user runs them."""
 
+import io
 import json
 from pathlib import Path
 
@@ -31,7 +32,7 @@ def owencat(tmp_path, monkeypatch, capsys):
     return run
 
 
-def test_the_bank_is_taken_by_other_commands_with_no_flags(owencat):
+def test_the_commands_write_what_python_gives(owencat):
     command = "calibrate answers.csv --group site --out bank.csv --statistics items.csv --json"
     summary = json.loads(owencat(command).out)
     assert summary["converged"] is True
@@ -58,6 +59,47 @@ def test_questions_are_carried_by_id(owencat):
     assert bank.b == pytest.approx(ITEMS["b"][:, 0] - 0.5, abs=0.4)
     assert "no row for q3" in printed.err
     assert "not in the responses: q99" in printed.err
+
+
+@pytest.mark.parametrize(
+    ("options", "column", "flags"),
+    [("ABCD", "Key", ""), ("1234", "key", ""), ("ABCD", "right", "--key right")],
+)
+def test_a_question_sheet_marks_a_pilot_and_becomes_an_adaptive_test(
+    owencat, monkeypatch, options, column, flags
+):
+    right, rng = pl.read_csv("answers.csv")[IDS], np.random.default_rng(1)
+    key, names = rng.integers(4, size=12), np.array(list(options))
+    chosen = (key + (1 - right.to_numpy()) * rng.integers(1, 4, right.shape)) % 4
+    pl.DataFrame(names[chosen].tolist(), IDS, orient="row").write_csv("pilot.csv")
+    right.write_csv("marked.csv")
+    sheet = {"id": IDS, "question": [f"What is {name}?" for name in IDS], "options": "w|x|y|z"}
+    pl.DataFrame(sheet | {column: names[key]}).reverse().write_csv("questions.csv")
+    owencat(f"calibrate pilot.csv --questions questions.csv --out bank.csv {flags}")
+    owencat("calibrate marked.csv --questions questions.csv --out same.csv")
+    assert Path("bank.csv").read_text() == Path("same.csv").read_text()
+    again = json.loads(owencat(f"calibrate pilot.csv --anchor bank.csv --json {flags}").out)
+    assert (again["mean"], again["sd"]) == pytest.approx((0, 1), abs=0.01)
+    if not flags:
+        monkeypatch.setattr("sys.stdin", io.StringIO("A\n" * 5))
+        printed = owencat("take bank.csv --max-items 5")
+        assert (printed.out + printed.err).count("What is q") == 5
+
+
+@pytest.mark.parametrize("model", ["rasch", "3pl", "graded", "gpcm"])
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet", "json"])
+def test_a_bank_of_any_model_reads_back_as_it_was_fitted(owencat, model, suffix):
+    rng = np.random.default_rng(0)
+    scores = book.answers(book.made_up(model, 12), rng.normal(size=200), rng)
+    scores[:, 0], scores[:, 1], scores[:, 2] = scores.max(), 0, scores[:, 2] > 0
+    pl.DataFrame(scores, IDS, orient="row").write_csv("pilot.csv")
+    owencat(f"calibrate pilot.csv --model {model} --no-diagnostics --out bank.{suffix}")
+    fitted, read = oc.calibrate("pilot.csv", model).bank, oc.read_bank(f"bank.{suffix}")
+    assert oc.score(read, "pilot.csv").theta == pytest.approx(oc.score(fitted, "pilot.csv").theta)
+    assert json.loads(owencat(f"bank check bank.{suffix} --json").out)["selectable"] == 10
+    if suffix == "csv":
+        for command in ("simulate", "compare", "replay {0} pilot.csv", "link {0} {0}"):
+            owencat(command.format("bank.csv") if "{" in command else f"{command} bank.csv")
 
 
 def test_anchors_and_a_link_agree_on_new_items(owencat):

@@ -112,6 +112,18 @@ def test_pilot_blocks_get_s_x2_from_the_common_items():
     assert "20 common items, from the 891 people" in found.notes[0]
 
 
+def test_pilot_blocks_that_went_to_unlike_groups_do_not_stop_summed_scores():
+    made_up, rng = book.made_up("2pl", 36), np.random.default_rng(0)
+    theta = rng.normal(size=2000)
+    scores, later = book.answers(made_up, theta, rng), theta + rng.normal(0, 2, 2000) > 0
+    scores[later, 30:33] = scores[~later, 33:] = -1
+    found, common = oc.calibrate(scores).diagnostics, scores[:, :30]
+    totals = common.sum(axis=1)
+    assert found.alpha == approx(30 / 29 * (1 - common.var(axis=0).sum() / totals.var()))
+    assert found.items["s_x2_p"].fill_null(0).min() > 1e-3
+    assert found.items["rest_r"][35] == approx(np.corrcoef(scores[later, 35], totals[later])[0, 1])
+
+
 @pytest.mark.parametrize(
     ("length", "cause"), [(8, "too few items are common"), (18, "depends on their ability")]
 )
@@ -141,6 +153,13 @@ def test_odd_items_and_a_tiny_class_are_named_and_do_not_crash():
     assert found.flags.filter(flag="unestimated")["item"].to_list() == ["1", "2"]
     assert found.items["curve_p"].count() == len(found.pairs) == len(found.dif) == 0
     assert len(found.notes) == 3
+
+
+def test_new_items_with_few_answers_are_flagged_and_anchors_are_not():
+    made_up, scores, _ = sitting("2pl", 12, 500)
+    scores[19:, [0, 10]] = scores[20:, 11] = -1
+    flags = oc.calibrate(scores, anchor=oc.Bank(**made_up).subset(range(9))).diagnostics.flags
+    assert flags.filter(flag="few").rows() == [("11", "few", "estimated from only 19 answers")]
 
 
 def test_person_fit_is_snijders_statistic():

@@ -23,6 +23,7 @@ from owencat.core.responses import Responses
 
 LARGE_RMSD = 0.03
 FLAT_SLOPE = 0.2
+FEW_ANSWERS = 20
 DEFAULT_SAMPLE = 2_000_000
 
 
@@ -138,6 +139,14 @@ class Diagnostics:
         return self.curves.rmsd / (self.bank.categories - 1)
 
     @cached_property
+    def _counts(self) -> Floats:
+        """Items × categories, of everyone."""
+        everyone, width = self._everyone, int(self.bank.categories.max())
+        weights = None if everyone.weights is None else everyone.weights[owners(everyone)]
+        cells = everyone.items * width + everyone.scores
+        return np.bincount(cells, weights, len(self.bank) * width).reshape(-1, width).astype(float)
+
+    @cached_property
     def flags(self) -> pl.DataFrame:
         """A row for each reason to look at an item, the gravest kinds first."""
         ids, found = self.bank.ids, []
@@ -146,9 +155,14 @@ class Diagnostics:
                 cause = f"abler people choose {row['option']} (r = {row['r']:.2f})"
                 found.append((row["item"], "key", cause))
         found += [(name, "unestimated", reason) for name, reason in self._left_out.items()]
+        people = self._counts.sum(axis=1)
+        few = self._estimated.thresholds & (people < FEW_ANSWERS - 0.5)
+        for item in sorted(np.flatnonzero(few), key=people.__getitem__):
+            found.append((ids[item], "few", f"estimated from only {people[item]:.0f} answers"))
         metric = self.bank.metric
         slopes = self.bank.a * (OGIVE_CONSTANT if metric == "normal" else metric)
-        for item in sorted(np.flatnonzero(slopes * self._sd < FLAT_SLOPE), key=slopes.__getitem__):
+        flat = (slopes * self._sd < FLAT_SLOPE) & ~few
+        for item in sorted(np.flatnonzero(flat), key=slopes.__getitem__):
             cause = "abler people do worse" if slopes[item] < 0 else "barely related to ability"
             found.append((ids[item], "slope", f"{cause} (a = {self.bank.a[item]:.2f})"))
         if self.dif is not None:
@@ -169,17 +183,13 @@ class Diagnostics:
     @cached_property
     def items(self) -> pl.DataFrame:
         """A row an item, in bank order. What could not be computed is null."""
-        bank, everyone, curves = self.bank, self._everyone, self.curves
-        weights = None if everyone.weights is None else everyone.weights[owners(everyone)]
-        width = int(bank.categories.max())
-        cells = everyone.items * width + everyone.scores
-        counts = np.bincount(cells, weights, len(bank) * width).reshape(-1, width).astype(float)
+        bank, counts, curves = self.bank, self._counts, self.curves
         s_x2, df, p = self._common.s_x2(self._estimated.counts(bank))
         table = pl.DataFrame(
             {
                 "item": bank.ids,
                 "people": counts.sum(axis=1).round(),
-                "mean": ratio(counts @ np.arange(width), counts.sum(axis=1)),
+                "mean": ratio(counts @ np.arange(counts.shape[1]), counts.sum(axis=1)),
                 "rest_r": self._common.rest_correlations(),
                 "infit": curves.infit,
                 "outfit": curves.outfit,

@@ -14,6 +14,7 @@ COMMON_SHARE = 0.8
 HIGHEST_TOTAL = 1000
 _FEWEST_ITEMS = 3
 _SMALLEST_CELL = 1.0
+_EVERYONE = 0.99  # With so many, ability cannot have chosen who finished the common items.
 _TAILORED = 0.2  # in SDs of the scores
 
 
@@ -36,7 +37,7 @@ class CommonItems:
         self.obstacle = None
         if self.items.sum() < _FEWEST_ITEMS or 2 * takers[self.items].sum() < takers.sum():
             self.obstacle = "too few items are common to most people"
-        elif self._is_tailored(takers):
+        elif self.weights.sum() < _EVERYONE * weights.sum() and self._is_tailored(takers):
             self.obstacle = "which items people got depends on their ability"
         self.is_form = self.obstacle is None
         if self.is_form and 2 * self.weights.sum() < weights.sum():
@@ -64,14 +65,15 @@ class CommonItems:
         return float(count / (count - 1) * (1 - ratio(parts, whole)))
 
     def rest_correlations(self) -> Floats:
-        """Of each item with the share of points that a person won on their other items."""
+        """Of each item with the share of points that a person won on their other common items."""
         posteriors = self.posteriors
         bank, people, items = posteriors.bank, posteriors.people, posteriors.items
         if not self.is_form:
             return np.full(len(bank), np.nan)
-        own, most = posteriors.scores.astype(float), bank.categories[items] - 1
+        own, common = posteriors.scores.astype(float), self.items[items]
+        won, most = own * common, (bank.categories[items] - 1) * common
         others = np.bincount(people, most)[people] - most
-        rest = (np.bincount(people, own)[people] - own) / np.maximum(others, 1)
+        rest = (np.bincount(people, won)[people] - won) / np.maximum(others, 1)
         weights = posteriors.weights[people] * (others > 0)
         count = np.bincount(items, weights, len(bank))
         x, y, xx, yy, xy = (

@@ -28,7 +28,7 @@ def configure(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("growing a bank")
     text = "hold this bank's items fixed, and put the others on its scale"
     group.add_argument("--anchor", metavar="BANK", help=text)
-    text = "a table whose other columns are carried into the bank, by id"
+    text = "carry this table's columns into the bank, by id; its key column marks chosen options"
     group.add_argument("--questions", metavar="FILE", help=text)
     add_options(parser, "diagnostics", Diagnosing)
     group = parser.add_argument_group("output")

@@ -74,6 +74,17 @@ def mark(
     return scores
 
 
+def are_options(answers: Answers, items: Flags, settings: ResponseOptions, in_memory: bool) -> bool:
+    """Whether the answers to these right-or-wrong items are still to be marked."""
+    meanings, found = _meanings(answers, settings, in_memory), False
+    for _, tokens, places in answers.blocks():
+        values = np.where(items[places], meanings.take(tokens), NOT_PRESENTED)
+        if (values == 0).any():
+            return False
+        found |= bool(((values > 1) | (values == _UNREADABLE)).any())
+    return found
+
+
 def _meanings(answers: Answers, settings: ResponseOptions, in_memory: bool) -> Integers:
     """For each token, the number that it is, or what else it stands for."""
     vocabulary = answers.vocabulary

@@ -30,6 +30,7 @@ _POINTS = 10
 _KINDS = {
     "key": "The key may be wrong",
     "unestimated": "Could not be estimated, and will never be selected",
+    "few": "Too few answers to trust the parameters",
     "slope": "Flat or falling curve",
     "dif": "Functions differently between groups",
     "misfit": "Does not follow its curve",
