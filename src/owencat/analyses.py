@@ -21,7 +21,8 @@ from owencat.studies.tasks import Task
 
 MOST_COMPARED = 100
 MOST_PAIRED = 10_000_000
-_PEOPLE_FOR_SAVING = 10_000
+# A large bank needs long tests to match it, but its share saved hardly moves with their length.
+_PEOPLE_FOR_SAVING, _FOR_A_LARGE_BANK, _LARGE_BANK = 10_000, 2000, 2000
 
 
 def compare(
@@ -82,12 +83,15 @@ def _named(tests: Any) -> dict[str, AdaptiveTest]:
 def _saving(test: AdaptiveTest, study: Study, run: Simulating) -> Saving | None:
     abilities = study.true_theta
     assert abilities is not None
-    if len(abilities) > _PEOPLE_FOR_SAVING:
-        random = np.random.default_rng(study.seed)
-        abilities = random.choice(abilities, _PEOPLE_FOR_SAVING, replace=False)
+    people = _PEOPLE_FOR_SAVING if len(test.bank) <= _LARGE_BANK else _FOR_A_LARGE_BANK
+    if len(abilities) > people:
+        # Evenly through the ranks: the length turns on how many people are in the tails.
+        ranks = (np.arange(people) + 0.5) * len(abilities) / people
+        abilities = np.sort(abilities)[ranks.astype(np.int64)]
     if not np.ptp(abilities):
         return None
-    usable, truth = test.engine.constraints.usable, inputs.truth_from(run.truth, test.bank)
+    usable = test.engine.constraints.usable
+    truth = inputs.truth_from(run.truth, test.bank, test.given_metric)
     bank, truth = test.bank.subset(usable), truth and truth.subset(usable)
     return find_saving(bank, test.design, abilities, study.seed, truth, run.threads)
 

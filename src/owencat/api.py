@@ -40,6 +40,8 @@ class AdaptiveTest:
 
     def __init__(self, bank: Any, **options: Any) -> None:
         encoding = options.get("encoding")
+        self.given_metric = options.get("metric")
+        """The `metric` option, which also serves for a simulation's `truth`."""
         self.bank = inputs.bank_from(bank, options)
         self.design = inputs.design_from(options, encoding)
         self.engine = Engine(self.bank, self.design)
@@ -121,7 +123,7 @@ class AdaptiveTest:
         count = run.examinees or (len(population.values) if population.kind == "listed" else None)
         priors = inputs.priors_from(run.priors, None, count, self.design)
         count = count or (DEFAULT_EXAMINEES if run.priors is None else len(priors))
-        truth = inputs.truth_from(run.truth, self.bank)
+        truth = inputs.truth_from(run.truth, self.bank, self.given_metric)
         task = Task(
             SIMULATE,
             count,

@@ -94,11 +94,17 @@ def population_from(source: Any) -> Population:
     return Population.listed(read_abilities(source))
 
 
-def truth_from(source: Any, bank: Bank) -> Bank | None:
+def truth_from(source: Any, bank: Bank, metric: Any = None) -> Bank | None:
     """The bank that simulated answers follow, in the order of the one that the test believes."""
     if source is None:
         return None
-    truth = bank_from(source, {})
+    try:
+        truth = bank_from(source, {"metric": metric} if metric else {})
+    except InputError as error:
+        try:
+            truth = bank_from(source, {})  # It may state another metric of its own.
+        except InputError:
+            raise error from None
     if truth.ids != bank.ids:
         if absent := [name for name in bank.ids if name not in truth.positions]:
             raise InputError(f"truth lacks the items {some(absent)}")

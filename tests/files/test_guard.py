@@ -109,6 +109,11 @@ def test_two_outputs_are_two_files(command, capsys):
     assert_refused(command, capsys)
 
 
+def test_an_empty_name_is_not_taken_for_no_output(capsys):
+    assert main(["simulate", "urry-a", "--out", ""]) == 2
+    assert "is empty" in capsys.readouterr().err
+
+
 def test_an_export_spares_the_database_and_the_bank(capsys):
     pytest.importorskip("sqlalchemy")
     Path("owencat.db").touch()

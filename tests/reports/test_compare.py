@@ -146,3 +146,25 @@ def test_the_command(folder, capsys, words, lengths):
 def test_the_command_refuses(folder, capsys, words, cause):
     assert main(f"compare {words}".split()) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_the_metric_that_is_given_serves_for_a_truth_that_states_none(tmp_path):
+    path, b = tmp_path / "bare.csv", np.linspace(-2, 2, 20)
+    path.write_text("a,b\n" + "".join(f"1.5,{value}\n" for value in b))
+    test = oc.AdaptiveTest(path, metric=1, max_items=5)
+    own = test.simulate(200, seed=1).theta
+    assert np.array_equal(test.simulate(200, seed=1, truth=path).theta, own)
+    assert oc.compare([test], 200, seed=1, truth=path).savings
+    steeper = oc.Bank(1.5, b, metric=1.7)
+    oc.write_bank(steeper, tmp_path / "stated.csv")
+    found = test.simulate(200, seed=1, truth=tmp_path / "stated.csv").theta
+    assert np.array_equal(found, test.simulate(200, seed=1, truth=steeper).theta)
+    assert not np.array_equal(found, own)
+    with pytest.raises(oc.InputError, match="never guessed"):
+        oc.AdaptiveTest(steeper).simulate(5, truth=path)
+
+
+def test_a_sample_of_many_people_has_the_whole_populations_validity():
+    test = oc.AdaptiveTest("urry-b", max_items=1)
+    (saving,) = oc.compare([test], 100_000, seed=1).savings.values()
+    assert saving.validity == pytest.approx(number_right_validity(test.bank), abs=3e-4)

@@ -33,6 +33,8 @@ def guarding(outputs: Iterable[str]) -> Iterator[None]:
     # Files that are not there yet have only names, and many disks ignore their letter case.
     places = [os.path.realpath(path).casefold() for path in paths]
     for number, path in enumerate(paths):
+        if not path:
+            raise InputError("the name of a file to write is empty")
         if places[number] in places[:number]:
             raise InputError(f"{path}: this would overwrite another output; give each its own name")
     token = _OUTPUTS.set(paths)

@@ -79,8 +79,8 @@ class Agreement:
         ]
         if self.filled:
             found.append(
-                "Unanswered items were simulated from each person's full-test score, which "
-                "raises the agreement further."
+                "Unanswered items were simulated from each person's full-test score, so the "
+                "agreement rests partly on the model."
             )
         return found
 

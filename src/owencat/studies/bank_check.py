@@ -19,7 +19,7 @@ EDGE = 6
 ABILITIES = np.arange(-10 * EDGE, 10 * EDGE + 1) / 10
 # Less information than this takes under a tenth off the variance of the prior N(0, 1).
 LEAST_INFORMATION = 1 / 9
-_CELLS = 1 << 22
+_CELLS = 1 << 20
 
 
 class CheckOptions(Options):

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _MOST_DESCRIBED = 4
+_FEW_PEOPLE = 100
 
 
 class Estimate(NamedTuple):
@@ -181,6 +182,8 @@ class Comparison:
             found = [_against(first, name, test.differences) for name, test in others]
         else:
             found = [self._least("rmse", "most accurate"), self._least("items", "shortest")]
+        if len(self.baseline) < _FEW_PEOPLE:
+            found.insert(0, f"With only {len(self.baseline)} examinees, all of this is rough.")
         for name, saving in self.savings.items():
             found.append(
                 f"The bank of “{name}”. {saving}" if len(self.savings) > 1 else str(saving)

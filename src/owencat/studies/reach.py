@@ -14,7 +14,7 @@ from owencat.studies.display import counted
 ROUGH_SE = 0.5
 """Of an SD of ability. Past it, a 95% interval spans two SDs."""
 _POINTS = 121
-_CELLS = 1 << 22
+_CELLS = 1 << 20
 _WORTH_SAYING = 0.01
 
 
