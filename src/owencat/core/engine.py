@@ -225,6 +225,7 @@ class Engine(Scorer):
             *(rules.first_item != NONE, rules.top > 1, strata > 1, index.rule >= records.RANDOM),
         ]
         rules.plain = not any(extras)
+        rules.foresee = rules.search == records.RAPID and index.rule < records.RANDOM
 
     def _strata(self, count: int, levels: int) -> Integers:
         """Equal bands of slope within each content level, the flattest first (Chang & Ying)."""

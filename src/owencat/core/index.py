@@ -9,6 +9,7 @@ from owencat.kernels import records
 from owencat.kernels.memory import Table
 from owencat.kernels.merit import find_peaks
 from owencat.kernels.records import Block, Index, Kind, Pool
+from owencat.kernels.tables import Peaks, most_information
 
 _KINDS_PER_BLOCK = 3
 # Nearly every choice comes from the steepest items, so the rows start thin and grow.
@@ -57,7 +58,13 @@ def _noise(bank: Bank, items: Integers, rule: int) -> Floats:
     noise: Floats = packed["noise"][items]
     if rule == records.FISHER:
         noise = own * np.where((model == GRADED) & (bank.metric != "normal"), 3, 1)
-    return np.where(model == GPCM, 4 * own / (bank.categories[items] - 1.0) ** 2, noise)
+    if len(credit := items[model == GPCM]):
+        steps, most = bank.thresholds[credit], np.empty(len(credit))
+        peaks = Peaks(count=len(credit), items=credit.astype(np.int64), most=most)
+        peaks.set(low=np.nanmin(steps, axis=1), high=np.nanmax(steps, axis=1))
+        most_information(pack(bank), peaks)
+        noise[model == GPCM] = noise_of(np.sqrt(most))
+    return noise
 
 
 def _even_bins(values: Floats, count: int) -> Integers:
@@ -154,8 +161,6 @@ def build_index(
     reference = cell_offset = float(np.quantile(noise, 0.05))
     if rule == records.DIFFICULTY:
         cell_offset = prior_sd**2 / 4
-    elif rule != records.FISHER and (bank.model[heads] == GPCM).any():
-        cell_offset = 0.0  # Their bounds need cells that are small beside v itself.
     index = Index(
         rule=rule,
         ogive=rule != records.FISHER or bank.metric == "normal",

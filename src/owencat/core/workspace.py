@@ -9,6 +9,7 @@ from owencat.kernels.records import (
     CELLS,
     GRID_POINTS,
     NONE,
+    STRETCH,
     Cell,
     Entry,
     Examinee,
@@ -21,6 +22,7 @@ from owencat.kernels.records import (
 _CELL_SLOTS = 2**17
 _ENTRIES = 2**21
 _ROW_BYTES = 2**25
+
 _LANES = 16
 _LARGE_BANK = 50_000
 
@@ -35,24 +37,27 @@ def new_workspace(rules: Rules) -> Workspace:
         "own_path": (rules.max_items + rules.pretest_items, Step.dtype),
         "scored": (rules.max_items, Step.dtype),
         "blocked": (items, np.int8),
-        "closed": (items, np.int8),
-        "marked": (items, np.int32),
+        "closed": (items + 1, np.int8),
+        "marked": (2 * items, np.int32),
+        "query": (1, Query.dtype),
         "answers": (items, np.int8),
         "level_counts": (rules.level_count, np.int32),
         "dry": (rules.level_count, np.int8),
         "sums": (row_length, np.float64),
-        "summed": (CELLS + 1, np.int32),
+        "summed": (rules.cell_points + 1, np.int32),
     }
     examinees = Table(Examinee, lanes, person=NONE, pending=NONE)
     for name, (length, dtype) in per_lane.items():
         examinees.point(name, np.zeros((lanes, length), dtype=dtype))
+    examinees.columns["closed"] += 1  # The end of a shortlist has the kind NONE.
     return Workspace(
         lanes=lanes,
         examinees=examinees,
-        query=Query(),
+        ranked=np.zeros(rules.top, dtype=np.int32),
+        queue=np.zeros(lanes, dtype=np.int32),
         cells=Table(Cell, _CELL_SLOTS),
         cell_capacity=_CELL_SLOTS,
-        entries=Table(Entry, _ENTRIES),
+        entries=Table(Entry, _ENTRIES + STRETCH),
         entry_capacity=_ENTRIES,
         rows=_aligned(rows * row_length, np.float32),
         row_of=np.zeros(categories, dtype=np.int32),
@@ -65,5 +70,5 @@ def new_workspace(rules: Rules) -> Workspace:
 
 def _aligned(length: int, dtype: Any) -> np.ndarray:
     """An array that starts on a cache line, so that no vector straddles two."""
-    room = np.empty(length + 16, dtype=dtype)
+    room = np.zeros(length + 16, dtype=dtype)
     return room[-room.ctypes.data % 64 // room.itemsize :][:length]

@@ -5,8 +5,8 @@ import math
 from owencat.kernels.chance import TIE, uniform
 from owencat.kernels.compiler import inline, kernel
 from owencat.kernels.eligibility import member
-from owencat.kernels.merit import block_bound, kind_bound, merit, most_factor, padded
-from owencat.kernels.records import DIFFICULTY, NONE, Block, Examinee, Pool, Rules, Workspace
+from owencat.kernels.merit import block_bound, kind_bound, merit, most_factor, polytomous_cap
+from owencat.kernels.records import DIFFICULTY, NONE, Block, Examinee, Pool, Query, Rules, Workspace
 
 
 @kernel
@@ -19,17 +19,19 @@ def _wins_tie(rules: Rules, who: Examinee, item: int, rival: int) -> bool:
 @inline
 def contend(rules: Rules, work: Workspace, who: Examinee, number: int, item: int) -> None:
     """Make an item of this kind the best so far, if it is. Every search decides through this."""
-    query = work.query
+    query = who.query
     value = merit(rules, work, rules.index.kinds[number], query.m_low, query.v_low)
-    if value > query.need or (value == query.need and _wins_tie(rules, who, item, query.item)):
-        query.need, query.item = value, item
+    need, best = query.need, query.item
+    if value == need and _wins_tie(rules, who, item, best):
+        best = item
+    # No branch, since the outcome cannot be predicted and takes long to arrive.
+    query.need, query.item = max(need, value), best ^ ((best ^ item) & -int(value > need))
 
 
 @kernel
-def _enlist(rules: Rules, work: Workspace, number: int) -> None:
+def _enlist(rules: Rules, work: Workspace, query: Query, number: int) -> None:
     """Keep the shortlist in order of bound. Once it is full, its last bound is the one to beat."""
-    query = work.query
-    bound = kind_bound(rules, work, rules.index.kinds[number])
+    bound = kind_bound(rules, work, query, rules.index.kinds[number])
     bound = max(bound + abs(bound) * 2e-7 + 1e-37, -1e38)  # still a bound in 32 bits
     if bound <= query.need:
         return
@@ -49,10 +51,10 @@ def _enlist(rules: Rules, work: Workspace, number: int) -> None:
 def scan(rules: Rules, work: Workspace, who: Examinee, first: int, stop: int) -> None:
     """Look at each of these kinds. Over a whole pool, this is Owen's full search."""
     for number in range(first, stop):
-        if work.query.filling:
-            _enlist(rules, work, number)
+        if who.query.filling:
+            _enlist(rules, work, who.query, number)
         elif not who.closed[number]:
-            item = member(rules, work, who, rules.index.kinds[number])
+            item = member(rules, work, who, number)
             if item != NONE:
                 contend(rules, work, who, number, item)
 
@@ -72,7 +74,7 @@ def _block_at(rules: Rules, row: Block, b: float) -> int:
 @kernel
 def search_blocks(rules: Rules, work: Workspace, who: Examinee, pool: Pool) -> None:
     """From the steepest row down, and in each row outward from the best difficulty M."""
-    index, query = rules.index, work.query
+    index, query = rules.index, who.query
     for number in range(pool.first_row, pool.stop_row):
         row, best_b = index.rows[number], query.m_low
         if index.rule != DIFFICULTY:
@@ -107,6 +109,6 @@ def search_blocks(rules: Rules, work: Workspace, who: Examinee, pool: Pool) -> N
                 ):
                     left = row.first - 1
     for number in range(pool.ungridded, pool.stop):
-        if padded(most_factor(index, query, index.kinds[number].noise)) * (1 + 1e-5) < query.need:
+        if polytomous_cap(index, query, index.kinds[number]) < query.need:
             break
         scan(rules, work, who, number, number + 1)

@@ -24,16 +24,16 @@ from owencat.kernels.records import (
     Rules,
     Workspace,
 )
-from owencat.kernels.shortlists import search_shortlists
+from owencat.kernels.shortlists import search_shortlists, search_together
 
 _ANY, _OWED = -1, -2  # In place of one level: any with room, or any that is short of its minimum.
 _SPARSE = 16  # A record with under 1/16 of the bank is quicker to read through than to search.
 
 
 @inline
-def aim(rules: Rules, work: Workspace, who: Examinee) -> None:
+def aim(rules: Rules, who: Examinee) -> None:
     """Start a search from the person's running estimate."""
-    query, m = work.query, who.mean
+    query, m = who.query, who.mean
     if rules.aim_at_cut:
         m = rules.cuts[0]
         for cut in range(1, rules.cut_count):
@@ -49,7 +49,7 @@ def _search_record(rules: Rules, work: Workspace, who: Examinee, pool: int) -> N
     for place in range(who.offered_count):
         role = rules.roles[who.offered[place]]
         if role.kind != NONE and role.pool == pool and not who.closed[role.kind]:
-            item = member(rules, work, who, rules.index.kinds[role.kind])
+            item = member(rules, work, who, role.kind)
             if item != NONE:
                 contend(rules, work, who, role.kind, item)
 
@@ -58,7 +58,9 @@ def _search_record(rules: Rules, work: Workspace, who: Examinee, pool: int) -> N
 def search(rules: Rules, work: Workspace, who: Examinee, number: int) -> None:
     """Improve on the query's best item, from one pool."""
     pool = rules.index.pools[number]
-    if rules.search == FULL:
+    if who.foreseen == number and who.query.item == NONE:
+        who.query.need, who.query.item = who.foreseen_merit, who.foreseen_item
+    elif rules.search == FULL:
         scan(rules, work, who, pool.first, pool.stop)
     elif NONE < who.offered_count < (pool.stop - pool.first) // _SPARSE:
         _search_record(rules, work, who, number)
@@ -81,7 +83,7 @@ def allows(rules: Rules, who: Examinee, wanted: int, level: int) -> bool:
     if wanted >= 0:
         return level == wanted
     limit = rules.levels[level].least if wanted == _OWED else rules.levels[level].most
-    return not who.dry[level] and who.level_counts[level] < limit
+    return (who.dry[level] == 0) & (who.level_counts[level] < limit)
 
 
 @kernel
@@ -89,16 +91,21 @@ def wanted_level(rules: Rules, who: Examinee) -> int:
     """The level to draw from: with shares, the one farthest behind (Kingsbury & Zara)."""
     debt = owed(rules, who)
     urgent = debt > 0 and (who.closing or debt >= rules.max_items - who.count)
-    wanted = allowed = _OWED if urgent else _ANY
-    if rules.by_share:
-        farthest = -math.inf
-        for level in range(rules.level_count):
-            lag = rules.levels[level].share * (who.count + 1) - who.level_counts[level]
-            if lag > farthest - 1e-9 and allows(rules, who, allowed, level):
-                lag += 1e-10 * uniform(who.key, LEVEL, who.count * rules.level_count + level)
-                if lag > farthest:
-                    wanted, farthest = level, lag
-    return wanted
+    allowed = _OWED if urgent else _ANY
+    if not rules.by_share:
+        return allowed
+    # Lag, then a random rank for ties, then the level, in one number: `max` needs no branch.
+    farthest, luck = NONE, int(uniform(who.key, LEVEL, who.count) * 2**52)
+    for level in range(rules.level_count):
+        lag = rules.levels[level].share * (who.count + 1) - who.level_counts[level]
+        luck = (luck * 0x2545F4914F6CDD1D + 1) & (2**62 - 1)
+        key = (
+            (int(min(max(lag + 2**14, 0.0), 2**15 - 1) * 2**16 + 0.5) << 32)
+            + (luck >> 50 << 20)
+            + level
+        )
+        farthest = max(farthest, key | -int(not allows(rules, who, allowed, level)))
+    return allowed if farthest == NONE else farthest & (2**20 - 1)
 
 
 @kernel
@@ -125,20 +132,43 @@ def _from_form(rules: Rules, work: Workspace, who: Examinee, wanted: int) -> int
     return chosen
 
 
+@inline
+def _stage(rules: Rules, who: Examinee) -> int:
+    """The stratum whose turn it is."""
+    if rules.strata == 1:
+        return 0
+    return min(who.count * rules.strata // rules.max_items, rules.strata - 1)
+
+
+@kernel
+def foresee(rules: Rules, work: Workspace, lanes: int) -> None:
+    """Make, for all the lanes together, the first search that each will probably ask for."""
+    count = 0
+    for lane in range(lanes):
+        who = work.examinees[lane]
+        if who.person != NONE and who.count < rules.max_items and who.passage == NONE:
+            level = max(wanted_level(rules, who), 0) if rules.level_count > 1 else 0
+            aim(rules, who)
+            who.foreseen = level * rules.strata + _stage(rules, who)
+            work.queue[count] = lane
+            count += 1
+    search_together(rules, work, count)
+
+
 @kernel
 def _best(rules: Rules, work: Workspace, who: Examinee, wanted: int) -> int:
     """The best item in the allowed levels: from this stage's stratum, if that has one."""
-    aim(rules, work, who)
-    stage = min(who.count * rules.strata // rules.max_items, rules.strata - 1)
+    aim(rules, who)
+    stage = _stage(rules, who)
     first, stop = (wanted, wanted + 1) if wanted >= 0 else (0, rules.level_count)
     for turn in range(rules.strata):
         stratum = stage + turn if stage + turn < rules.strata else rules.strata - 1 - turn
         for level in range(first, stop):
             if allows(rules, who, wanted, level):
                 search(rules, work, who, level * rules.strata + stratum)
-        if work.query.item != NONE:
+        if who.query.item != NONE:
             break
-    return work.query.item
+    return who.query.item
 
 
 @kernel
@@ -154,16 +184,16 @@ def _among_best(rules: Rules, work: Workspace, who: Examinee, wanted: int) -> in
             rank = int(uniform(who.key, RANK, -1 - who.steps) * found)
             break
         block(rules, who, item)
+        work.ranked[found] = item
         found += 1
-    item = who.marked[marks + rank] if found else NONE
     unblock_to(rules, who, marks)
-    return item
+    return work.ranked[rank] if found else NONE
 
 
 @kernel
 def _last_resort(rules: Rules, work: Workspace, who: Examinee, wanted: int) -> int:
     """When no item is preferred: the least exposed, or else the best, that is still possible."""
-    aim(rules, work, who)
+    aim(rules, who)
     for place in range(rules.form_length):
         item = rules.form[place]
         if possible(who, item) and allows(rules, who, wanted, rules.roles[item].level):
@@ -171,9 +201,9 @@ def _last_resort(rules: Rules, work: Workspace, who: Examinee, wanted: int) -> i
                 _offer(rules, work, who, item, place)
                 continue
             margin = exposure_margin(rules, work, who, item)
-            if margin > work.query.need:
-                work.query.need, work.query.item = margin, item
-    return work.query.item
+            if margin > who.query.need:
+                who.query.need, who.query.item = margin, item
+    return who.query.item
 
 
 @kernel
@@ -183,19 +213,19 @@ def _offer(rules: Rules, work: Workspace, who: Examinee, item: int, place: int) 
         contend(rules, work, who, rules.roles[item].kind, item)
         return
     value = -place if rules.index.rule == FIXED else uniform(who.key, ITEM, -1 - item)
-    if value > work.query.need:
-        work.query.need, work.query.item = value, item
+    if value > who.query.need:
+        who.query.need, who.query.item = value, item
 
 
 @kernel
 def from_passage(rules: Rules, work: Workspace, who: Examinee) -> int:
     """The best item left in the open passage, or NONE."""
-    aim(rules, work, who)
+    aim(rules, who)
     passages = rules.passages
     for place in range(passages.starts[who.passage], passages.starts[who.passage + 1]):
         if possible(who, passages.members[place]):
             _offer(rules, work, who, passages.members[place], place)
-    return work.query.item
+    return who.query.item
 
 
 @kernel

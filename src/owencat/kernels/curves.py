@@ -3,18 +3,29 @@
 import math
 
 from owencat.kernels.compiler import inline, kernel
-from owencat.kernels.links import LOG_ROOT_TWO_PI, areas, log_normal_between, log_normal_tail
+from owencat.kernels.links import (
+    LOG_ROOT_TWO_PI,
+    areas,
+    log_normal_between,
+    log_normal_tail,
+    normal,
+)
+from owencat.kernels.memory import Float64s
 from owencat.kernels.records import DICHOTOMOUS, GPCM, Curves, Item
 from owencat.kernels.vectors import (
     WIDTH,
     Vector,
     absolute,
     exp,
+    fma,
     if_negative,
+    load,
     log,
     maximum,
     minimum,
     ramp,
+    spare_vectors,
+    store,
     with_lane,
 )
 
@@ -25,22 +36,33 @@ def partial_credit_logit(curves: Curves, item: Item, category: int, theta: Vecto
     return (theta * category - curves.steps[item.first + category]) * item.slope
 
 
+@inline
+def partial_credit_weights(
+    curves: Curves, item: Item, theta: Vector, weights: Float64s
+) -> tuple[Vector, Vector, Vector]:
+    """Store each category's odds against the likeliest. Returns that one's logit, the total of
+    the odds, and the total of category × odds."""
+    highest = mass = first = ramp(0.0, 0.0)
+    for category in range(1, item.categories):
+        highest = maximum(highest, partial_credit_logit(curves, item, category, theta))
+    for category in range(item.categories):
+        weight = exp(partial_credit_logit(curves, item, category, theta) - highest)
+        store(weights, category * WIDTH, weight)
+        mass, first = mass + weight, fma(weight, category, first)
+    return highest, mass, first
+
+
 @kernel
 def partial_credit_moments(
     curves: Curves, item: Item, theta: Vector
 ) -> tuple[Vector, Vector, Vector]:
-    """That shared term, and the mean and variance of the item score."""
-    highest = ramp(0.0, 0.0)
-    for category in range(1, item.categories):
-        highest = maximum(highest, partial_credit_logit(curves, item, category, theta))
-    mass = first = second = ramp(0.0, 0.0)
-    for category in range(item.categories):
-        weight = exp(partial_credit_logit(curves, item, category, theta) - highest)
-        mass += weight
-        first += weight * category
-        second += weight * (category * category)
+    """The term that all log-probabilities share, and the mean and variance of the item score."""
+    weights, spread = spare_vectors(), ramp(0.0, 0.0)
+    highest, mass, first = partial_credit_weights(curves, item, theta, weights)
     mean = first / mass
-    return highest + log(mass), mean, maximum(second / mass - mean * mean, 0.0)
+    for category in range(item.categories):
+        spread += load(weights, category * WIDTH) * (mean - category) * (mean - category)
+    return highest + log(mass), mean, spread / mass
 
 
 @kernel
@@ -112,9 +134,37 @@ def derivatives(
     return logged, first, second
 
 
-@kernel
+@inline
+def _plain_slopes(item: Item, theta: Vector) -> tuple[Vector, Vector, Vector]:
+    """A logistic dichotomous item needs no logarithms: P′/P, P′/(1 − P) and P″/P′."""
+    odds = exp(minimum(maximum((item.b - theta) * item.slope, -300.0), 300.0))
+    body = ramp(1.0, 0.0) / (odds + 1.0)
+    span, tail = item.d - item.c, odds * body
+    right, wrong = body * span + item.c, tail * span + (1 - item.d)
+    rise = body * tail * (span * item.slope) / (right * wrong)
+    return rise * wrong, rise * right, (tail - body) * item.slope
+
+
+@inline
+def log_slope(curves: Curves, item: Item, category: int, theta: Vector) -> Vector:
+    """P′/P for one category."""
+    if curves.ogive or item.model != DICHOTOMOUS:
+        return derivatives(curves, item, category, theta)[1]
+    right, wrong, _ = _plain_slopes(item, theta)
+    return right * category - wrong * (1 - category)
+
+
+@inline
 def information(curves: Curves, item: Item, theta: Vector) -> tuple[Vector, Vector]:
     """Fisher information ΣP′²/P, and Warm's ΣP′P″/P."""
+    if curves.ogive or item.model != DICHOTOMOUS:
+        return _summed_information(curves, item, theta)
+    right, wrong, bend = _plain_slopes(item, theta)
+    return right * wrong, right * wrong * bend
+
+
+@kernel
+def _summed_information(curves: Curves, item: Item, theta: Vector) -> tuple[Vector, Vector]:
     fisher = warm = ramp(0.0, 0.0)
     for category in range(item.categories):
         logged, first, second = derivatives(curves, item, category, theta)
@@ -139,22 +189,20 @@ def most_curvature(curves: Curves, item: Item) -> float:
 
 @kernel
 def _respond_polytomous(curves: Curves, item: Item, theta: float, draw: float) -> int:
-    top = item.categories - 1
+    top, score = item.categories - 1, 0
     if item.model == GPCM:
-        abilities = ramp(theta, 0.0)
-        shared = partial_credit_moments(curves, item, abilities)[0]
+        weights = spare_vectors()
+        draw *= partial_credit_weights(curves, item, ramp(theta, 0.0), weights)[1][0]
         for category in range(top, 0, -1):
-            draw -= math.exp((partial_credit_logit(curves, item, category, abilities) - shared)[0])
-            if draw < 0:
-                return category
-        return 0
-    category = 0
-    while category < top:
-        threshold = curves.steps[item.first + category + 1]
-        if draw >= areas(curves.ogive, item.slope * (threshold - theta))[1]:
-            break
-        category += 1
-    return category
+            draw -= weights[category * WIDTH]
+            score += draw < 0
+        return score
+    # The draw as a point of the noise's own distribution, so that one call serves every threshold.
+    noise = 0.0 if curves.ogive else math.log(1 / draw - 1)
+    for category in range(1, top + 1):
+        z = item.slope * (curves.steps[item.first + category] - theta)
+        score += draw < normal(z)[1] if curves.ogive else z < noise
+    return score
 
 
 @inline

@@ -10,7 +10,7 @@ def block(rules: Rules, who: Examinee, item: int) -> None:
     """Rule an item out for the rest of this person's test."""
     if who.blocked[item]:
         return
-    who.blocked[item] = 1
+    who.blocked[item], who.foreseen = 1, NONE
     who.marked[who.marks] = item
     who.marks += 1
     number = rules.roles[item].kind
@@ -85,8 +85,15 @@ def _twin(rules: Rules, work: Workspace, who: Examinee, kind: Kind) -> int:
 
 
 @inline
-def member(rules: Rules, work: Workspace, who: Examinee, kind: Kind) -> int:
+def member(rules: Rules, work: Workspace, who: Examinee, number: int) -> int:
     """The item of this kind that the person would get, or NONE."""
+    kind = rules.index.kinds[number]
     if kind.size > 1:
         return _twin(rules, work, who, kind)
-    return kind.item if preferred(rules, work, who, kind.item) else NONE
+    if preferred(rules, work, who, kind.item):
+        return kind.item
+    # Nothing makes an item preferred again, so later searches need not ask.
+    who.closed[number] = 1
+    who.marked[who.marks] = kind.item
+    who.marks += 1
+    return NONE

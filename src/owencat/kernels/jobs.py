@@ -3,7 +3,7 @@
 import math
 
 from owencat.kernels.chance import RESPONSE, examinee_key, uniform
-from owencat.kernels.choose import aim, allows, wanted_level
+from owencat.kernels.choose import aim, allows, foresee, wanted_level
 from owencat.kernels.compiler import entry, inline, kernel
 from owencat.kernels.curves import respond
 from owencat.kernels.eligibility import block, exposure_margin, possible, unblock_to
@@ -23,7 +23,6 @@ from owencat.kernels.records import (
     Rules,
     Workspace,
 )
-from owencat.kernels.shortlists import fetch_cell, fetch_list
 from owencat.kernels.step import advance, begin, note, record, tally
 from owencat.kernels.stopping import conclude
 
@@ -107,10 +106,10 @@ def _recall(rules: Rules, job: Job, who: Examinee) -> None:
 @kernel
 def _survey(rules: Rules, work: Workspace, job: Job, who: Examinee) -> None:
     """Tell an outside rule what each item is worth, and whether it may be given."""
-    aim(rules, work, who)
+    aim(rules, who)
     wanted = wanted_level(rules, who)
     for item in range(rules.curves.count):
-        role, query = rules.roles[item], work.query
+        role, query = rules.roles[item], who.query
         kind = role.kind
         job.merits[item] = -math.inf
         if kind != NONE and possible(who, item) and allows(rules, who, wanted, role.level):
@@ -155,10 +154,8 @@ def run(rules: Rules, work: Workspace, job: Job) -> None:
             who = work.examinees[lane]
             if who.pending != NONE:
                 record(rules, who, who.pending, who.response)
-        for lane in range(lanes if rules.plain else 0):
-            fetch_cell(rules, work, work.examinees[lane])
-        for lane in range(lanes if rules.plain else 0):
-            fetch_list(work, work.examinees[lane])
+        if rules.foresee and lanes > 1 and job.mode != SCORE:
+            foresee(rules, work, lanes)
         for lane in range(lanes):
             who = work.examinees[lane]
             if who.person == NONE:

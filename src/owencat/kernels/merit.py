@@ -9,7 +9,7 @@ import math
 from owencat.kernels.compiler import entry, inline, kernel
 from owencat.kernels.curves import information, steepness
 from owencat.kernels.links import LOG_ROOT_TWO_PI, TAIL, areas, hazard_excess, normal
-from owencat.kernels.owen import integrable, polytomous_gain
+from owencat.kernels.owen import integrable, mean_information, polytomous_gain
 from owencat.kernels.records import (
     DIFFICULTY,
     FISHER,
@@ -25,6 +25,7 @@ from owencat.kernels.records import (
 from owencat.kernels.vectors import ramp
 
 _TINY = -500.0
+_INTEGRATION_MARGIN = 1 + 1e-5
 
 
 @kernel
@@ -53,11 +54,11 @@ def _shaped(ogive: bool, z: float, k: float, j: float, factor: float) -> float:
 
 
 @kernel
-def _polytomous_gain(rules: Rules, work: Workspace, kind: Kind, m: float, v: float) -> float:
+def _polytomous_gain(rules: Rules, kind: Kind, m: float, v: float) -> float:
     item = rules.curves.items[kind.item]
     if rules.index.rule == FISHER:
         return information(rules.curves, item, ramp(m, 0.0))[0][0]
-    return polytomous_gain(rules.curves, item, m, v, work.grid)
+    return polytomous_gain(rules.curves, item, m, v)
 
 
 @inline
@@ -68,7 +69,7 @@ def merit(rules: Rules, work: Workspace, kind: Kind, m: float, v: float) -> floa
     if index.rule == DIFFICULTY:
         return -abs(kind.b - m)
     if kind.polytomous:
-        return _polytomous_gain(rules, work, kind, m, v) * (v + index.reference)
+        return _polytomous_gain(rules, kind, m, v) * (v + index.reference)
     spread = kind.noise + v
     inverse = 1 / spread  # The division and the root can then run side by side.
     z = (kind.b - m) * inverse * math.sqrt(spread)
@@ -124,35 +125,65 @@ def block_bound(index: Index, query: Query, block: Block, b_low: float, b_high: 
 
 
 @kernel
-def kind_bound(rules: Rules, work: Workspace, kind: Kind) -> float:
-    """The kind cannot do better, anywhere in the query's range."""
-    index, query = rules.index, work.query
-    work.evaluations += 1
-    if not kind.polytomous:
-        noise, b = kind.noise, kind.b
-        return _bound(index, query, noise, noise, b, b, kind.k, kind.j, kind.c, kind.peak)
-    item = rules.curves.items[kind.item]
-    cap = padded(most_factor(index, query, kind.noise)) * (1 + 1e-5)
-    width, spread, relative = query.m_high - query.m_low, 0.0, 0.0
-    # A gain can bend downward only so fast, so it cannot rise far above its values at the corners.
+def _partial_credit_bound(rules: Rules, query: Query, kind: Kind) -> float:
+    """By van Trees's inequality, from the item's mean information at the corners."""
+    item, most = rules.curves.items[kind.item], 1 / kind.noise
+    in_m = 1 - most * (query.m_high - query.m_low) ** 2 / 4
+    in_v = 1 - 4 * (most * (query.v_high - query.v_low)) ** 2
+    if min(in_m, in_v) <= 0 or not integrable(item, query.v_high):
+        return math.inf
+    highest = 0.0
+    for corner in range(4 if query.v_high > query.v_low else 2):
+        m = query.m_high if corner & 1 else query.m_low
+        v = query.v_high if corner & 2 else query.v_low
+        highest = max(highest, mean_information(rules.curves, item, m, v))
+    return most_factor(rules.index, query, 1 / min(highest / (in_m * in_v) + 1e-7 * most, most))
+
+
+@kernel
+def _graded_bound(rules: Rules, query: Query, kind: Kind) -> float:
+    """A gain can bend downward only so fast, so it cannot rise far above the corners' values."""
+    index, item = rules.index, rules.curves.items[kind.item]
+    width, height = query.m_high - query.m_low, query.v_high - query.v_low
+    low = high = 0.0
+    for m in (query.m_low, query.m_high):
+        low = max(low, _polytomous_gain(rules, kind, m, query.v_low))
+        high = max(high, _polytomous_gain(rules, kind, m, query.v_high) if height else low)
     if index.rule == FISHER:
         slack = steepness(item) ** 4 * width * width * (1.5 if rules.curves.ogive else 0.5)
     else:
-        spread = query.v_low + (0.0 if item.model == GPCM else item.noise)
-        relative = width * width / spread + ((query.v_high - query.v_low) / spread) ** 2
-        if not relative < 0.03 or (item.model == GPCM and not integrable(item, query.v_high)):
+        spread = query.v_low + item.noise
+        relative = width * width / spread + (height / spread) ** 2
+        if not relative < 0.03:
             return math.inf
-    gain = 0.0
-    for corner in range(2 if index.rule == FISHER else 4):
-        m = query.m_high if corner & 1 else query.m_low
-        v = query.v_high if corner & 2 else query.v_low
-        gain = max(gain, _polytomous_gain(rules, work, kind, m, v))
-    if index.rule != FISHER:
         # The bend is at most 8 in standard units, and less for an item that explains little.
-        root = math.sqrt(min(gain * spread + 2 * relative, 1.0))
-        pull = root * steepness(item) * math.sqrt(query.v_high) if item.model == GPCM else 2.0
-        slack = (relative * (1.1 * root + 0.3 * min(pull, 1.75)) + 1e-6) / spread
-    return min(cap, padded((gain + slack) * (query.v_high + index.reference)))
+        root = math.sqrt(min(max(low, high) * spread + 2 * relative, 1.0))
+        slack = (relative * (1.1 * root + 0.53) + 1e-6) / spread
+    ends = max(
+        (low + slack) * (query.v_low + index.reference),
+        (high + slack) * (query.v_high + index.reference),
+    )
+    return ends + max(low - high, 0.0) * height / 4
+
+
+@inline
+def polytomous_cap(index: Index, query: Query, kind: Kind) -> float:
+    """What the kind cannot pass at any ability."""
+    return padded(most_factor(index, query, kind.noise)) * _INTEGRATION_MARGIN
+
+
+@kernel
+def kind_bound(rules: Rules, work: Workspace, query: Query, kind: Kind) -> float:
+    """The kind cannot do better, anywhere in the query's range."""
+    work.evaluations += 1
+    if not kind.polytomous:
+        noise, b = kind.noise, kind.b
+        return _bound(rules.index, query, noise, noise, b, b, kind.k, kind.j, kind.c, kind.peak)
+    if rules.curves.items[kind.item].model == GPCM:
+        bound = _partial_credit_bound(rules, query, kind)
+    else:
+        bound = _graded_bound(rules, query, kind)
+    return min(polytomous_cap(rules.index, query, kind), padded(bound) * _INTEGRATION_MARGIN)
 
 
 @kernel

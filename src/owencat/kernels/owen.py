@@ -8,15 +8,14 @@ import math
 
 from owencat.kernels.compiler import inline, kernel
 from owencat.kernels.curves import (
-    log_probability,
     partial_credit_logit,
     partial_credit_moments,
+    partial_credit_weights,
     steepness,
 )
 from owencat.kernels.links import LOG_ROOT_TWO_PI, TAIL, hazard_excess, log_normal_between, normal
-from owencat.kernels.memory import Float64s
 from owencat.kernels.records import GPCM, Curves, Item
-from owencat.kernels.vectors import WIDTH, exp, largest, load, ramp, store, total
+from owencat.kernels.vectors import WIDTH, exp, largest, load, ramp, spare_vectors, store, total
 
 _REACH = 6.5  # SDs of the prior over which a partial credit item is integrated
 _MOST_NODES = 4096
@@ -36,9 +35,13 @@ def _beyond(z: float, floor: float, span: float) -> tuple[float, float]:
 @kernel
 def _between(low: float, high: float) -> tuple[float, float]:
     """Z's mean and variance given that it lies between two thresholds."""
-    scale = LOG_ROOT_TWO_PI + log_normal_between(low, high)
-    at_low = math.exp(min(-0.5 * low * low - scale, 300.0))
-    at_high = math.exp(min(-0.5 * high * high - scale, 300.0))
+    (at_low, above, _), (at_high, beyond, _) = normal(low), normal(high)
+    if above - beyond > 1e-3:
+        at_low, at_high = at_low / (above - beyond), at_high / (above - beyond)
+    else:
+        scale = LOG_ROOT_TWO_PI + log_normal_between(low, high)
+        at_low = math.exp(min(-0.5 * low * low - scale, 300.0))
+        at_high = math.exp(min(-0.5 * high * high - scale, 300.0))
     mean = min(max(at_low - at_high, low), high)
     variance = 1 + low * at_low - high * at_high - mean * mean
     return mean, min(variance, 1.0, (high - low) ** 2 / 12)
@@ -47,7 +50,7 @@ def _between(low: float, high: float) -> tuple[float, float]:
 @kernel
 def _nodes(item: Item, variance: float, reach: float) -> tuple[int, float]:
     """How many nodes span ±reach SDs finely enough for this item, and their spacing."""
-    spacing = min(0.82, 1.1 / (steepness(item) * math.sqrt(variance)))
+    spacing = 1.1 / max(steepness(item) * math.sqrt(variance), 1.34)
     count = WIDTH * math.ceil(min(2 * reach / spacing, _MOST_NODES) / WIDTH)
     return count, 2 * reach / count
 
@@ -65,13 +68,14 @@ def _update_partial_credit(
     sd = math.sqrt(variance)
     # An unlikely answer pulls the posterior away, by at most the item's steepness.
     count, spacing = _nodes(item, variance, _REACH + min(steepness(item) * sd, 60.0))
-    peak = -math.inf
+    peak, weights = -math.inf, spare_vectors()
     mass = first = second = ramp(0.0, 0.0)
     for node in range(0, count, WIDTH):
         z = ramp((node - (count - 1) / 2) * spacing, spacing)
-        logged = log_probability(curves, item, category, z * sd + mean) - z * z * 0.5
+        highest, odds, _ = partial_credit_weights(curves, item, z * sd + mean, weights)
+        logged = partial_credit_logit(curves, item, category, z * sd + mean) - highest - z * z * 0.5
         higher = max(peak, largest(logged))
-        fade, weight = math.exp(peak - higher), exp(logged - higher)
+        fade, weight = exp(ramp(peak - higher, 0.0)), exp(logged - higher) / odds
         mass, first = mass * fade + weight, first * fade + weight * z
         second, peak = second * fade + weight * z * z, higher
     shift = total(first) / total(mass)
@@ -104,36 +108,44 @@ def update(
 
 
 @kernel
-def _partial_credit_gain(
-    curves: Curves, item: Item, mean: float, variance: float, scratch: Float64s
-) -> float:
+def _partial_credit_gain(curves: Curves, item: Item, mean: float, variance: float) -> float:
     count, spacing = _nodes(item, variance, _REACH)
-    for slot in range(2 * item.categories):
-        store(scratch, slot * WIDTH, ramp(0.0, 0.0))
+    weights, chances, rises = spare_vectors(), spare_vectors(), spare_vectors()
     for node in range(0, count, WIDTH):
         z = ramp((node - (count - 1) / 2) * spacing, spacing)
         theta = z * math.sqrt(variance) + mean
-        shared, expected, _ = partial_credit_moments(curves, item, theta)
-        shared += z * z * 0.5 + LOG_ROOT_TWO_PI
+        _, mass, first = partial_credit_weights(curves, item, theta, weights)
+        density, expected = exp(z * z * -0.5 - LOG_ROOT_TWO_PI) / mass, first / mass
         for category in range(item.categories):
-            weight = exp(partial_credit_logit(curves, item, category, theta) - shared)
-            sums = scratch + 2 * WIDTH * category
-            store(sums, 0, load(sums, 0) + weight)
-            store(sums, WIDTH, load(sums, WIDTH) + weight * (category - expected))
+            slot = category * WIDTH
+            chance = load(weights, slot) * density
+            rise = chance * (category - expected)
+            store(chances, slot, chance + load(chances, slot) if node else chance)
+            store(rises, slot, rise + load(rises, slot) if node else rise)
     gain = 0.0
-    for category in range(item.categories):
-        rise = total(load(scratch, (2 * category + 1) * WIDTH))
-        gain += rise / total(load(scratch, 2 * category * WIDTH)) * rise
+    for slot in range(0, item.categories * WIDTH, WIDTH):
+        rising = total(load(rises, slot))
+        gain += rising / total(load(chances, slot)) * rising
     return gain * spacing * item.slope**2
 
 
 @kernel
-def polytomous_gain(
-    curves: Curves, item: Item, mean: float, variance: float, scratch: Float64s
-) -> float:
+def mean_information(curves: Curves, item: Item, mean: float, variance: float) -> float:
+    """A partial credit item's Fisher information, averaged over N(mean, variance)."""
+    count, spacing = _nodes(item, variance, _REACH)
+    summed = ramp(0.0, 0.0)
+    for node in range(0, count, WIDTH):
+        z = ramp((node - (count - 1) / 2) * spacing, spacing)
+        spread = partial_credit_moments(curves, item, z * math.sqrt(variance) + mean)[2]
+        summed += spread * exp(z * z * -0.5 - LOG_ROOT_TWO_PI)
+    return total(summed) * spacing * item.slope**2
+
+
+@kernel
+def polytomous_gain(curves: Curves, item: Item, mean: float, variance: float) -> float:
     """I, such that the expected posterior variance is v − v²·I."""
     if item.model == GPCM:
-        return _partial_credit_gain(curves, item, mean, variance, scratch)
+        return _partial_credit_gain(curves, item, mean, variance)
     gain = 0.0
     scale = 1 / math.sqrt(item.noise + variance)
     density, above, below = 0.0, 1.0, 0.0

@@ -3,7 +3,7 @@
 import math
 
 from owencat.kernels.compiler import kernel
-from owencat.kernels.curves import derivatives, information
+from owencat.kernels.curves import information, log_slope
 from owencat.kernels.posterior import log_likelihood
 from owencat.kernels.records import AT_LIMIT, MAP, WLE, Curves, Examinee, Rules
 from owencat.kernels.vectors import WIDTH, Vector, maximum, ramp
@@ -29,7 +29,7 @@ def _rise(rules: Rules, who: Examinee, theta: Vector) -> tuple[Vector, Vector]:
     rise = pull = ramp(0.0, 0.0)
     for place in range(who.count):
         answer = who.scored[place]
-        rise += derivatives(curves, curves.items[answer.item], answer.response, theta)[1]
+        rise += log_slope(curves, curves.items[answer.item], answer.response, theta)
     if rules.scoring == MAP:
         pull = (who.prior_mean - theta) / who.prior_variance
     elif rules.scoring == WLE:

@@ -41,6 +41,7 @@ from owencat.kernels.vectors import (
 # The trapezoid rule's error is near exp(−2π²/x), where x is slope × step or curvature × step².
 RESOLUTION = 1.3
 _NEGLIGIBLE = 20.0  # how far below its peak the log-posterior may be ignored
+_BLOCK = CELLS  # Sums are kept up to date in blocks of four vectors.
 _VALUES = 2 * CELLS  # Workspace.grid holds the cells' bounds, and from here on the values.
 
 
@@ -144,15 +145,24 @@ def _find_rows(rules: Rules, work: Workspace, who: Examinee) -> None:
         work.answer_rows[place] = (work.row_of[category] - 1) * length
 
 
-@inline
-def _catch_up(work: Workspace, who: Examinee, offset: int, done: int) -> Vector:
-    """Add the answers from `done` on to WIDTH of the person's sums."""
-    logged = load(who.sums, offset) if done else ramp(0.0, 0.0)
-    rows, answer_rows = work.rows + offset, work.answer_rows
-    for place in range(done, who.count):
-        logged += load(rows, answer_rows[place])
-    store(who.sums, offset, logged)
-    return logged
+@kernel
+def _catch_up(work: Workspace, who: Examinee, first: int, stop: int) -> None:
+    """Bring the person's sums over this range up to date, a _BLOCK at a time."""
+    for block in range(first // _BLOCK, (stop + _BLOCK - 1) // _BLOCK):
+        sums, done = who.sums + block * _BLOCK, who.summed[block]
+        one = two = three = four = ramp(0.0, 0.0)
+        if done:
+            one, two = load(sums, 0), load(sums, WIDTH)
+            three, four = load(sums, 2 * WIDTH), load(sums, 3 * WIDTH)
+        for place in range(done, who.count):
+            row = work.rows + (block * _BLOCK + work.answer_rows[place])
+            one, two = one + load(row, 0), two + load(row, WIDTH)
+            three, four = three + load(row, 2 * WIDTH), four + load(row, 3 * WIDTH)
+        store(sums, 0, one)
+        store(sums, WIDTH, two)
+        store(sums, 2 * WIDTH, three)
+        store(sums, 3 * WIDTH, four)
+        who.summed[block] = who.count
 
 
 @kernel
@@ -162,14 +172,14 @@ def _on_lattice(rules: Rules, work: Workspace, who: Examinee) -> bool:
     if who.count > work.row_capacity or who.steepest * step > RESOLUTION:
         return False
     _find_rows(rules, work, who)
+    _catch_up(work, who, 0, CELLS)
     peak = -math.inf
     for cell in range(0, CELLS, WIDTH):
         low, high = _edges(rules.lattice_start, rules.cell_width, cell)
         prior = _log_prior(who, minimum(maximum(low, who.prior_mean), high))
-        bound = _catch_up(work, who, cell, who.summed[CELLS]) + prior
+        bound = load(who.sums, cell) + prior
         store(bounds, cell, bound)
         peak = max(peak, largest(bound))
-    who.summed[CELLS] = who.count
     # The bounds overstate the peak, by an amount that is known only once values are seen.
     first, stop = _relevant(bounds, peak - _NEGLIGIBLE - 4)
     first, stop = max(first, 1), min(stop, CELLS - 1)
@@ -177,13 +187,12 @@ def _on_lattice(rules: Rules, work: Workspace, who: Examinee) -> bool:
         work.grid_start = rules.lattice_start + ((first - 1) * points + 0.5) * step
         work.grid_step, work.grid_count = step, (stop - first) * points
         highest = ramp(-math.inf, 0.0)
-        for cell in range(first, stop):
-            for point in range((cell - first) * points, (cell - first + 1) * points, WIDTH):
-                logged = _catch_up(work, who, CELLS + first * points + point, who.summed[cell])
-                logged += _log_prior(who, ramp(work.grid_start + point * step, step))
-                store(work.grid, _VALUES + point, logged)
-                highest = maximum(highest, logged)
-            who.summed[cell] = who.count
+        _catch_up(work, who, CELLS + first * points, CELLS + stop * points)
+        for point in range(0, work.grid_count, WIDTH):
+            logged = load(who.sums, CELLS + first * points + point)
+            logged += _log_prior(who, ramp(work.grid_start + point * step, step))
+            store(work.grid, _VALUES + point, logged)
+            highest = maximum(highest, logged)
         peak = largest(highest)
         needed_first, needed_stop = _relevant(bounds, peak - _NEGLIGIBLE)
         # Rows are kept in 32 bits, which blur a log-likelihood that is very far below zero.

@@ -19,6 +19,7 @@ NONE = -1  # No item, no answer, no passage.
 FAR = 1e12  # Stands for an infinite ability.
 CELLS = 32  # Stretches of the ability line over which likelihoods are bounded.
 GRID_POINTS = 2**18
+STRETCH = 16  # Entries of a shortlist that are checked at once.
 
 DICHOTOMOUS, GRADED, GPCM = range(3)  # as in Bank.model
 OWEN, URRY, FISHER, DIFFICULTY, RANDOM, FIXED = range(6)
@@ -145,6 +146,7 @@ class Rules(Struct):
     index: Index
     roles: Table[Role]
     plain: bool  # nothing but the search decides the next item
+    foresee: bool  # the lanes can search together
     outside: bool  # Python picks the items: a blueprint, or the user's own rule
     search: int
     first_wins_ties: bool
@@ -196,49 +198,6 @@ class Step(Struct):
     variance: float
 
 
-class Examinee(Struct):
-    """A test under way. A workspace has a few, and takes them a step at a time in turn."""
-
-    person: int  # place in the job, or NONE while idle
-    key: Key
-    ability: float
-    prior_mean: float
-    prior_variance: float
-    mean: float
-    variance: float
-    steps: int  # items given
-    count: int  # of those, answered and scored
-    pending: int
-    response: int  # to the pending item
-    slot: int  # of the cell that the next search will probably want
-    stop: int
-    closing: bool  # would stop, but owes content or pretest items
-    passage: int
-    passage_given: int
-    pretests: int
-    most_precision: float  # no posterior of these answers can be more precise
-    steepest: float
-    estimated: int  # the count at which theta and se were worked out
-    theta: float
-    se: float
-    decision: int
-    flag: int
-    path: Table[Step]  # in the job's trace, if it keeps one
-    own_path: Table[Step]
-    scored: Table[Step]
-    blocked: Int8s  # by item
-    closed: Int8s  # by kind: all its members are blocked
-    marked: Int32s  # the blocked items, to clear them afterwards
-    marks: int
-    level_counts: Int32s
-    dry: Int8s  # by level: it has nothing left for this person
-    answers: Int8s  # by item, in a replay: the recorded score plus one
-    offered: Int32s  # the items in the record
-    offered_count: int  # NONE if every item may be given
-    sums: Float64s  # the log-likelihood: CELLS bounds, then the lattice
-    summed: Int32s  # how many answers each cell of `sums` holds, and last the bounds
-
-
 class Cell(Struct):
     """A small range of (m, v) in one pool, and its shortlist if it has earned one."""
 
@@ -268,7 +227,55 @@ class Query(Struct):
     filling: bool
     listed: int
     capacity: int
-    shortlist: Table[Entry]
+    shortlist: Table[Entry]  # being filled, or the stretch being walked
+    open: int  # a bit for each entry of that stretch that is still to be tried
+
+
+class Examinee(Struct):
+    """A test under way. A workspace has a few, and takes them a step at a time in turn."""
+
+    person: int  # place in the job, or NONE while idle
+    key: Key
+    ability: float
+    prior_mean: float
+    prior_variance: float
+    mean: float
+    variance: float
+    steps: int  # items given
+    count: int  # of those, answered and scored
+    pending: int
+    response: int  # to the pending item
+    query: Query
+    foreseen: int  # the pool whose best item has been found in advance, or NONE
+    foreseen_item: int
+    foreseen_merit: float
+    cell_key: int
+    stop: int
+    closing: bool  # would stop, but owes content or pretest items
+    passage: int
+    passage_given: int
+    pretests: int
+    most_precision: float  # no posterior of these answers can be more precise
+    steepest: float
+    estimated: int  # the count at which theta and se were worked out
+    theta: float
+    se: float
+    decision: int
+    flag: int
+    path: Table[Step]  # in the job's trace, if it keeps one
+    own_path: Table[Step]
+    scored: Table[Step]
+    blocked: Int8s  # by item
+    closed: Int8s  # by kind: all its members are blocked
+    marked: Int32s  # the blocked items, to clear them afterwards
+    marks: int
+    level_counts: Int32s
+    dry: Int8s  # by level: it has nothing left for this person
+    answers: Int8s  # by item, in a replay: the recorded score plus one
+    offered: Int32s  # the items in the record
+    offered_count: int  # NONE if every item may be given
+    sums: Float64s  # the log-likelihood: CELLS bounds, then the lattice
+    summed: Int32s  # how many answers each run of CELLS sums holds
 
 
 class Workspace(Struct):
@@ -276,7 +283,8 @@ class Workspace(Struct):
 
     lanes: int
     examinees: Table[Examinee]
-    query: Query
+    ranked: Int32s  # the best items, for randomesque
+    queue: Int32s  # lanes whose search goes on
     cells: Table[Cell]
     cell_capacity: int
     cell_count: int

@@ -13,8 +13,9 @@ from owencat.kernels.blocks import contend, search_blocks
 from owencat.kernels.chance import GOLDEN
 from owencat.kernels.compiler import inline, kernel
 from owencat.kernels.eligibility import member
-from owencat.kernels.memory import prefetch
-from owencat.kernels.records import FISHER, NONE, Cell, Examinee, Rules, Workspace
+from owencat.kernels.memory import Table, prefetch
+from owencat.kernels.records import NONE, STRETCH, Cell, Entry, Examinee, Query, Rules, Workspace
+from owencat.kernels.vectors import lowest_bit
 
 LONGEST = 1024
 # A list is made once the time lost for want of it is about what it costs to make.
@@ -50,22 +51,6 @@ def _slot(work: Workspace, key: int) -> int:
 
 
 @inline
-def fetch_cell(rules: Rules, work: Workspace, who: Examinee) -> None:
-    """Memory is slow, so ask for the cell of a person's next search while others have a turn."""
-    v = who.variance if rules.index.rule < FISHER else 0.0
-    who.slot = _slot(work, _key(rules, who.mean, v, 0, rules.index.zoom))
-    prefetch(work.cells[who.slot])
-
-
-@inline
-def fetch_list(work: Workspace, who: Examinee) -> None:
-    """And once that has come, for its list."""
-    first = work.cells[who.slot].first
-    for line in range(3):
-        prefetch(work.entries[first + 8 * line])
-
-
-@inline
 def _cell(work: Workspace, key: int) -> Cell:
     """The cell with this key, or the vacant one where it would go."""
     slot = _slot(work, key)
@@ -87,7 +72,7 @@ def _claim(work: Workspace, key: int) -> Cell:
 def _fill(
     rules: Rules, work: Workspace, who: Examinee, pool: int, zoom: int, cell: Cell, length: int
 ) -> None:
-    query, offset = work.query, rules.index.cell_offset
+    query, offset = who.query, rules.index.cell_offset
     m, v, need = query.m_low, query.v_low, query.need
     start, step, columns = _band(rules, v, zoom)
     column = math.floor(m * columns)
@@ -109,25 +94,60 @@ def _fill(
 
 
 @inline
+def _open_from(who: Examinee, stretch: Table[Entry]) -> None:
+    """Go to the first stretch with an entry that is not closed. A loop that stopped at each
+    closed entry would be mispredicted at nearly every step."""
+    query, closed = who.query, who.closed
+    while True:
+        bits = 0
+        for place in range(STRETCH):
+            bits += closed[stretch[place].kind] << place
+        if bits != 2**STRETCH - 1:
+            break
+        stretch = stretch + STRETCH
+    query.shortlist, query.open = stretch, bits ^ (2**STRETCH - 1)
+
+
+@inline
+def _next(query: Query) -> Entry:
+    return query.shortlist[lowest_bit(query.open)]
+
+
+@inline
+def _promising(query: Query) -> bool:
+    return (_next(query).bound >= query.need) & (_next(query).kind != NONE)
+
+
+@inline
+def _settled(query: Query) -> bool:
+    """Whether nothing further, on the list or off it, could be better."""
+    return (_next(query).bound < query.need) | (_next(query).bound == -math.inf)
+
+
+@inline
+def _try_next(rules: Rules, work: Workspace, who: Examinee) -> None:
+    query = who.query
+    number = _next(query).kind
+    query.open &= query.open - 1
+    if not query.open:
+        _open_from(who, query.shortlist + STRETCH)
+    item = member(rules, work, who, number)
+    if item != NONE:
+        contend(rules, work, who, number, item)
+
+
+@inline
 def _walk(rules: Rules, work: Workspace, who: Examinee, cell: Cell) -> bool:
     """Go down a list until nothing further could be better. False if it runs out first."""
-    query, closed, number = work.query, who.closed, cell.first
-    while True:
-        listed = work.entries[number]
-        if listed.bound < query.need:
-            return True
-        if listed.kind == NONE:
-            return listed.bound == -math.inf
-        if not closed[listed.kind]:
-            item = member(rules, work, who, rules.index.kinds[listed.kind])
-            if item != NONE:
-                contend(rules, work, who, listed.kind, item)
-        number += 1
+    _open_from(who, work.entries + cell.first)
+    while _promising(who.query):
+        _try_next(rules, work, who)
+    return _settled(who.query)
 
 
 @kernel
 def _search_coarsely(rules: Rules, work: Workspace, who: Examinee, pool: int, fine: int) -> bool:
-    key = _key(rules, work.query.m_low, work.query.v_low, pool, 0)
+    key = _key(rules, who.query.m_low, who.query.v_low, pool, 0)
     if key == 0:
         return False
     if work.cell_count * 2 > work.cell_capacity or work.entry_count + LONGEST > work.entry_capacity:
@@ -153,8 +173,45 @@ def _search_coarsely(rules: Rules, work: Workspace, who: Examinee, pool: int, fi
 @inline
 def search_shortlists(rules: Rules, work: Workspace, who: Examinee, pool: int) -> bool:
     """Look for the pool's best item on a shortlist. False if the blocks must finish the job."""
-    key = _key(rules, work.query.m_low, work.query.v_low, pool, rules.index.zoom)
+    key = _key(rules, who.query.m_low, who.query.v_low, pool, rules.index.zoom)
     cell = _cell(work, key)
     if cell.key != 0 and _walk(rules, work, who, cell):
         return True
     return _search_coarsely(rules, work, who, pool, key)
+
+
+@inline
+def search_together(rules: Rules, work: Workspace, count: int) -> None:
+    """Walk the queued lanes' fine lists side by side, each in the pool that it has `foreseen`.
+
+    Each pass does one thing for all of them, so that their waits for memory and for arithmetic
+    overlap. A lane whose list does not settle its search loses its `foreseen`.
+    """
+    queue, lanes, kept = work.queue, work.examinees, 0
+    for place in range(count):
+        who = lanes[queue[place]]
+        who.cell_key = _key(rules, who.query.m_low, who.query.v_low, who.foreseen, rules.index.zoom)
+        prefetch(work.cells[_slot(work, who.cell_key)])
+    for place in range(count):
+        who = lanes[queue[place]]
+        cell = _cell(work, who.cell_key)
+        who.query.shortlist = work.entries + cell.first
+        for line in range(3):
+            prefetch(who.query.shortlist[8 * line])
+        who.foreseen |= -int(cell.key == 0)
+        queue[kept] = queue[place]
+        kept += cell.key != 0
+    for place in range(kept):
+        who = lanes[queue[place]]
+        _open_from(who, who.query.shortlist)
+    while kept:
+        count, kept = kept, 0
+        for place in range(count):
+            who = lanes[queue[place]]
+            if _next(who.query).kind == NONE:
+                who.foreseen = NONE
+                continue
+            _try_next(rules, work, who)
+            who.foreseen_merit, who.foreseen_item = who.query.need, who.query.item
+            queue[kept] = queue[place]
+            kept += not _settled(who.query)

@@ -6,7 +6,6 @@ from owencat.kernels.curves import most_curvature, steepness
 from owencat.kernels.eligibility import block, passage_length, possible
 from owencat.kernels.owen import update
 from owencat.kernels.records import (
-    CELLS,
     EXHAUSTED,
     GOING,
     LENGTH,
@@ -27,9 +26,9 @@ def begin(rules: Rules, who: Examinee, mean: float, sd: float) -> None:
     who.most_precision, who.steepest = 1 / who.variance, 0.0
     who.steps = who.count = who.pretests = who.passage_given = 0
     who.pending = who.passage = who.estimated = who.decision = who.offered_count = NONE
-    who.stop, who.closing = GOING, False
-    for cell in range(CELLS + 1):
-        who.summed[cell] = 0
+    who.stop, who.closing, who.foreseen = GOING, False, NONE
+    for part in range(rules.cell_points + 1):
+        who.summed[part] = 0
     for level in range(rules.level_count):
         who.level_counts[level] = who.dry[level] = 0
 
@@ -152,7 +151,7 @@ def advance(rules: Rules, work: Workspace, who: Examinee, owing: bool) -> None:
     elif reason != GOING:
         who.stop = reason
     else:
-        aim(rules, work, who)
+        aim(rules, who)
         search(rules, work, who, 0)
-        who.pending = work.query.item
+        who.pending = who.query.item
         who.stop = EXHAUSTED if who.pending == NONE else GOING

@@ -4,10 +4,12 @@ import math
 
 from owencat.kernels.chance import ABILITY, RESPONSE, examinee_key, uniform
 from owencat.kernels.compiler import entry
-from owencat.kernels.curves import derivatives, respond
-from owencat.kernels.memory import Float64s, Int8s, Key, Struct
+from owencat.kernels.curves import derivatives, partial_credit_moments, respond, steepness
+from owencat.kernels.memory import Float64s, Int8s, Int64s, Key, Struct
 from owencat.kernels.records import Curves
-from owencat.kernels.vectors import WIDTH, load, store
+from owencat.kernels.vectors import WIDTH, largest, load, maximum, ramp, store
+
+_MOST_POINTS = 2**14
 
 
 class Crowd(Struct):
@@ -27,6 +29,16 @@ class Tabulation(Struct):
     abilities: Float64s
     logs: Float64s
     slopes: Float64s
+
+
+class Peaks(Struct):
+    """Some items, the range of each one's steps, and the most information that it can give."""
+
+    count: int
+    items: Int64s
+    low: Float64s
+    high: Float64s
+    most: Float64s
 
 
 @entry
@@ -50,6 +62,25 @@ def draw_responses(curves: Curves, crowd: Crowd) -> None:
             scores[item] = respond(
                 curves, curves.items[item], ability, uniform(key, RESPONSE, item)
             )
+
+
+@entry
+def most_information(curves: Curves, peaks: Peaks) -> None:
+    """Bound the Fisher information I of partial credit items, by scanning and I″ ≥ −2I²."""
+    for number in range(peaks.count):
+        item = curves.items[peaks.items[number]]
+        steep = steepness(item)
+        most = steep * steep / 4
+        # Beyond its outermost steps an item's information soon falls away.
+        start, end = peaks.low[number] - 3 / item.slope, peaks.high[number] + 3 / item.slope
+        points = (end - start) * steep * 2
+        if points < _MOST_POINTS:
+            highest = ramp(0.0, 0.0)
+            for point in range(0, int(points) + 2, WIDTH):
+                theta = ramp(start + point / (2 * steep), 1 / (2 * steep))
+                highest = maximum(highest, partial_credit_moments(curves, item, theta)[2])
+            most = min(most, largest(highest) * item.slope**2 / (1 - 1 / 64))
+        peaks.most[number] = most
 
 
 @entry

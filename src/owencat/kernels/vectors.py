@@ -12,13 +12,14 @@ from typing import Any, Protocol
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import get_or_insert_function
+from numba.core.cgutils import alloca_once, get_or_insert_function
 from numba.extending import models, register_model
 
 from owencat.kernels.compiler import Function, inline, native
 from owencat.kernels.memory import Array, Pointer, element, stored_as
 
 WIDTH = 8
+SPARE = 32  # one for each category that an item can have
 
 
 class Vector(Protocol):
@@ -185,8 +186,18 @@ def bit_length(bits: int) -> int:
     raise NotImplementedError
 
 
+def lowest_bit(bits: int) -> int:
+    """The place of the lowest bit that is set."""
+    raise NotImplementedError
+
+
 def with_lane(x: Vector, lane: int, value: float) -> Vector:
     """x with one lane replaced."""
+    raise NotImplementedError
+
+
+def spare_vectors() -> Array[float]:
+    """Room on the stack for SPARE vectors, until the calling kernel returns."""
     raise NotImplementedError
 
 
@@ -221,6 +232,18 @@ native(
     (types.Integer,),
     lambda _: (_I, _I),
     lambda b, _, bits: b.sub(_INT64(64), b.ctlz(bits, ir.IntType(1)(0))),
+)
+native(
+    lowest_bit,
+    (types.Integer,),
+    lambda _: (_I, _I),
+    lambda b, _, bits: b.cttz(bits, ir.IntType(1)(0)),
+)
+native(
+    spare_vectors,
+    (),
+    lambda: (Pointer(np.dtype(np.float64)),),
+    lambda b, _: b.bitcast(alloca_once(b, _FLOATS, size=SPARE), ir.IntType(8).as_pointer()),
 )
 native(ramp, (types.Number,) * 2, lambda *_: (_VECTOR, _F, _F), _ramp)
 native(
@@ -263,10 +286,12 @@ def exp(x: Vector) -> Vector:
     x = minimum(maximum(x, -700.0), 700.0)
     power = x * (1 / _LN2) + _ROUNDER - _ROUNDER
     rest = fma(power, -_LN2, x)
-    series = ramp(_EXP_SERIES[0], 0.0)
-    for term in range(1, len(_EXP_SERIES)):
-        series = fma(series, rest, _EXP_SERIES[term])
-    return _times_two_to(series, power)
+    # The odd and the even terms apart, so that neither waits for the other.
+    odd, even = ramp(_EXP_SERIES[0], 0.0), ramp(_EXP_SERIES[1], 0.0)
+    for term in range(2, len(_EXP_SERIES), 2):
+        odd = fma(odd, rest * rest, _EXP_SERIES[term])
+        even = fma(even, rest * rest, _EXP_SERIES[term + 1])
+    return _times_two_to(fma(odd, rest, even), power)
 
 
 @inline
