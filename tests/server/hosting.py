@@ -62,8 +62,13 @@ def exported(client, part, test="quiz", **query):
 class Process:
     """`owencat serve` as users run it."""
 
-    def __init__(self, folder, *words):
+    def __init__(self, folder, *words, secret=""):
         self.folder, self.words, self.port = folder, list(map(str, words)), 0
+        self.environment = os.environ | {
+            "OWENCAT_ADMIN_SECRET": secret,
+            "OWENCAT_API_KEY": "",
+            "PYTHONPATH": str(Path(owencat.__file__).parents[1]),
+        }
 
     def __enter__(self):
         self.start()
@@ -77,10 +82,8 @@ class Process:
 
     def start(self):
         command = [sys.executable, "-m", "owencat", "serve", *self.words, f"--port={self.port}"]
-        environment = {k: v for k, v in os.environ.items() if not k.startswith("OWENCAT_A")}
-        environment["PYTHONPATH"] = str(Path(owencat.__file__).parents[1])
         self.process = subprocess.Popen(
-            command, cwd=self.folder, env=environment, stdout=subprocess.PIPE, text=True
+            command, cwd=self.folder, env=self.environment, stdout=subprocess.PIPE, text=True
         )
         self.banner = ""
         while "Ctrl-C" not in self.banner:
@@ -88,8 +91,11 @@ class Process:
             assert line, "the server did not start"
             self.banner += line
         self.url, self.port = re.search(r"(http://127\.0\.0\.1:(\d+))/", self.banner).groups()
-        path = self.folder / re.search(r"the secret is in (.*)\)", self.banner)[1]
-        self.secret_file, self.secret = path, path.read_text().strip()
+        self.secret_file = self.folder / re.search(r"the secret is in (.*)\)", self.banner)[1]
+
+    @property
+    def secret(self):
+        return self.secret_file.read_text().strip()
 
     def kill(self):
         self.process.kill()

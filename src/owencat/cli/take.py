@@ -6,6 +6,7 @@ import sys
 import time
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
+from itertools import count
 from typing import TYPE_CHECKING
 
 from owencat.cli.options import add_options, given
@@ -20,6 +21,8 @@ from owencat.questions.question import LETTERS, Content, Question
 if TYPE_CHECKING:
     from owencat.core.attempt import Attempt, Item
     from owencat.questions.exam import Exam
+
+_PIPED_TRIES = 5
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -48,6 +51,8 @@ def run(args: Namespace) -> None:
     exam = read_exam(args.design or args.test or DEMO, **options)
     attempt = exam.test.start(seed=args.seed)
     _say(f"{exam.title}\n\n{exam.giving.instructions}".strip())
+    if not exam.questions:
+        _say("This bank has no questions to show. Give each item yourself, and type its score.")
     minutes = exam.giving.minutes
     deadline = time.monotonic() + 60 * (minutes or float("inf"))
     while (item := attempt.next_item()) is not None:
@@ -80,18 +85,34 @@ def _ask(item: Item, question: Question | None) -> int | None:
         _say("\n\n".join(map(_shown, filter(None, [question.context, question.stem]))))
         for letter, option in zip(LETTERS, question.options, strict=False):
             _say(f"  {letter}  {_shown(option)}")
-    scores = [str(score) for score in range(item.categories)]
-    while True:
-        _say("Your answer: " if question else f"Score, 0 to {scores[-1]}: ", end="")
-        if not (line := sys.stdin.readline()):
-            return None
-        if question is not None:
-            try:
-                return question.mark(line).score
-            except InputError as error:
-                _say(str(error))
-        elif line.strip() in scores:
-            return int(line)
+    # A program that pipes in the wrong thing would never stop.
+    piped = not sys.stdin.isatty()
+    for tries in count(1):
+        _say("Your answer: " if question else f"Score, 0 to {item.categories - 1}: ", end="")
+        line = sys.stdin.readline()
+        if piped:
+            _say(line.strip())
+        if not line:
+            break
+        try:
+            return question.mark(line).score if question else _typed_score(line, item)
+        except InputError as error:
+            if piped and tries == _PIPED_TRIES:
+                raise InputError(
+                    f"{tries} lines of input in a row were no answer. {error}"
+                ) from None
+            _say(str(error))
+    return None
+
+
+def _typed_score(line: str, item: Item) -> int:
+    scores = {str(score): score for score in range(item.categories)}
+    if item.categories == 2:
+        scores |= {"n": 0, "no": 0, "wrong": 0, "y": 1, "yes": 1, "right": 1}
+    if (typed := line.strip().lower()) not in scores:
+        top = item.categories - 1
+        raise InputError("Type 1 for right or 0 for wrong." if top == 1 else f"Type 0 to {top}.")
+    return scores[typed]
 
 
 def _report(exam: Exam, attempt: Attempt, args: Namespace) -> None:

@@ -1,7 +1,7 @@
 """A test that is ready for people: its design, its questions, and how it is given."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,16 +13,14 @@ from owencat.core.arrays import Flags
 from owencat.core.bank import MODELS, Bank
 from owencat.core.constraints import named_items
 from owencat.core.design import Design
-from owencat.core.errors import InputError, notice, refuse
-from owencat.core.synthetic import BUILT_IN
-from owencat.files.bank_columns import assign_roles
+from owencat.core.errors import InputError, notice, some
 from owencat.files.banks import BankOptions, read_bank
 from owencat.files.design import read_design
-from owencat.files.tables import read_table
 from owencat.questions.demo import DEMO, demo_settings
 from owencat.questions.options import Giving, Serving
 from owencat.questions.question import Question
-from owencat.questions.reading import STEMS, has_questions, read_questions
+from owencat.questions.reading import has_questions, read_questions
+from owencat.questions.source import Source
 
 _NEEDS_PARAMETERS = ("se", "min_information", "cuts")
 
@@ -78,15 +76,17 @@ def read_exam(source: str, **options: Any) -> Exam:
     bank = read_bank(origin, **(reading | {"keep_uncalibrated": True}))
     pilot = giving.pilot or not bank.a.any()
     named = Design.of({key: design[key] for key in ("pretest", "exclude") if key in design})
-    asked = (pilot | bank.selectable | named_items(bank, named.pretest)) & ~named_items(
-        bank, named.exclude
-    )
+    wanted = ~named_items(bank, named.exclude)
+    asked = wanted & (pilot | bank.selectable | named_items(bank, named.pretest))
+    if idle := [bank.id_of(item) for item in np.flatnonzero(wanted & ~asked)]:
+        notice(f"{source}: never asked, for want of parameters or a positive slope: {some(idle)}")
     questions: dict[str, Question] = {}
     if has_questions(bank):
         subject = origin if isinstance(origin, str) else source
         folder = Path(giving.media) if giving.media else Path(subject).parent
-        place = _places(origin, bank, BankOptions.of(reading))
-        questions = read_questions(bank, np.flatnonzero(asked).tolist(), folder, subject, place)
+        sheet, items = Source(origin, bank, BankOptions.of(reading)), np.flatnonzero(asked).tolist()
+        questions = read_questions(bank, items, folder, subject, sheet.place)
+        sheet.check_formats(questions)
     blank = asked & (bank.a == 0)
     if pilot:
         design = _pilot_design(source, design, len(bank))
@@ -131,26 +131,3 @@ def _with_stand_ins(
         ids=bank.ids,
         attributes=bank.attributes,
     )
-
-
-def _places(origin: str | Bank, bank: Bank, reading: BankOptions) -> Callable[[str], str]:
-    """Where each item is in its file. A bank merges rows of one id; questions must not merge."""
-    rows: dict[str | None, int] = {}
-    if isinstance(origin, str) and origin not in BUILT_IN:
-        table = read_table(
-            origin, sheet=reading.sheet, encoding=reading.encoding, header=None, ragged=True
-        )
-        if stem := table.find(*STEMS):
-            table = table.where({key: v for key, v in reading.where.items() if table.find(key)})
-            column = assign_roles(table, reading.columns).get("id")
-            ids = table.text(column) if column else map(str, range(1, len(table) + 1))
-            stems, faults = table.text(stem).to_list(), []
-            for row, name in enumerate(ids):
-                first = rows.setdefault(name, row)
-                if name is None and stems[row]:
-                    faults.append(f"{table.place(row, column)}: every question needs an id")
-                elif name in bank.positions and stems[row] != stems[first]:
-                    other = table.place(first)
-                    faults.append(f"{table.place(row)}: {other} has the id {name!r:.60} too")
-            refuse(table.name, faults)
-    return lambda name: f"{table.place(rows[name])} ({name})" if name in rows else f"item {name}"

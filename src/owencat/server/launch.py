@@ -111,8 +111,9 @@ def _announce(editions: Sequence[Edition], plan: Plan, port: int, kept_in: str) 
     lines = []
     for exam in (edition.exam for edition in editions):
         link = f"{base}/?test={quote(exam.name)}" if exam.questions else f"{base}/api"
-        entry = ", entry by code" if exam.giving.roster else ""
-        lines.append(f"Test      {link}  (version {plan.served[exam.name]}{entry})")
+        lines.append(f"Test      {link}  (version {plan.served[exam.name]})")
+        if exam.giving.roster:
+            lines.append("          Entry is by code. Download the codes from the admin page.")
     lines.append(f"Admin     {base}/admin  (the secret is in {kept_in})")
     lines.append(f"Database  {shown_address(plan.db or '')}")
     if plan.host == Hosting.model_fields["host"].default:

@@ -5,6 +5,7 @@ import secrets
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from owencat.core.design import Design
 from owencat.core.errors import InputError, refuse
@@ -15,6 +16,9 @@ from owencat.inputs import priors_from
 
 SHORTEST_CODE = 8
 LONGEST_NAME = 200
+_NAMES = ("name", "full name", "student name", "pupil name", "pupil")
+_FIRST_NAMES = ("first name", "given name", "forename")
+_LAST_NAMES = ("last name", "family name", "surname")
 _SIGNS = "23456789ABCDEFGHJKMNPQRSTVWXYZ"  # None looks like another.
 
 
@@ -41,10 +45,15 @@ def plain_code(written: str) -> str:
 def read_roster(path: str, design: Design) -> list[Person]:
     """A table of id, and any of name, code, mean and sd."""
     table = read_table(path, subject="roster")
-    name, code = table.find("name", "full name", "student name"), table.find("code", "entry code")
+    name, code = table.find(*_NAMES), table.find("code", "entry code")
+    parts = [part for names in (_FIRST_NAMES, _LAST_NAMES) if (part := table.find(*names))]
+    if name is None and parts:
+        name, joined = "name", pl.concat_str(parts, separator=" ", ignore_nulls=True)
+        frame = table.frame.with_columns(name=joined.replace("", None))
+        table = table.with_frame(frame, table.lines)
     column = person_id_column(table, ResponseOptions(), ()) or name
     if column is None or not len(table):
-        raise InputError(f"{path}: a roster needs a row for each person, under id or name")
+        raise InputError(f"{path}: a roster has the heading id or name, and a row for each person")
     ids = table.text(column)
     names, codes = (table.text(c).to_list() if c else [None] * len(table) for c in (name, code))
     codes = [written and plain_code(written) for written in codes]

@@ -153,15 +153,15 @@ function show(next) {
   const moved = next.id !== state?.id || next.item?.id !== state.item?.id;
   state = next;
   changes++;
-  // The device's clock is used only to count down: the server says when the time is up.
-  deadline = next.seconds_left == null ? undefined : Date.now() + 1000 * next.seconds_left;
+  // The device only counts down, on a clock that cannot be set: the server says when time is up.
+  deadline = next.seconds_left == null ? undefined : performance.now() + 1000 * next.seconds_left;
   $("name").textContent = next.name ? `Answering as ${next.name}.` : "";
   if (moved) (next.finished ? showEnd : showQuestion)(next);
   showClock();
 }
 
 function showClock() {
-  const left = Math.max(Math.ceil((deadline - Date.now()) / 1000), 0);
+  const left = Math.max(Math.ceil((deadline - performance.now()) / 1000), 0);
   const time = `${Math.floor(left / 60)}:${String(left % 60).padStart(2, "0")} left`;
   $("clock").textContent = deadline ? time : "";
   $("clock").classList.toggle("alarm", left <= 60);
