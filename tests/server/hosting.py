@@ -62,11 +62,11 @@ def exported(client, part, test="quiz", **query):
 class Process:
     """`owencat serve` as users run it."""
 
-    def __init__(self, folder, *words, secret=""):
+    def __init__(self, folder, *words, secret="", key=""):
         self.folder, self.words, self.port = folder, list(map(str, words)), 0
         self.environment = os.environ | {
             "OWENCAT_ADMIN_SECRET": secret,
-            "OWENCAT_API_KEY": "",
+            "OWENCAT_API_KEY": key,
             "PYTHONPATH": str(Path(owencat.__file__).parents[1]),
         }
 

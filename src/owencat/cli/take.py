@@ -99,7 +99,7 @@ def _ask(item: Item, question: Question | None) -> int | None:
         except InputError as error:
             if piped and tries == _PIPED_TRIES:
                 raise InputError(
-                    f"{tries} lines of input in a row were no answer. {error}"
+                    f"{tries} lines in a row were no answer. {error}"
                 ) from None
             _say(str(error))
     return None

@@ -187,7 +187,12 @@ def _answer_options(table: Table, stated: Mapping[str, str]) -> list[str]:
         return []
     whole = not (np.nan_to_num(values) % 1).any()
     past_one = len(values) > 2 and np.mean(values[2] >= 1) > 0.2
-    return letters if whole or past_one else []
+    # Keys that name these columns settle it too, unless others hold the options.
+    keys = [c for c in table.columns if fold(c) in ("key", "answer", "correctanswer", "correct")]
+    named = [*letters, *map(str.swapcase, letters)] if "A" in letters or np.any(bad) else []
+    keyed = any(set(table.text(key)) & set(named) for key in keys)
+    alone = not any(re.match("option|choice", fold(column)) for column in table.columns)
+    return letters if whole or past_one or (keyed and alone) else []
 
 
 def id_column(table: Table, taken: set[str]) -> str | None:

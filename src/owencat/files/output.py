@@ -199,6 +199,9 @@ class _Excel(TableWriter):
         if frame.width > EXCEL_COLUMNS:
             raise _past_excel(self.path, f"{EXCEL_COLUMNS:,} columns")
         if not self.parts:
+            for place, column in enumerate(frame):
+                if column.dtype.is_temporal():  # Excel shows a date that does not fit as ####.
+                    self.sheet.set_column(place, place, 19)
             self.sheet.write_row(0, 0, frame.columns, self.book.add_format({"bold": True}))
         for number, row in enumerate(frame.iter_rows(), self.rows + 1):
             self.sheet.write_row(number, 0, row)

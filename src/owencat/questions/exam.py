@@ -13,7 +13,7 @@ from owencat.core.arrays import Flags
 from owencat.core.bank import MODELS, Bank
 from owencat.core.constraints import named_items
 from owencat.core.design import Design
-from owencat.core.errors import InputError, notice, some
+from owencat.core.errors import InputError, notice
 from owencat.files.banks import BankOptions, read_bank
 from owencat.files.design import read_design
 from owencat.questions.demo import DEMO, demo_settings
@@ -78,8 +78,6 @@ def read_exam(source: str, **options: Any) -> Exam:
     named = Design.of({key: design[key] for key in ("pretest", "exclude") if key in design})
     wanted = ~named_items(bank, named.exclude)
     asked = wanted & (pilot | bank.selectable | named_items(bank, named.pretest))
-    if idle := [bank.id_of(item) for item in np.flatnonzero(wanted & ~asked)]:
-        notice(f"{source}: never asked, for want of parameters or a positive slope: {some(idle)}")
     questions: dict[str, Question] = {}
     if has_questions(bank):
         subject = origin if isinstance(origin, str) else source

@@ -16,6 +16,7 @@ from owencat.inputs import priors_from
 
 SHORTEST_CODE = 8
 LONGEST_NAME = 200
+_FARTHEST_SDS = 6
 _NAMES = ("name", "full name", "student name", "pupil name", "pupil")
 _FIRST_NAMES = ("first name", "given name", "forename")
 _LAST_NAMES = ("last name", "family name", "surname")
@@ -77,4 +78,11 @@ def read_roster(path: str, design: Design) -> list[Person]:
     has_priors = table.find("mean", "prior mean", "theta")
     priors = priors_from(table if has_priors else None, ids, len(ids), design)
     rows = np.broadcast_to(priors, (len(ids), 2)).tolist()
+    # A class list may well have a column of mean marks.
+    mean, sd = design.prior
+    for row in np.flatnonzero(np.abs(priors[:, 0] - mean) > _FARTHEST_SDS * sd)[:1]:
+        raise InputError(
+            f"{table.name}: {table.place(row, has_priors)}: {rows[row][0]:g} is no prior on the "
+            f"ability scale, whose mean is {mean:g} and SD {sd:g}. Convert it, or rename the column"
+        )
     return [Person._make([*who, *row]) for *who, row in zip(ids, names, codes, rows, strict=True)]

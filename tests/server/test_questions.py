@@ -1,0 +1,154 @@
+import datetime
+
+import pytest
+import xlsxwriter
+
+from owencat.core.design import Design
+from owencat.core.errors import InputError
+from owencat.questions.exam import read_exam
+from owencat.server.markup import to_html
+from owencat.server.publishing import prepare
+from owencat.server.roster import read_roster
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def path_of(text, name="sheet.csv"):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        return str(tmp_path / name)
+
+    return path_of
+
+
+@pytest.mark.parametrize(
+    "sheet",
+    [
+        "stem,A,B,C,key\nHalf?,0.25,0.5,0.75,B\nQuarter?,0.25,0.4,0.8,a",
+        "Question;Option A;Option B;Option C;Correct answer\nHalf?;0.25;0.5;0.75;0.5\n"
+        "Quarter?;0.25;0.4;0.8;0.25",
+        "prompt,choice 1,choice 2,choice 3,answer\nHalf?,0.25,0.5,0.75,2\nQuarter?,0.25,0.4,0.8,1",
+        "Year 7\n\nQuestion,Options,Key\nHalf?,0.25 | 0.5 | 0.75,B\nQuarter?,0.25|0.4|0.8,A\n,,",
+    ],
+)
+def test_each_layout_gives_the_same_questions(saved, sheet):
+    questions = read_exam(saved(sheet)).questions.values()
+    assert [(q.stem.text, [o.text for o in q.options], q.scores) for q in questions] == [
+        ("Half?", ["0.25", "0.5", "0.75"], (0, 1, 0)),
+        ("Quarter?", ["0.25", "0.4", "0.8"], (1, 0, 0)),
+    ]
+
+
+def test_options_stay_as_they_were_written(saved):
+    (question,) = read_exam(saved("stem,a,b,c,d,e,key\nHow many?,None,NA,007,=4,-,a")).questions.values()
+    assert [option.text for option in question.options] == ["None", "NA", "007", "=4", "-"]
+
+
+@pytest.mark.parametrize(
+    ("key", "more", "right", "wrong"),
+    [
+        ("Café|coffee shop", "", ["CAFÉ", "cafe\u0301", " Coffee  shop"], ["cafe", "coffee"]),
+        ("it's", "", ["it’s"], ["its"]),
+        ("-0.5", "", ["−.5", "-0,50", "-5e-1"], ["0.5", "-0.51"]),
+        ("1500", "", ["1,500", "1 500", "1500.0"], ["1.5", "150"]),
+        ("3.14", "0.01", ["3.15", "3.13"], ["3.151"]),
+        ("3/4", "", ["3/4"], ["6/8", "0.75"]),
+        ("3/4|0.75", "0,number", ["6/8", ".75"], ["4/3"]),
+    ],
+)
+def test_typed_answers_are_marked(saved, key, more, right, wrong):
+    question = read_exam(saved(f"stem,key,tolerance,type\nWhat?,{key},{more}")).questions["1"]
+    scores = [question.mark(answer).score for answer in right + wrong]
+    assert scores == [1] * len(right) + [0] * len(wrong)
+
+
+@pytest.mark.parametrize("typed", ["12/4", "3 cm", "", "1e9999", "9" * 501])
+def test_what_is_no_number_is_asked_again(saved, typed):
+    with pytest.raises(InputError, match="Type a"):
+        read_exam(saved("stem,key\nWhat is 12/4?,3")).questions["1"].mark(typed)
+
+
+@pytest.mark.parametrize(
+    ("sheet", "told"),
+    [
+        ("stem,A,B,key\nOne?,x,y,A\nTwo?,x,y,C", r"line 3 \(2\), column key: 'C' is none"),
+        ("stem,A,B,key\nOne?,x,y,\n,x,y,A", "(?s)2 faults.*right answer.*blank"),
+        ("stem,A,B,key\nOne?,x,x,A", "column B: 'x' is there twice"),
+        ("stem,A,B,C,key\nOne?,x,,z,A", "a later option is filled in"),
+        ("stem,options,key\nOne?,2|1,1", "either of two options"),
+        ("id,stem,key\nq,One?,x\nq,Two?,y", "line 2 has the id 'q' too"),
+        ("stem,type,key\nOne?,number,many", "plain number"),
+        ("stem,image,key\nOne?,absent.png,x", "no file 'absent.png'"),
+        ("stem,image,key\nOne?,../outside.png,x", "is outside"),
+        ("stem,image,key\nOne?,broken.png,x", "cannot be read as a .png"),
+        ("stem,key\n\\(\\nonsense{1}\\)?,x", "not LaTeX"),
+        ("stem,key\n\\(x?,x", "must close"),
+        ("stem,a,b,metric,type,options\nOne?,1,0,1,rating,x|y|z", "3 possible scores"),
+    ],
+)
+def test_faults_are_found_before_anyone_starts(saved, sheet, told):
+    saved("no picture", "broken.png")
+    with pytest.raises(InputError, match=told):
+        prepare(read_exam(saved(sheet)))
+
+
+@pytest.mark.parametrize(
+    ("value", "style", "read"),
+    [
+        (0.5, "0%", None),
+        (0.5, "# ?/?", None),
+        (1.5, "£0.00", None),
+        (datetime.date(2020, 1, 2), "d-mmm", None),
+        (1500, "#,##0", "1500"),
+        ("50%", "0%", "50%"),
+    ],
+)
+def test_a_workbook_never_shows_examinees_another_value(tmp_path, value, style, read):
+    path = str(tmp_path / "sheet.xlsx")
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(1, 1, ["stem", "option A", "option B", "key", "right last year"])
+        sheet.write_row(2, 1, ["Which?", None, "neither", "A"])
+        sheet.write(2, 2, value, book.add_format({"num_format": style}))
+        sheet.write(2, 5, 0.8, book.add_format({"num_format": "0%"}))
+    if read:
+        assert read_exam(path).questions["1"].options[0].text == read
+    else:
+        with pytest.raises(InputError, match=r"row 3 .* apostrophe"):
+            read_exam(path)
+
+
+def test_questions_without_parameters_are_seeded_or_named(saved, caplog):
+    path = saved("id,a,b,metric,stem,key\nold,1,0,1,One?,x\nnew,,,,Two?,y")
+    assert list(read_exam(path).questions) == ["old"]
+    assert "never selected: new" in caplog.text
+    assert read_exam(path, pretest="new").most_items == 2
+    with pytest.raises(InputError, match="se cannot work without item parameters"):
+        read_exam(path, pilot=True, se=0.3)
+
+
+def test_markup_is_opt_in_and_holds_nothing_that_runs():
+    assert to_html("2*3*4 <b>", markdown=False) is None
+    html = to_html("*a* <script> [b](http://x.example) ![c](d) \\(x^2\\)", markdown=True)
+    for wanted in ("<em>a</em>", "&lt;script&gt;", "<msup>"):
+        assert wanted in html
+    for unwanted in ("href", "<img", "<script"):
+        assert unwanted not in html
+
+
+def test_a_roster_may_be_a_plain_class_list(saved):
+    people = read_roster(saved("Surname;First name;Form\nOne;Pupil;7A\nTwo;;7B"), Design())
+    assert [(p.person, p.name) for p in people] == [("Pupil One",) * 2, ("Two",) * 2]
+
+
+@pytest.mark.parametrize(
+    ("roster", "told"),
+    [
+        ("name\nP\nP", "line 3, column name: line 2 has the same"),
+        ("id,code\n1,1234", "could be guessed"),
+        ("id,mean\n1,72", "72 is no prior"),
+        ("Pupil One\nPupil Two", "the heading id or name"),
+    ],
+)
+def test_a_faulty_roster_is_refused(saved, roster, told):
+    with pytest.raises(InputError, match=told):
+        read_roster(saved(roster), Design())
