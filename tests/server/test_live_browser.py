@@ -100,6 +100,8 @@ def test_a_whole_test_survives_a_refresh_a_lost_reply_and_a_restart(server, visi
     page.reload()
     expect(page.locator("#interval")).to_contain_text("95% interval")
     assert float(page.locator("#score").inner_text()) == pytest.approx(score, abs=0.5)
+    # The next person at this computer does not see it.
+    expect(visit("/?test=quiz").get_by_role("button", name="Start", exact=True)).to_be_visible()
 
 
 def test_the_keyboard_alone_is_enough(server, visit):

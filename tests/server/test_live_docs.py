@@ -86,6 +86,8 @@ def test_a_teacher_goes_from_questions_to_results():
         ("702", "Pupil Two", "On track", 10),
         ("703", "Pupil Three", "Ahead", 10),
     ]
+    for table in (results, rescored):
+        assert table["score_lower"].to_list() == pytest.approx(list(100 + 15 * table["lower"]))
     assert rescored["items"].to_list() == [10 - ("q11" in items) for items in given.values()]
 
 

@@ -39,12 +39,14 @@ def test_each_layout_gives_the_same_questions(saved, sheet):
 
 
 def test_options_stay_as_they_were_written(saved):
-    (question,) = read_exam(saved("stem,a,b,c,d,e,key\nHow many?,None,NA,007,=4,-,a")).questions.values()
+    (question,) = read_exam(
+        saved("stem,a,b,c,d,e,key\nHow many?,None,NA,007,=4,-,a")
+    ).questions.values()
     assert [option.text for option in question.options] == ["None", "NA", "007", "=4", "-"]
 
 
 @pytest.mark.parametrize(
-    ("key", "more", "right", "wrong"),
+    ("key", "tolerance", "right", "wrong"),
     [
         ("Café|coffee shop", "", ["CAFÉ", "cafe\u0301", " Coffee  shop"], ["cafe", "coffee"]),
         ("it's", "", ["it’s"], ["its"]),
@@ -52,11 +54,13 @@ def test_options_stay_as_they_were_written(saved):
         ("1500", "", ["1,500", "1 500", "1500.0"], ["1.5", "150"]),
         ("3.14", "0.01", ["3.15", "3.13"], ["3.151"]),
         ("3/4", "", ["3/4"], ["6/8", "0.75"]),
-        ("3/4|0.75", "0,number", ["6/8", ".75"], ["4/3"]),
+        ("3/4|0.75", "0", ["6/8", ".75"], ["4/3"]),
     ],
 )
-def test_typed_answers_are_marked(saved, key, more, right, wrong):
-    question = read_exam(saved(f"stem,key,tolerance,type\nWhat?,{key},{more}")).questions["1"]
+def test_typed_answers_are_marked(saved, key, tolerance, right, wrong):
+    kind = "number" if tolerance else ""
+    sheet = f"stem,key,tolerance,type\nWhat?,{key},{tolerance},{kind}"
+    question = read_exam(saved(sheet)).questions["1"]
     scores = [question.mark(answer).score for answer in right + wrong]
     assert scores == [1] * len(right) + [0] * len(wrong)
 

@@ -98,9 +98,7 @@ def _ask(item: Item, question: Question | None) -> int | None:
             return question.mark(line).score if question else _typed_score(line, item)
         except InputError as error:
             if piped and tries == _PIPED_TRIES:
-                raise InputError(
-                    f"{tries} lines in a row were no answer. {error}"
-                ) from None
+                raise InputError(f"{tries} lines in a row were no answer. {error}") from None
             _say(str(error))
     return None
 

@@ -16,7 +16,7 @@ from owencat.server.sitting import Row, Sitting
 
 _TYPES: dict[str, Any] = {
     **dict.fromkeys(["theta", "se", "lower", "upper", "score", "mean", "sd"], pl.Float64),
-    **dict.fromkeys(["minutes", "seconds"], pl.Float64),
+    **dict.fromkeys(["score_lower", "score_upper", "minutes", "seconds"], pl.Float64),
     **dict.fromkeys(["items", "points", "possible", "step", "response"], pl.Int64),
     **dict.fromkeys(["version", "seed"], pl.Int64),
     "finished": pl.Boolean,
@@ -53,7 +53,8 @@ def result_columns(records: Records) -> list[str]:
     """Those that the test's versions have a use for."""
     exams = records.exams()
     designs = [exam.test.design for exam in exams if not exam.giving.pilot]
-    optional = {"score": "scale", "band": "bands", "decision": "cuts"}
+    optional = dict.fromkeys(["score", "score_lower", "score_upper"], "scale")
+    optional |= {"band": "bands", "decision": "cuts"}
     return [
         *("id", "name"),
         *(name for name, key in optional.items() if any(getattr(d, key) for d in designs)),

@@ -94,7 +94,10 @@ class Records:
             by_version = sorted(sittings, key=lambda sitting: sitting.row["version"])
             for _, group in groupby(by_version, key=lambda sitting: sitting.row["version"]):
                 self._rescore(list(group), rows)
-        return list(rows.values())
+        return [
+            row | sitting.scaled_interval(row)
+            for sitting, row in zip(sittings, rows.values(), strict=True)
+        ]
 
     def _rescore(self, sittings: Sequence[Sitting], rows: dict[int, Row]) -> None:
         test, pilot = sittings[0].exam.test, sittings[0].exam.giving.pilot

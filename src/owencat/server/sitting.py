@@ -122,9 +122,14 @@ class Sitting:
         return extras
 
     def _score(self) -> Row:
-        result, design = self.result(), self.exam.test.design
+        result = self.result()
         if self.exam.giving.pilot:
             return result | {"points": self.row["points"], "possible": self.row["possible"]}
-        if result["score"] is not None:
-            result |= {f"score_{end}": scaled(design, result[end]) for end in ("lower", "upper")}
-        return result
+        return result | self.scaled_interval(result)
+
+    def scaled_interval(self, result: Row) -> Row:
+        """The ends of a result's interval on the author's scale, if it has a score."""
+        if result.get("score") is None:
+            return {}
+        design = self.exam.test.design
+        return {f"score_{end}": scaled(design, result[end]) for end in ("lower", "upper")}

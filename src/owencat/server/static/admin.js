@@ -3,7 +3,7 @@ import { $, make } from "./shared.js";
 
 const EVERY_MS = 3000;
 const DECIMALS = { score: 1, theta: 2, se: 2, minutes: 1, seconds: 1, mean_score: 2, mean_seconds: 1 };
-const UNLISTED = ["lower", "upper", "seed"];
+const UNLISTED = ["lower", "upper", "score_lower", "score_upper", "seed"];
 const drawn = new Map();
 let before, older, opened;
 let turn = 0; // Only the latest refresh may draw.
@@ -106,7 +106,7 @@ async function showAll() {
 
 function drawPath(steps) {
   const known = steps.filter((step) => step.theta != null);
-  $("chart").toggleAttribute("hidden", known.length < 2);
+  $("path").hidden = known.length < 2;
   if (known.length < 2) return;
   const edge = (z) => known.map(({ theta, se }) => theta + z * se);
   const [low, high] = [Math.min(...edge(-2.1)), Math.max(...edge(2.1))];

@@ -36,11 +36,17 @@ function call(url, body) {
   return patiently(url, options, (reply) => reply.json());
 }
 
-/** The id outlives the tab, unless the browser forbids storage; then the address holds it. */
-function remember(id) {
+/**
+ * An open attempt outlives the tab. A finished one does not, so that the next person at a shared
+ * computer never sees its score. Where the browser forbids storage, the address holds the id.
+ */
+function remember(id, finished = false) {
+  const key = `owencat ${cover.name}`;
   let fragment = "";
   try {
-    localStorage.setItem(`owencat ${cover.name}`, id);
+    sessionStorage.setItem(key, id);
+    if (!finished) localStorage.setItem(key, id);
+    else if (localStorage.getItem(key) === id) localStorage.removeItem(key);
   } catch {
     fragment = `#${id}`;
   }
@@ -48,8 +54,9 @@ function remember(id) {
 }
 
 function remembered() {
+  const key = `owencat ${cover.name}`;
   try {
-    return location.hash.slice(1) || localStorage.getItem(`owencat ${cover.name}`);
+    return location.hash.slice(1) || sessionStorage.getItem(key) || localStorage.getItem(key);
   } catch {
     return "";
   }
@@ -152,6 +159,7 @@ function showEnd({ result, answered, timed_out: late }) {
 function show(next) {
   const moved = next.id !== state?.id || next.item?.id !== state.item?.id;
   state = next;
+  remember(next.id, next.finished);
   changes++;
   // The device only counts down, on a clock that cannot be set: the server says when time is up.
   deadline = next.seconds_left == null ? undefined : performance.now() + 1000 * next.seconds_left;
@@ -195,7 +203,6 @@ async function start() {
   const entry = cover.entry === "open" ? {} : { [cover.entry]: $("who").value };
   const { ok, body } = await call(`${testPath(cover.name)}/attempts`, entry);
   if (!ok) return say(body.detail);
-  remember(body.id);
   show(body);
 }
 
@@ -255,9 +262,8 @@ async function open() {
   [cover] = covers;
   document.title = $("title").textContent = cover.title;
   const id = remembered();
-  if (!id) return showWelcome();
-  remember(id);
-  await look(id);
+  if (id) await look(id);
+  else showWelcome();
 }
 
 open();
