@@ -37,6 +37,7 @@ def assert_near_five_percent(values, lowest=0.02):
 )
 def test_sound_items_keep_the_false_alarm_rates(model, people, design):
     values, raised = {"s_x2_p": [], "curve_p": [], "dif": [], "infit": []}, Counter()
+    q3 = []
     for seed in range(20):
         made_up, rng = book.made_up(model, 25, seed), np.random.default_rng(seed + 100)
         theta, focal = population(people, rng)
@@ -49,9 +50,11 @@ def test_sound_items_keep_the_false_alarm_rates(model, people, design):
         for name in ("s_x2_p", "curve_p", "infit"):
             values[name] += found.items[name].drop_nulls().to_list()
         values["dif"] += found.dif["p"].to_list()
+        q3 += found.pairs["p"].to_list()
         raised.update(set(found.flags["flag"]))
     assert_near_five_percent(values["curve_p"])
     assert_near_five_percent(values["dif"])
+    assert 0.02 < np.mean(np.array(q3) < 0.05) < 0.06
     if design == "whole":
         assert_near_five_percent(values["s_x2_p"])
     assert np.mean(values["infit"]) == pytest.approx(1, abs=0.01)
@@ -109,6 +112,19 @@ def test_an_anchor_that_has_drifted_misfits():
     scores = book.answers(made_up, rng.normal(0.5, 1, 2000), rng)
     flags = oc.calibrate(scores, anchor=anchor).diagnostics.flags
     assert flags.select("item", "flag").rows() == [("4", "misfit")]
+
+
+@pytest.mark.parametrize("model", ["2pl", "graded"])
+def test_an_anchors_own_error_is_not_taken_for_drift(model):
+    raised = []
+    for seed in range(10):
+        made_up, rng = book.made_up(model, 20, seed), np.random.default_rng(seed + 100)
+        anchor = oc.calibrate(book.answers(made_up, rng.normal(size=500), rng)).bank
+        made_up["b"][0] -= 1.2
+        scores = book.answers(made_up, rng.normal(0.4, 1, 2000), rng)
+        raised += oc.calibrate(scores, anchor=anchor).diagnostics.flags["item"].to_list()
+    assert raised.count("1") >= 8
+    assert len(raised) - raised.count("1") <= 2
 
 
 @pytest.mark.parametrize("sample", [10_000, 100_000])

@@ -41,9 +41,7 @@ def local_dependence(posteriors: Posteriors, residuals: Floats) -> Dependence:
         matrix = sparse.csr_array(cells, shape)
         return matrix.toarray() if dense else matrix
 
-    given, means, squares, trends = map(by_person, (1.0, *residuals.T[:3]))
-    # Squares alone are too small to judge chance by, where a rare answer has not happened.
-    bounds = by_person(np.maximum(residuals[:, 1], residuals[:, 3]))
+    given, means, squares, trends, variances = map(by_person, (1.0, *residuals.T))
 
     def products(left: Any, right: Any, block: slice) -> Any:
         if dense:
@@ -55,16 +53,19 @@ def local_dependence(posteriors: Posteriors, residuals: Floats) -> Dependence:
         block = slice(start, start + step)
         shared = products(given, given, block)
         where = np.nonzero(np.triu(shared > FEWEST_SHARED - 0.5, start + 1))
-        top, more, left, right, noise = (
+        top, more, left, right, seen, modelled = (
             products(*factors, block)[where].astype(float)
             for factors in (
                 (means, means),
                 (trends, trends),
                 (squares, given),
                 (given, squares),
-                (bounds, bounds),
+                (squares, squares),
+                (variances, variances),
             )
         )
+        # The model understates chance when a rare answer happens, and the squares when none does.
+        noise = np.maximum(seen, modelled)
         pairs = {
             "item": where[0] + start,
             "other": where[1],

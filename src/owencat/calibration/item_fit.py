@@ -11,6 +11,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy import special
 
+from owencat.calibration.merging import standard_errors
 from owencat.calibration.posteriors import Posteriors, floored_logs, ratio
 from owencat.core.arrays import Flags, Floats, Integers
 from owencat.core.bank import MODELS, Bank
@@ -94,8 +95,25 @@ def _shapes(posteriors: Posteriors) -> Floats:
     return np.asarray(legvander(2 * special.ndtr(np.nan_to_num(z)) - 1, _DEGREE))
 
 
-def _score_test(total: Floats, variance: Floats) -> tuple[float, float]:
-    """Neyman's C(α): the shapes come first, and what the parameters could do is taken out."""
+def _stated_errors(bank: Bank) -> Floats:
+    """Items × parameters, in the order of `_parameter_scores`; 0 where the bank states none."""
+    names = ["a", "c", *(f"b{step}" for step in range(1, bank.categories.max()))]
+    errors = np.column_stack([standard_errors(bank, name) for name in names])
+    errors[:, 2] = np.fmax(errors[:, 2], standard_errors(bank, "b"))
+    return np.nan_to_num(errors, posinf=0)
+
+
+def _score_test(
+    total: Floats, variance: Floats, free: Flags, errors: Floats
+) -> tuple[float, float]:
+    """Neyman's C(α): the shapes come first, and then the parameters.
+
+    What the free ones could do is taken out. The errors of the fixed ones add to the variance.
+    """
+    doubt = variance[:, _DEGREE + 1 :] * (errors * ~free)
+    variance = variance + doubt @ doubt.T
+    kept = np.flatnonzero(np.append(np.ones(_DEGREE + 1), free))
+    total, variance = total[kept], variance[np.ix_(kept, kept)]
 
     def whitener(block: Floats) -> Floats:
         scale = 1 / np.sqrt(np.maximum(np.diag(block), 1e-300))
@@ -128,15 +146,17 @@ def item_fit(posteriors: Posteriors, estimated: Estimated) -> ItemFit:
     people, observed, fitted, spreads = np.zeros((4, len(bank), len(grid)))
     residuals = np.empty((len(posteriors.items), 4))
     parameter_scores, shapes = _parameter_scores(posteriors), _shapes(posteriors)
+    errors = _stated_errors(bank) * ~estimated.thresholds[:, None]
     for item in range(len(bank)):
         chances = posteriors.chances(item)
         size = len(chances)
         fitted[item] = np.arange(size) @ chances
         gaps = np.arange(size)[:, None] - fitted[item]
         spreads[item] = spread = (chances * gaps**2).sum(axis=0)
-        free = [estimated.slope[item], estimated.floor[item]]
-        free += [estimated.thresholds[item]] * (size - 1)
-        own = parameter_scores[posteriors.rows_of(item)][:, :, np.flatnonzero(free)]
+        free = np.full(size + 1, estimated.thresholds[item])
+        free[:2] = estimated.slope[item], estimated.floor[item]
+        used = np.flatnonzero(free | (errors[item, : size + 1] > 0))
+        own = parameter_scores[posteriors.rows_of(item)][:, :, used]
         terms = np.dstack([np.ones_like(gaps), gaps[:, :, None] * shapes[item], own])
         # For each answer that could have been given: its chance, and then its test terms.
         possible = (chances[:, :, None] * terms).transpose(0, 2, 1).reshape(-1, len(grid))
@@ -168,6 +188,7 @@ def item_fit(posteriors: Posteriors, estimated: Estimated) -> ItemFit:
         if count > FEWEST_ANSWERS - 0.5:
             # The model's variance, given a person's other answers, is too small when a rare answer
             # happens; the one seen is too small when it does not. The test must fail under both.
-            chi2[item], df[item] = _score_test(total, modelled)
-            chi2[item] = np.fmin(chi2[item], _score_test(total, seen)[0])
+            parameters = free[used], errors[item, used]
+            chi2[item], df[item] = _score_test(total, modelled, *parameters)
+            chi2[item] = np.fmin(chi2[item], _score_test(total, seen, *parameters)[0])
     return ItemFit(infit, outfit, chi2, df, people, observed, fitted, spreads, residuals)

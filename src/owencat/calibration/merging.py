@@ -7,10 +7,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from owencat.core.arrays import Floats
 from owencat.core.bank import MODELS, Bank
 from owencat.core.errors import InputError
 
 STANDARD_ERROR = re.compile(r"([ac]|b\d*)_se")
+
+
+def standard_errors(bank: Bank, parameter: str) -> Floats:
+    """Of each item's a, b, b1 or the like; NaN where the bank states none."""
+    texts = bank.attributes.get(f"{parameter}_se", np.full(len(bank), ""))
+    return pl.Series(texts.tolist(), dtype=pl.String).cast(float, strict=False).to_numpy()
 
 
 def rebuilt(bank: Bank, **changes: Any) -> Bank:
@@ -32,9 +39,9 @@ def rescaled(bank: Bank, slopes: float, unit: float = 1.0, origin: float = 0.0) 
     """Slopes times `slopes`, and thresholds at unit·b + origin. Standard errors follow."""
     attributes: dict[str, Iterable[object]] = dict(bank.attributes)
     for name in filter(STANDARD_ERROR.fullmatch, bank.attributes):
-        errors = pl.Series(bank.attributes[name].tolist()).cast(float, strict=False)
-        errors *= {"a": slopes, "b": unit, "c": 1.0}[name[0]]
-        attributes[name] = [error and f"{error:.4g}" for error in errors]
+        factor = {"a": slopes, "b": unit, "c": 1.0}[name[0]]
+        errors = standard_errors(bank, name.removesuffix("_se")) * factor
+        attributes[name] = ["" if np.isnan(error) else f"{error:.4g}" for error in errors]
     b = bank.thresholds * unit + origin
     return rebuilt(bank, a=bank.a * slopes, b=b, attributes=attributes)
 

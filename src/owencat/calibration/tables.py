@@ -7,6 +7,7 @@ import polars as pl
 
 from owencat.calibration.diagnostics import Diagnostics
 from owencat.calibration.linking import Link
+from owencat.calibration.merging import standard_errors
 from owencat.calibration.result import Calibration
 from owencat.core.bank import Bank
 from owencat.studies.display import Number, Table, figure
@@ -37,6 +38,13 @@ def frame_table(title: str, frame: pl.DataFrame, most: int, note: str = "") -> T
     return Table(title, header, frame.head(most).with_columns(marks).rows(), note)
 
 
+def _model(result: Calibration) -> str:
+    options = result.fit.options
+    usual = "2pl" if result.bank.categories.max() == 2 else "graded"
+    models = dict.fromkeys([options.model or usual, *options.item_models.values()])
+    return f"{', '.join(models)} (item priors: {options.item_priors})"
+
+
 def summary_table(title: str, result: Calibration, diagnostics: Diagnostics | None) -> Table:
     """How the fit went."""
     summary, bank = result.fit.summary(), result.bank
@@ -44,6 +52,7 @@ def summary_table(title: str, result: Calibration, diagnostics: Diagnostics | No
     facts = {
         "Examinees": figure(summary["examinees"], 0),
         "Items": ", ".join(f"{count:,} {model}" for model, count in bank.model_counts.items()),
+        "Model": _model(result),
         "Metric": f"D = {bank.metric:g}",
         "Log-likelihood": figure(result.log_likelihood),
         "AIC, BIC": f"{figure(summary['aic'], 1)}, {figure(summary['bic'], 1)}",
@@ -69,8 +78,7 @@ def parameter_table(bank: Bank, ids: Sequence[str], most: int) -> Table:
         columns[f"b{step + 1}"] = np.where(bank.categories > 2, bank.thresholds[:, step], np.nan)
     cells = []
     for name, values in columns.items():
-        texts = bank.attributes.get(f"{name}_se", np.full(len(bank), "")).tolist()
-        errors = pl.Series(texts).cast(float, strict=False)
+        errors = [se if se > 0 else None for se in standard_errors(bank, name)[:most]]
         cells.append([Number(v, ".2f", se) for v, se in zip(values[:most], errors, strict=False)])
     more = f" (the first {most:,} of {len(bank):,})" if len(bank) > most else ""
     rows = list(zip(bank.ids, *cells, strict=False))

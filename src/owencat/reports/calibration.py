@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from owencat.calibration.dependence import LARGE_Q3
 from owencat.calibration.tables import frame_table, parameter_table, summary_table
 from owencat.core.curves import expected_scores
 from owencat.core.errors import InputError, did_you_mean, some
@@ -134,10 +135,18 @@ def calibration_page(result: Calibration, title: str = "Calibration", command: s
         most = max(len(worst.filter("flagged")), _PAIRS_SHOWN)
         page.table(frame_table("Mantel-Haenszel", worst, min(most, _MOST_ROWS)))
     if len(pairs := diagnostics.pairs):
-        page.section("Local dependence", "The pairs of items whose residuals correlate most.")
+        page.section(
+            "Local dependence",
+            "The pairs of items whose residuals correlate most. A pair is flagged if its Q3 is "
+            f"{LARGE_Q3} or more, and beyond chance for so many pairs.",
+        )
         most = max(len(pairs.filter("flagged")), _PAIRS_SHOWN)
         page.table(frame_table("", pairs.head(most), most))
-    page.section("Every item")
+    page.section(
+        "Every item",
+        "Infit and outfit are near 1 for a sound item. RMSD is the gap between its observed and "
+        "fitted curves, and curve p tests that gap. One p in twenty is under 0.05 by chance.",
+    )
     items = diagnostics.items.sort(pl.col("flags").is_null(), maintain_order=True)
     items = items.select(column for column in items if column.count())
     items = items.with_columns(pl.col(pl.String).fill_null(""))
