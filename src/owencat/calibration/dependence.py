@@ -11,7 +11,7 @@ import polars as pl
 from scipy import sparse, special
 
 from owencat.calibration.posteriors import FALSE_ALARMS, Posteriors
-from owencat.core.arrays import Floats
+from owencat.core.arrays import Floats, Integers
 
 LARGE_Q3 = 0.2
 FEWEST_SHARED = 50
@@ -36,25 +36,29 @@ def local_dependence(posteriors: Posteriors, residuals: Floats) -> Dependence:
     dense = len(residuals) > _DENSE_SHARE * shape[0] * shape[1]
     roots = np.sqrt(posteriors.weights)[posteriors.people]
 
-    def by_person(values: Floats | float) -> Any:
+    def both_ways(values: Floats | float) -> tuple[Any, Any]:
+        """Items × people, and people × items."""
         cells = (roots * values).astype(np.float32), posteriors.items, posteriors.starts
         matrix = sparse.csr_array(cells, shape)
-        return matrix.toarray() if dense else matrix
-
-    given, means, squares, trends, variances = map(by_person, (1.0, *residuals.T))
-
-    def products(left: Any, right: Any, block: slice) -> Any:
         if dense:
-            return left[:, block].T @ right
-        return (left[:, block].T.tocsr() @ right).toarray()
+            return (matrix := matrix.toarray()).T, matrix
+        return matrix.T.tocsr(), matrix
+
+    given, means, squares, trends, variances = map(both_ways, (1.0, *residuals.T))
+
+    def products(left: tuple[Any, Any], right: tuple[Any, Any], items: Integers) -> Any:
+        product = left[0][items] @ right[1]
+        return product if dense else product.toarray()
 
     kept, tested, step = [], 0, max(_BLOCK // len(bank), 1)
     for start in range(0, len(bank), step):
-        block = slice(start, start + step)
-        shared = products(given, given, block)
-        where = np.nonzero(np.triu(shared > FEWEST_SHARED - 0.5, start + 1))
+        # In a large bank few items have a partner, and only those get a full row.
+        counts = sparse.coo_array(given[0][start : start + step] @ given[1])
+        enough = (counts.data > FEWEST_SHARED - 0.5) & (counts.col > counts.row + start)
+        items, rows = np.unique(counts.row[enough] + start, return_inverse=True)
+        where = rows, counts.col[enough]
         top, more, left, right, seen, modelled = (
-            products(*factors, block)[where].astype(float)
+            products(*factors, items)[where].astype(float)
             for factors in (
                 (means, means),
                 (trends, trends),
@@ -67,9 +71,9 @@ def local_dependence(posteriors: Posteriors, residuals: Floats) -> Dependence:
         # The model understates chance when a rare answer happens, and the squares when none does.
         noise = np.maximum(seen, modelled)
         pairs = {
-            "item": where[0] + start,
+            "item": items[rows],
             "other": where[1],
-            "people": shared[where].round().astype(int),
+            "people": counts.data[enough].round().astype(int),
             "q3": (top + more) / np.sqrt(np.maximum(left * right, 1e-30)),
             "p": special.ndtr(-(top + more) / np.sqrt(np.maximum(noise, 1e-30))),
         }

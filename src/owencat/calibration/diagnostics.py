@@ -157,8 +157,6 @@ class Diagnostics:
         found += [(name, "unestimated", reason) for name, reason in self._left_out.items()]
         people = self._counts.sum(axis=1)
         few = self._estimated.thresholds & (people < FEW_ANSWERS - 0.5)
-        for item in sorted(np.flatnonzero(few), key=people.__getitem__):
-            found.append((ids[item], "few", f"estimated from only {people[item]:.0f} answers"))
         metric = self.bank.metric
         slopes = self.bank.a * (OGIVE_CONSTANT if metric == "normal" else metric)
         flat = (slopes * self._sd < FLAT_SLOPE) & ~few
@@ -177,6 +175,8 @@ class Diagnostics:
             found.append((ids[item], "misfit", f"answers leave the curve (RMSD {rmsd[item]:.3f})"))
         for name, other in self._dependence.partners.items():
             found.append((name, "dependence", f"residuals correlate with those of {other}"))
+        for item in sorted(np.flatnonzero(few), key=people.__getitem__):
+            found.append((ids[item], "few", f"estimated from only {people[item]:.0f} answers"))
         schema = dict.fromkeys(("item", "flag", "cause"), pl.String)
         return pl.DataFrame(found, schema=schema, orient="row")
 

@@ -97,7 +97,8 @@ def _add_items(page: Page, diagnostics: Diagnostics) -> None:
         "one side of the line can matter even within the bars."
     )
     flagged = diagnostics.flags["item"].unique(maintain_order=True).to_list()
-    drawn = [item for item in flagged if item in diagnostics.bank.positions]
+    curved = diagnostics.flags.filter(pl.col("flag") != "few")["item"].unique(maintain_order=True)
+    drawn = [item for item in curved if item in diagnostics.bank.positions]
     if flagged:
         cut = f" The first {MOST_FLAGGED_PLOTS} are drawn." * (len(drawn) > MOST_FLAGGED_PLOTS)
         page.section("Flagged items", legend + cut)
