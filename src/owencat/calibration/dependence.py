@@ -41,7 +41,8 @@ def local_dependence(posteriors: Posteriors, residuals: Floats) -> Dependence:
         cells = (roots * values).astype(np.float32), posteriors.items, posteriors.starts
         matrix = sparse.csr_array(cells, shape)
         if dense:
-            return (matrix := matrix.toarray()).T, matrix
+            table = matrix.toarray()
+            return table.T, table
         return matrix.T.tocsr(), matrix
 
     given, means, squares, trends, variances = map(both_ways, (1.0, *residuals.T))
