@@ -42,6 +42,8 @@ def test_exports_are_read_unchanged(serve, db, tmp_path, monkeypatch, capsys):
         assert again["score"].to_list() == pytest.approx(live["score"][:4].to_list(), abs=1e-6)
     assert "left out" not in capsys.readouterr().err
     assert main(["export", "quiz.toml", "--db", db, "--out", "quiz.csv"]) == 2
+    assert main(["export", "quiz.toml", "--db", db, "--out", "x.csv", "--codes", "y.csv"]) == 2
+    assert not Path("x.csv").exists()
     assert main(["export", "other", "--db", db, "--out", "x.csv"]) == 2
     assert "there are: quiz" in capsys.readouterr().err
 

@@ -1,10 +1,13 @@
 import datetime
 
+import polars as pl
 import pytest
 import xlsxwriter
 
+import owencat as oc
 from owencat.core.design import Design
 from owencat.core.errors import InputError
+from owencat.files.bank_output import write_bank
 from owencat.questions.exam import read_exam
 from owencat.server.markup import to_html
 from owencat.server.publishing import prepare
@@ -128,6 +131,32 @@ def test_questions_without_parameters_are_seeded_or_named(saved, caplog):
     assert read_exam(path, pretest="new").most_items == 2
     with pytest.raises(InputError, match="se cannot work without item parameters"):
         read_exam(path, pilot=True, se=0.3)
+
+
+@pytest.mark.parametrize("options", ["A,B,C", "a,b,c"])
+def test_calibration_keeps_the_questions_of_a_mixed_pilot(saved, tmp_path, options):
+    sheet = saved(
+        f"id,stem,type,{options},key\nr,Like it?,rating,No,Some,Yes,\nc,-1?,,-1,0.50,=1,A\n"
+        "t,Two?,,,,,007"
+    )
+    bank = oc.Bank([1.5] * 3, [[-1, 1], [0], [0]], metric=1, model="graded")
+    trace = oc.AdaptiveTest(bank, max_items=3).simulate(200, seed=1, trace=True).trace()
+    responses = trace.select(
+        "id", pl.col("item").cast(str).replace(list("123"), list("rct")), "response"
+    )
+    for name in ("bank.csv", "bank.xlsx"):
+        write_bank(oc.calibrate(responses, questions=sheet).bank, tmp_path / name)
+        exam = read_exam(str(tmp_path / name))
+        assert (exam.giving.pilot, exam.questions) == (False, read_exam(sheet).questions)
+
+
+@pytest.mark.parametrize(
+    ("design", "told"),
+    [("minutes = 5", "move minutes below"), ("[serve]\nmax_items = 5", "move max_items above")],
+)
+def test_an_option_in_the_wrong_table_is_sent_home(saved, design, told):
+    with pytest.raises(InputError, match=told):
+        read_exam(saved(f'bank = "urry-a"\n{design}', "quiz.toml"))
 
 
 def test_markup_is_opt_in_and_holds_nothing_that_runs():

@@ -26,7 +26,7 @@ def run(args: Namespace) -> None:
     """Write what is asked for, all as of one moment. The server may be running."""
     from owencat.questions.exam import read_settings
     from owencat.server.database import Database, refusing_faults
-    from owencat.server.exports import write_export
+    from owencat.server.exports import check_export, write_export
     from owencat.server.launch import hosting_of
     from owencat.server.records import Records
 
@@ -47,6 +47,8 @@ def run(args: Namespace) -> None:
         database.reading() as connection,
     ):
         records = Records(database, connection, serving["name"], selecting)
+        for part in wanted:
+            check_export(records, part)
         for part, path in wanted.items():
             write_export(records, part, path)
             print(f"Wrote {path}")

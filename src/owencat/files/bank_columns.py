@@ -180,7 +180,9 @@ def _answer_options(table: Table, stated: Mapping[str, str]) -> list[str]:
         return []
     others = {role_of(column) for column in table.columns if column not in letters} | set(stated)
     values, bad = zip(*(parse_numbers(table.text(letter)) for letter in letters), strict=True)
-    if others & {"b", "b1", "intercept"} or np.mean(bad) > 0.2:
+    # A bank of mixed models has b1 beside its own a and b.
+    stepped = "b1" in others and ("a" in others or "A" in letters)
+    if others & {"b", "intercept"} or stepped or np.mean(bad) > 0.2:
         return letters
     # Numbers could be either. Slopes and difficulties are not all whole, nor floors above 1.
     if "metric" in others or not any(fold(c) in map(fold, _STEMS) for c in table.columns):

@@ -1,6 +1,7 @@
 """Read options from a TOML file."""
 
 import tomllib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +21,11 @@ _FILES = ("bank", "attributes", "blueprint", "stimuli", "priors", "seen", "truth
 _MAYBE_FILES = ("population", "key")
 
 
-def read_design(path: str | Path) -> dict[str, Any]:
-    """The file's options. Files that it names are found from its own folder."""
+def read_design(path: str | Path, serving: Collection[str] = ()) -> dict[str, Any]:
+    """The file's options. Files that it names are found from its own folder.
+
+    `serving` has the keys of the `[serve]` table, to say where they go if they are astray.
+    """
     path = Path(path)
     check_input(path)
     try:
@@ -37,6 +41,7 @@ def read_design(path: str | Path) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
     unknown = [key for key in options if key not in _KEYS]
+    refuse(str(path), [f"move {key} below a line [serve]" for key in unknown if key in serving])
     refuse(str(path), [f"{key} is not an option{did_you_mean(key, _KEYS)}" for key in unknown])
     for key in (*_FILES, *_MAYBE_FILES):
         name = options.get(key)

@@ -13,7 +13,7 @@ from owencat.core.arrays import Flags
 from owencat.core.bank import MODELS, Bank
 from owencat.core.constraints import named_items
 from owencat.core.design import Design
-from owencat.core.errors import InputError, notice
+from owencat.core.errors import InputError, notice, refuse
 from owencat.files.banks import BankOptions, read_bank
 from owencat.files.design import read_design
 from owencat.questions.demo import DEMO, demo_settings
@@ -51,11 +51,15 @@ def read_settings(source: str) -> tuple[dict[str, Any], dict[str, Any]]:
     path = Path(source)
     if source == DEMO:
         stored = demo_settings()
+    elif path.suffix.lower() == ".toml":
+        stored = read_design(path, Serving.model_fields)
     else:
-        stored = read_design(path) if path.suffix.lower() == ".toml" else {"bank": source}
+        stored = {"bank": source}
     table = stored.pop("serve", {})
     if not isinstance(table, dict):
         raise InputError(f"{source}: serve is a table; write its options under a line [serve]")
+    above = {"bank", *Design.model_fields, *BankOptions.model_fields}
+    refuse(source, [f"move {key} above the line [serve]" for key in table if key in above])
     serving = Serving.of(table, f"{source}, [serve]").model_dump(exclude_unset=True)
     for key in ("roster", "media", "db"):
         if serving.get(key) and "://" not in serving[key]:

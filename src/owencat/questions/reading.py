@@ -151,7 +151,8 @@ class _Sheet:
             raise _Fault(
                 "type",
                 f"this {kind} question has {question.categories} possible scores, but its "
-                f"parameters are for {categories}",
+                f"parameters are for {categories}. If nobody in the pilot chose the top score, "
+                "pilot it further or remove that option",
             )
         return question
 

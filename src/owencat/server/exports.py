@@ -25,8 +25,17 @@ _TYPES: dict[str, Any] = {
 _STEPS = ["id", "step", "item", "response"]
 
 
+def check_export(records: Records, part: str) -> None:
+    """Refuse a part that this test does not have."""
+    if part == "codes" and not _codes(records):
+        raise InputError(f"{records.test} has no roster, so it has no codes")
+    if part in ("bank", "design") and records.exam.giving.pilot:
+        raise InputError(f"{records.test} is a pilot, so it has no calibrated {part} to write")
+
+
 def write_export(records: Records, part: str, path: Destination) -> None:
     """Write one of `EXPORTS`, in flat memory."""
+    check_export(records, part)
     if part in ("bank", "design"):
         _write_version(records, part, path)
         return
@@ -72,19 +81,14 @@ def _priors(sittings: Sequence[Sitting]) -> list[Row]:
 
 def _codes(records: Records) -> list[Row]:
     query = select(roster).filter_by(test=records.test).order_by(roster.c.person)
-    people = records.connection.execute(query).all()
-    if not people:
-        raise InputError(f"{records.test} has no roster, so it has no codes")
     return [
         {"id": row.person, "name": row.name, "code": f"{row.code[:5]}-{row.code[5:]}"}
-        for row in people
+        for row in records.connection.execute(query)
     ]
 
 
 def _write_version(records: Records, part: str, path: Destination) -> None:
     test = records.exam.test
-    if records.exam.giving.pilot:
-        raise InputError(f"{records.test} is a pilot, so it has no calibrated {part} to write")
     if part == "bank":
         write_bank(test.bank, path)
         return
