@@ -38,12 +38,11 @@ def timed(fit, people, items, warm_up):
     return {"errors": recovery(truth, found), **times}
 
 
-def ours(people, items):
-    """With standard errors, which the peers are not asked for."""
+def ours(people, items, errors):
     import owencat as oc
 
     def fit(answers):
-        bank = oc.calibrate(answers, model="3pl", threads=1).bank
+        bank = oc.calibrate(answers, model="3pl", threads=1, standard_errors=errors).bank
         return bank.a, bank.b, bank.c
 
     return timed(fit, people, items, 500)
@@ -84,8 +83,7 @@ def logs(people, items):
     del path
     with clock() as times:
         done = oc.calibrate(answers, model="2pl")
-    used = done.bank.a != 0
-    error = float(np.sqrt(np.mean((done.bank.b - bank.b)[used] ** 2)))
+    error = float(np.median(np.abs(done.bank.b - bank.b)[done.bank.a != 0]))
     return {"error": error, "converged": done.converged, **times}
 
 
@@ -93,18 +91,21 @@ def peers():
     columns = "CPU s", "error of a", "of b", "of c", "of the curves", "peak MB", "owencat's lead"
     heading("3PL calibration on one core", "people × items", "program", *columns)
     for size in [(5000, 60), (20_000, 100)]:
-        own = apart(ours, *size)
-        results = {"owencat": own, "mirt": apart(mirt, *size, peer=True)}
+        # The peers are not asked for standard errors, so the lead is without them.
+        results = {"owencat": (own := apart(ours, *size, False))}
+        results["owencat, with standard errors"] = apart(ours, *size, True)
+        results["mirt"] = apart(mirt, *size, peer=True)
         results["theta-irt"] = apart(theta_irt, *size, peer=True)
         for name, result in results.items():
             errors = [f"{error:.4f}" for error in result["errors"]]
-            lead = "" if result is own else f"{result['cpu'] / own['cpu']:.1f}×"
+            lead = "" if "owencat" in name else f"{result['cpu'] / own['cpu']:.1f}×"
             label = "{:,} × {}".format(*size) if result is own else ""
-            row(label, name, f"{result['cpu']:.2f}", *errors, f"{result['peak']:.0f}", lead)
+            row(label, name, f"{result['cpu']:.3f}", *errors, f"{result['peak']:.0f}", lead)
 
 
 def sparse():
-    heading("2PL from adaptive logs", "people", "items", "s", "error of b", "converged", "peak MB")
+    columns = "s", "median error of b", "converged", "peak MB"
+    heading("2PL from adaptive logs", "people", "items", *columns)
     for people in (100_000, 1_000_000):
         done = apart(logs, people, 2000)
         figures = f"{done['wall']:.1f}", f"{done['error']:.3f}", done["converged"]

@@ -124,7 +124,7 @@ def test_a_dask_cluster_gives_the_local_result_though_a_worker_is_killed(monkeyp
     monkeypatch.setattr(runner, "_STEPS_PER_TASK", 2**13)
     test = oc.AdaptiveTest(BANK)
     local = test.simulate(150_000, seed=1)
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(host="127.0.0.1", **options) as cluster,
         cluster.get_client() as client,

@@ -1,7 +1,7 @@
-"""EM with quasi-Newton acceleration (after Jamshidian & Jennrich 1997).
+"""EM with Anderson's acceleration.
 
-EM's step is the gradient in the metric of the complete data. Limited-memory BFGS starts from
-that metric and learns the few directions in which the missing abilities make it too timid.
+EM's step is the gradient in the metric of the complete data. It is too timid in a few directions,
+such as the scale's origin and unit, and the last few steps show which and by how much.
 """
 
 from collections import deque
@@ -13,25 +13,34 @@ from owencat.calibration.marginal import Point
 from owencat.core.arrays import Floats
 from owencat.core.errors import InputError
 
-_MEMORY = 30
-_LONGEST_STEP = 1.5
-_HALVINGS = 12
+_MEMORY = 12
 _FARTHEST = 200.0  # A parameter past this is running away.
 
 
-def _direction(point: Point, history: deque[tuple[Floats, Floats, float]]) -> Floats:
-    direction, shares = point.gradient.copy(), []
-    for moved, bent, overlap in reversed(history):
-        shares.append(moved @ direction / overlap)
-        direction -= shares[-1] * bent
-    direction = point.em_step(direction)
-    for moved, bent, overlap in history:
-        direction += (shares.pop() - bent @ direction / overlap) * moved
-    return direction
+def _em_step(point: Point) -> Floats:
+    """Shortened item by item, so that one weakly determined item does not hold the others back."""
+    reach = np.append(1 + np.abs(point.free) / 4, np.inf)
+    step = np.append(point.em_step(point.gradient), 0.0)
+    for part in point.problem.parts:
+        excess = (np.abs(step) / reach)[part.slots].max(axis=1, keepdims=True)
+        step[part.slots] /= np.maximum(excess, 1)
+    return np.asarray(np.clip(step, -reach, reach)[:-1])
 
 
-def _improve(point: Point, step: Floats, evaluate: Callable[[Floats], Point]) -> Point | None:
-    for _ in range(_HALVINGS):
+def _correction(history: deque[tuple[Floats, Floats, Floats]]) -> Floats:
+    """What to add to the last step, from the mix of recent ones that would leave least to gain."""
+    ends, steps, gradients = (np.diff(arrays, axis=0) for arrays in zip(*history, strict=True))
+    overlaps = gradients @ steps.T
+    scale = 1 / np.sqrt(np.abs(np.diag(overlaps)) + 1e-100)
+    wanted = scale * (gradients @ history[-1][1])
+    shares = scale * np.linalg.lstsq(scale[:, None] * overlaps * scale, wanted, rcond=1e-8)[0]
+    return np.asarray(np.clip(-shares @ ends, -0.5, 0.5))
+
+
+def _improve(
+    point: Point, step: Floats, evaluate: Callable[[Floats], Point], tries: int
+) -> Point | None:
+    for _ in range(tries if point.gradient @ step > 0 else 0):
         try:
             if np.abs(point.free + step).max() < _FARTHEST:
                 trial = evaluate(point.free + step)
@@ -47,26 +56,21 @@ def ascend(
     point: Point, evaluate: Callable[[Floats], Point], tolerance: float, limit: int
 ) -> tuple[Point, int, bool]:
     """The best point found, the iterations taken, and whether under `tolerance` is left to gain."""
-    history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
+    history: deque[tuple[Floats, Floats, Floats]] = deque(maxlen=_MEMORY)
     quiet = 0
     for iteration in range(limit):
-        direction = _direction(point, history)
-        gain = max(point.gradient @ direction, point.gradient @ point.em_step(point.gradient)) / 2
+        step = _em_step(point)
+        history.append((point.free + step, step, point.gradient))
+        bold = step + _correction(history) if len(history) > 1 else step
+        gain = max(point.gradient @ bold, point.gradient @ step) / 2
         quiet = quiet + 1 if gain < tolerance else 0
         if quiet == 2:
             return point, iteration, True
-        # One weakly determined parameter should not hold all the others back.
-        step = np.clip(direction, -_LONGEST_STEP, _LONGEST_STEP)
-        if point.gradient @ step < point.gradient @ direction / 10:
-            step = direction * _LONGEST_STEP / np.abs(direction).max()
-        better = _improve(point, step, evaluate)
+        better = _improve(point, bold, evaluate, 2) if len(history) > 1 else None
         if better is None:
-            if gain < 100 * tolerance or not history:
-                return point, iteration, bool(gain < 100 * tolerance)
-            history.clear()
-            continue
-        moved, bent = better.free - point.free, point.gradient - better.gradient
-        if moved @ bent > 0:
-            history.append((moved, bent, float(moved @ bent)))
+            history = deque([history[-1]], maxlen=_MEMORY)
+            better = _improve(point, step, evaluate, 12)
+        if better is None:
+            return point, iteration, bool(gain < 10 * tolerance)
         point = better
     return point, limit, False

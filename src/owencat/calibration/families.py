@@ -12,7 +12,7 @@ import numpy as np
 from owencat.core.arrays import Floats, Integers
 from owencat.core.bank import Bank
 
-SLOPE_PRIOR = (1.2, 2.0)
+SLOPE_SD = 2.0 / 1.2  # times the typical slope
 INTERCEPT_SD = 10.0
 _FLATTEST = 1e-6
 
@@ -49,10 +49,10 @@ class Family:
             rest = [logits, np.full_like(logits, np.log(guessing / (1 - guessing)))]
         return np.column_stack([np.ones(len(counts)), *rest])
 
-    def normal_priors(self) -> tuple[Floats, Floats]:
+    def normal_priors(self, typical_slope: float) -> tuple[Floats, Floats]:
         """The weak priors' means and precisions. Gaps and c have none of this kind."""
         means, precisions = np.zeros(self.width), np.zeros(self.width)
-        means[0], precisions[0] = SLOPE_PRIOR[0], SLOPE_PRIOR[1] ** -2
+        means[0], precisions[0] = typical_slope, (SLOPE_SD * typical_slope) ** -2
         intercepts = np.arange(1, self.width if self.model == "gpcm" else 2)
         precisions[intercepts] = (INTERCEPT_SD * intercepts) ** -2.0
         return means, precisions

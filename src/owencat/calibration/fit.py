@@ -24,6 +24,7 @@ __all__ = ["Calibrating", "Fit", "fit"]
 
 _MOST_NODES = 1024
 _MOST_TABLE_CELLS = 2**25
+_STEEP = 1.5
 _RUNAWAY_SLOPE = 25.0
 
 
@@ -81,6 +82,15 @@ def _first_nodes(problem: Problem) -> int:
     return NODE_BLOCK * math.ceil(max(2 * REACH * math.sqrt(0.27 * longest), 48) / NODE_BLOCK)
 
 
+def _typical_slope(point: Point) -> float:
+    """The median of the slopes that have priors, if there are enough to tell."""
+    own = [
+        part.values(point.free)[(part.slots[:, 0] != FIXED), 0] for part in point.problem.parts
+    ]
+    slopes = np.concatenate([[], *own])
+    return float(np.median(slopes)) if point.problem.weak_priors and len(slopes) >= 8 else 0.0
+
+
 def _maximise(setup: Setup, options: Calibrating) -> tuple[Point, int, str | None]:
     """The best point, the iterations taken, and what went wrong, if anything."""
     problem, free, iterations = setup.problem, setup.start, 0
@@ -92,11 +102,16 @@ def _maximise(setup: Setup, options: Calibrating) -> tuple[Point, int, str | Non
         while True:
             evaluate = partial(Point, problem, nodes=nodes, pool=pool)
             point, used, done = ascend(
-                point, evaluate, 1e-6 * scale, options.max_iterations - iterations
+                point, evaluate, 1e-5 * scale, options.max_iterations - iterations
             )
             iterations += used
             if not done:
                 return point, iterations, f"it was still moving after {iterations} iterations"
+            if problem is setup.problem and (typical := _typical_slope(point)) > _STEEP:
+                # Together, the priors of many steep items would shrink the whole scale.
+                problem = replace(problem, typical_slope=typical)
+                point = Point(problem, point.free, nodes, pool)
+                continue
             # Too few nodes can make a false peak, so the answer must hold on a finer grid.
             finer = Point(problem, point.free, nodes + NODE_BLOCK * math.ceil(nodes / 32), pool)
             gain = finer.gradient @ finer.em_step(finer.gradient) / 2
@@ -167,7 +182,7 @@ def fit(responses: Responses, options: Calibrating, anchor: Bank | None = None) 
     setup, ids = set_up(responses, options, anchor), responses.item_ids
     _mention_odd_items(setup)
     point, iterations, trouble = _maximise(setup, options)
-    problem, upper = setup.problem, None
+    problem, upper = point.problem, None
     runaways = [
         ids[item]
         for part in problem.parts
@@ -175,7 +190,9 @@ def fit(responses: Responses, options: Calibrating, anchor: Bank | None = None) 
     ]
     if runaways:
         trouble = f"the slopes of {some(runaways)} grow without limit"
-    if problem.size > MOST_PARAMETERS:
+    if not options.standard_errors:
+        pass
+    elif problem.size > MOST_PARAMETERS:
         notice(f"Standard errors are not worked out for over {MOST_PARAMETERS:,} parameters.")
     elif not trouble and (upper := covariance(point)) is None:
         trouble = "the data do not determine every parameter, so there are no standard errors"

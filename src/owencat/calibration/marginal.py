@@ -8,15 +8,16 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from owencat.calibration.bundles import Bundles
 from owencat.calibration.families import Family
 from owencat.core.arrays import Flags, Floats, Integers
 from owencat.core.bank import Bank
 from owencat.core.curves import log_curves
-from owencat.kernels.expectation import Sweep, expect
+from owencat.kernels.expectation import Bundling, Sweep, expect, rebundle
 
 FIXED = -1
 REACH = 6.0  # The nodes span this many SDs of the population on either side.
-_ANSWERS_PER_TASK = 2**19
+_ANSWERS_PER_TASK = 2**18
 _MOST_TASKS = 4
 
 
@@ -44,6 +45,7 @@ class Problem:
 
     starts: NDArray[np.int64]
     rows: NDArray[np.int32]
+    bundles: Bundles | None
     weights: Floats
     parts: Sequence[Part]
     anchors: Bank | None
@@ -53,6 +55,7 @@ class Problem:
     log_sd_slot: int
     weak_priors: bool
     guessing_prior: tuple[float, float] | None
+    typical_slope: float = 1.2
 
     def population(self, free: Floats) -> tuple[float, float]:
         """Its mean and SD."""
@@ -61,7 +64,7 @@ class Problem:
 
     def prior(self, family: Family, values: Floats) -> tuple[float, Floats, Floats]:
         """The log-prior of a family's parameters, its gradient and its curvature."""
-        means, precisions = family.normal_priors()
+        means, precisions = family.normal_priors(self.typical_slope)
         curvature = np.tile(precisions * self.weak_priors, (len(values), 1))
         gradient = (means - values) * curvature
         logged = float((gradient * (values - means)).sum() / 2)
@@ -81,6 +84,13 @@ def part_curves(part: Part, values: Floats, theta: Floats) -> tuple[Floats, Floa
     return logs, slopes, np.exp(np.maximum(logs, -600)).reshape(len(values), -1, len(theta))
 
 
+def _rebundle(bundles: Bundles, by_row: Floats, by_pattern: Floats, inward: bool) -> None:
+    patterns, size = bundles.members.shape
+    tables = Bundling(members=bundles.members, by_row=by_row, by_pattern=by_pattern)
+    tables.set(patterns=patterns, size=size, nodes=by_row.shape[1], inward=inward)
+    rebundle(tables)
+
+
 class Point:
     """One E step: the objective at some parameters, and what it takes to improve on them."""
 
@@ -94,6 +104,10 @@ class Point:
         tables = [curve[:2] for curve in curves]
         tables += [log_curves(problem.anchors, self.theta)] if problem.anchors else []
         self.logs, slopes = (np.concatenate(arrays) for arrays in zip(*tables, strict=True))
+        self._table = self.logs
+        if problem.bundles:
+            self._table = np.zeros((len(problem.bundles.members), nodes))
+            _rebundle(problem.bundles, self.logs, self._table, inward=True)
         self._expect(pool)
         self.objective = self.log_likelihood
         gradient, self._scales = np.zeros((2, problem.size + 1))  # FIXED lands on the spare.
@@ -110,15 +124,15 @@ class Point:
 
     def sweep(self, first: int, stop: int) -> Sweep:
         """These people, as the kernels take them."""
-        problem = self.problem
+        problem, bundles = self.problem, self.problem.bundles
         return Sweep(
             first=first,
             stop=stop,
-            starts=problem.starts,
-            rows=problem.rows,
+            starts=bundles.starts if bundles else problem.starts,
+            rows=bundles.patterns if bundles else problem.rows,
             weights=problem.weights,
             nodes=len(self.z),
-            logs=self.logs,
+            logs=self._table,
             log_prior=np.log(self.node_weights),
             posterior=np.empty(len(self.z)),
         )
@@ -127,7 +141,7 @@ class Point:
         def count(people: tuple[int, int]) -> tuple[Floats, Floats, float]:
             sweep, counts, mass = (
                 self.sweep(*people),
-                np.zeros_like(self.logs),
+                np.zeros_like(self._table),
                 np.zeros_like(self.z),
             )
             sweep.set(counts=counts, mass=mass)
@@ -135,12 +149,17 @@ class Point:
             return counts, mass, sweep.log_likelihood
 
         # The split follows the data alone, so that threads cannot change a sum.
-        tasks = min(len(self.problem.rows) // _ANSWERS_PER_TASK + 1, _MOST_TASKS)
+        bundles = self.problem.bundles
+        answers = len(bundles.patterns if bundles else self.problem.rows)
+        tasks = min(answers // _ANSWERS_PER_TASK + 1, _MOST_TASKS)
         edges = np.linspace(0, len(self.problem.weights), tasks + 1).astype(int).tolist()
         counts, masses, logs = zip(
             *(pool.map if tasks > 1 else map)(count, pairwise(edges)), strict=True
         )
         self.counts: Floats = sum(counts[1:], counts[0])
+        if bundles:
+            by_pattern, self.counts = self.counts, np.zeros_like(self.logs)
+            _rebundle(bundles, self.counts, by_pattern, inward=False)
         self.mass: Floats = sum(masses[1:], masses[0])
         self.log_likelihood = float(sum(logs))
 

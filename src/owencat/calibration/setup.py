@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
+from owencat.calibration.bundles import bundle
 from owencat.calibration.families import Family
 from owencat.calibration.marginal import FIXED, Part, Problem
 from owencat.core.arrays import Floats, Integers
@@ -19,6 +20,7 @@ Model = Literal["rasch", "1pl", "2pl", "3pl", "graded", "gpcm"]
 Shape = Annotated[float, Field(gt=0, le=1e6)]
 
 GUESSING_PRIOR = (4.0, 16.0)
+_AT_ONCE = 2**16
 _PHANTOM = 0.1  # of a person, in each empty category
 
 
@@ -33,6 +35,8 @@ class Calibrating(Options):
     """Weak priors keep 3pl items and small samples stable."""
     guessing_prior: Listed[tuple[Shape, Shape]] | None = None
     """ALPHA,BETA of a beta prior on c, even with no other priors. The weak one is 4,16."""
+    standard_errors: bool = True
+    """They take most of the time in a large calibration, and show if the data settle every item."""
     max_iterations: int = Field(500, ge=1, le=100_000)
     """Give up, and say so, after this many."""
     threads: Threads = None
@@ -111,7 +115,11 @@ def set_up(responses: Responses, options: Calibrating, anchor: Bank | None) -> S
         raise InputError(f"an item has at most {MOST_CATEGORIES} categories, not {width}")
     cells = long.items * np.int32(width) + long.scores
     per_answer = None if long.weights is None else np.repeat(weights, np.diff(long.starts))
-    counts = np.bincount(cells, per_answer, len(ids) * width).reshape(-1, width).astype(np.float64)
+    counts = np.zeros((len(ids), width))
+    for first in range(0, len(cells), _AT_ONCE):  # bincount would copy them all into 64 bits.
+        part = slice(first, first + _AT_ONCE)
+        weighted = None if per_answer is None else per_answer[part]
+        counts += np.bincount(cells[part], weighted, counts.size).reshape(counts.shape)
     tops = _tops(counts)
     anchored, anchors = _anchored(ids, anchor, tops) if anchor else (np.zeros(0, dtype=int), None)
     unknown = np.setdiff1d(np.arange(len(ids)), anchored)
@@ -157,12 +165,13 @@ def set_up(responses: Responses, options: Calibrating, anchor: Bank | None) -> S
     size += anchors is not None
     log_sd_slot = size if anchors or "rasch" in models[fitted] else FIXED
     size += log_sd_slot != FIXED
-    rows_used, starts = row_of.ravel()[cells], long.starts
+    rows_used, starts = row_of.ravel().take(cells), long.starts
     if len(dropped := np.flatnonzero(rows_used == FIXED)):
         rows_used, starts = np.delete(rows_used, dropped), starts - np.searchsorted(dropped, starts)
     problem = Problem(
         starts=np.ascontiguousarray(starts, dtype=np.int64),
         rows=rows_used,
+        bundles=bundle(responses, row_of),
         weights=weights,
         parts=parts,
         anchors=anchors,

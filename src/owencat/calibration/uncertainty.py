@@ -51,10 +51,13 @@ def _projection(point: Point) -> Projection:
     free = np.concatenate(slots) != FIXED
     lengths = np.diff(problem.starts)
     # The longer the test, the narrower the posterior, and the straighter the score across it.
-    degree = 2 if np.quantile(lengths, 0.1) >= 25 else 5
+    short = np.quantile(lengths, 0.1)
+    degree = 2 if short >= 25 else 5 if short >= 10 else 9
     most_terms = int((lengths.max() + 1) * sizes.max())
     return Projection(
         degree=degree,
+        starts=problem.starts,
+        rows=problem.rows,
         abilities=point.z,
         score_starts=np.concatenate([[0], np.cumsum(sizes)]),
         slots=np.concatenate(slots)[free].astype(np.int32),

@@ -13,7 +13,7 @@ from owencat.core.bank import GPCM, Bank
 from owencat.core.constraints import Constraints, Level, named_items
 from owencat.core.curves import category_modes, pack
 from owencat.core.design import Design
-from owencat.core.exposure import Ledger, check_cap, lowest_cap, round_size
+from owencat.core.exposure import Ledger, allowance, check_cap, lowest_cap, round_size
 from owencat.core.index import build_index
 from owencat.core.outside import Chooser, OwnRule, Target
 from owencat.core.workspace import new_workspace
@@ -101,7 +101,7 @@ class Scorer:
         if ledger is not None and (cap := self.design.max_exposure):
             work.loads = ledger.loads
             work.spread = spread = round_size(cap, tested)
-            work.allowance = cap * (tested + spread)
+            work.allowance = allowance(cap, tested)
         before = work.evaluations
         jobs.run(self.rules, work, job)
         evaluations = work.evaluations - before

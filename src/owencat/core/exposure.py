@@ -31,6 +31,12 @@ def round_size(cap: float, tested: int) -> int:
     return max(1, int(tested * cap / _ROUNDS_PER_CAP))
 
 
+def allowance(cap: float, tested: int) -> float:
+    """The load that an item may reach in the next round, less three SDs of that round's luck."""
+    people = round_size(cap, tested)
+    return cap * (tested + people) - 1.5 * (math.sqrt(people) - 1)
+
+
 def lowest_cap(constraints: Constraints, design: Design, length: float) -> float:
     """The lowest cap that tests of this mean length leave room for."""
     exempt = constraints.first_item is not None

@@ -16,7 +16,7 @@ class Sweep(Struct):
     first: int
     stop: int
     starts: Int64s  # where each person's answers start
-    rows: Int32s  # each answer's row in the tables: its category of its item
+    rows: Int32s  # each one's row in the tables: a category of an item, or a pattern of several
     weights: Float64s
     nodes: int  # a multiple of NODE_BLOCK
     logs: Float64s  # ln P, rows × nodes
@@ -31,6 +31,8 @@ class Projection(Struct):
     """Each person's complete-data score, expanded in their posterior's orthonormal polynomials."""
 
     degree: int
+    starts: Int64s  # as in Sweep, but always of single answers
+    rows: Int32s
     abilities: Float64s
     score_starts: Int64s  # by row: where its item's parameters start in `slots` and `scores`
     slots: Int32s  # which free parameter
@@ -42,6 +44,30 @@ class Projection(Struct):
     out: Float64s  # dense: (people × degree) × size; otherwise the size × size sum of products
     terms: Float64s  # scratch, if not dense
     term_slots: Int32s
+
+
+class Bundling(Struct):
+    """A table by category, and one by pattern of several answers."""
+
+    patterns: int
+    size: int
+    members: Int32s  # patterns × size: categories, or −1
+    nodes: int
+    by_row: Float64s
+    by_pattern: Float64s
+    inward: bool
+
+
+@entry
+def rebundle(tables: Bundling) -> None:
+    """Add the categories to the patterns that hold them (inward), or the other way."""
+    for place in range(tables.patterns * tables.size):
+        if tables.members[place] >= 0:
+            row = tables.by_row + tables.members[place] * tables.nodes
+            pattern = tables.by_pattern + place // tables.size * tables.nodes
+            source, target = (row, pattern) if tables.inward else (pattern, row)
+            for node in range(0, tables.nodes, WIDTH):
+                store(target, node, load(target, node) + load(source, node))
 
 
 @inline
@@ -70,7 +96,7 @@ def _posterior(sweep: Sweep, person: int) -> tuple[int, int, float]:
         store(posterior, node, weight)
         mass += weight
     for node in range(first, last + WIDTH, WIDTH):
-        store(posterior, node, load(posterior, node) / total(mass))
+        store(posterior, node, load(posterior, node) * (1 / total(mass)))
     return first, last + WIDTH, peak + math.log(total(mass))
 
 
@@ -135,9 +161,9 @@ def project(sweep: Sweep, projection: Projection) -> None:
     for person in range(sweep.first, sweep.stop):
         first, stop, _ = _posterior(sweep, person)
         _weighted_basis(sweep, projection, first, stop, sweep.weights[person])
-        count, end = 0, sweep.starts[person + 1]
-        for answer in range(sweep.starts[person], end + 1):
-            row = sweep.rows[answer] if answer < end else projection.everyone
+        count, end = 0, projection.starts[person + 1]
+        for answer in range(projection.starts[person], end + 1):
+            row = projection.rows[answer] if answer < end else projection.everyone
             for place in range(projection.score_starts[row], projection.score_starts[row + 1]):
                 slot, scores = projection.slots[place], projection.scores + place * nodes
                 for degree in range(degrees):
