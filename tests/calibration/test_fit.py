@@ -116,9 +116,11 @@ def test_a_long_test_of_steep_items_gets_enough_nodes():
     made_up, rng = book.made_up("2pl", 150), np.random.default_rng(0)
     made_up["a"] *= 2.5
     scores = book.answers(made_up, rng.normal(size=1000), rng)
-    result = oc.calibrate(scores, item_priors="none")
+    result = oc.calibrate(scores)
     found = {"a": result.bank.a, "b": result.bank.thresholds, "c": result.bank.c}
     assert result.converged
+    unshrunk = oc.calibrate(scores, item_priors="none").bank.a
+    assert np.median(result.bank.a / unshrunk) == approx(1, abs=0.015)
     assert result.log_likelihood == approx(
         book.log_marginals(found, scores, nodes=801).sum(), abs=0.05
     )

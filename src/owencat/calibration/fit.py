@@ -84,9 +84,7 @@ def _first_nodes(problem: Problem) -> int:
 
 def _typical_slope(point: Point) -> float:
     """The median of the slopes that have priors, if there are enough to tell."""
-    own = [
-        part.values(point.free)[(part.slots[:, 0] != FIXED), 0] for part in point.problem.parts
-    ]
+    own = [part.values(point.free)[(part.slots[:, 0] != FIXED), 0] for part in point.problem.parts]
     slopes = np.concatenate([[], *own])
     return float(np.median(slopes)) if point.problem.weak_priors and len(slopes) >= 8 else 0.0
 

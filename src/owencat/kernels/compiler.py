@@ -15,6 +15,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba import types
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
@@ -63,6 +64,14 @@ class _InliningCompiler(_InnerCompiler):
     inlining = "alwaysinline"
 
 
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Loads machine code without first importing all that numba needs only for compiling."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 class _Announcer(event.Listener):  # type: ignore[misc]
     """Says once why the first run is slow."""
 
@@ -72,7 +81,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         if not self.said and started.data["dispatcher"].py_func.__module__.startswith("owencat."):
             self.said = True
             logging.getLogger("owencat").warning(
-                "Compiling owencat's kernels. This happens once, and takes up to 20 seconds."
+                "Compiling the kernels for this job. It happens once, and takes up to 20 seconds."
             )
 
     def on_end(self, ended: Any) -> None:
@@ -107,7 +116,7 @@ def entry(function: Function) -> Function:
     function.__qualname__ += f"_{_SOURCE_HASH}"
     dispatcher = numba.njit(nogil=True, **_SETTINGS)(function)
     with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
-        dispatcher.enable_caching()
+        dispatcher._cache = _QuickCache(function)
     return cast(Function, dispatcher)
 
 
