@@ -5,6 +5,7 @@ import os
 import resource
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager
 
@@ -39,6 +40,29 @@ def apart(case, *arguments, peer=False):
         [*words, json.dumps(arguments)], env=environment, stdout=subprocess.PIPE, check=True
     )
     return json.loads(done.stdout.splitlines()[-1])
+
+
+def process(arguments, folder, typed=b"", **variables):
+    """Wall seconds, CPU seconds and peak megabytes of one whole Python process."""
+    with tempfile.TemporaryFile() as said:
+        start = time.perf_counter()
+        with subprocess.Popen(
+            [sys.executable, *arguments],
+            cwd=folder,
+            env=os.environ | variables,
+            stdin=subprocess.PIPE,
+            stdout=said,
+            stderr=said,
+        ) as run:
+            run.stdin.write(typed)
+            run.stdin.close()
+            _, status, usage = os.wait4(run.pid, 0)
+        wall = time.perf_counter() - start
+        if status:
+            said.seek(0)
+            raise SystemExit(f"{arguments} failed:\n{said.read().decode()}")
+    peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return {"wall": wall, "cpu": usage.ru_utime + usage.ru_stime, "peak": peak}
 
 
 def run_script(main):

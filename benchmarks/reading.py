@@ -7,11 +7,10 @@ comes from a fresh process, so that imports and the loading of compiled code cou
 """
 
 import os
-import subprocess
-import sys
 import tempfile
-import time
 from argparse import ArgumentParser
+
+from measure import heading, process, row
 
 MAKE = """
 import numpy as np, polars as pl, owencat as oc
@@ -36,36 +35,23 @@ CASES = {
 }
 
 
-def measure(arguments: list[str], folder: str) -> tuple[float, float, float]:
-    """Wall seconds, CPU seconds and peak megabytes of one Python process."""
-    start = time.perf_counter()
-    with subprocess.Popen(
-        [sys.executable, *arguments], cwd=folder, stdout=subprocess.DEVNULL
-    ) as run:
-        _, status, usage = os.wait4(run.pid, 0)
-    if status:
-        raise SystemExit(f"failed: {arguments}")
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes
-
-
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--people", type=int, default=1_000_000)
     parser.add_argument("--items", type=int, default=100)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        measure(["-c", MAKE.format(**vars(args))], folder)
+        process(["-c", MAKE.format(**vars(args))], folder)
         # The better of two runs, since the first may compile.
         figures = {
-            name: min(measure(case, folder) for _ in range(2)) for name, case in CASES.items()
+            name: min((process(case, folder) for _ in range(2)), key=lambda run: run["wall"])
+            for name, case in CASES.items()
         }
-    bare_wall, bare_cpu, _ = figures["polars.read_csv"]
-    print(f"{args.people:,} people × {args.items:,} items, {os.cpu_count()} cores\n")
-    print(f"{'':22}{'wall s':>8}{'×':>6}{'CPU s':>8}{'×':>6}{'peak MB':>9}")
-    for name, (wall, cpu, peak) in figures.items():
-        times = f"{wall:8.2f}{wall / bare_wall:6.1f}{cpu:8.2f}{cpu / bare_cpu:6.1f}"
-        print(f"{name:22}{times}{peak:9,.0f}")
+    title = f"{args.people:,} people × {args.items:,} items from CSV, on {os.cpu_count()} cores"
+    heading(title, "work", "seconds", "beside polars", "peak MB")
+    for name, run in figures.items():
+        ratio = run["wall"] / figures["polars.read_csv"]["wall"]
+        row(f"`{name}`", f"{run['wall']:.2f}", f"{ratio:.1f}×", f"{run['peak']:,.0f}")
 
 
 if __name__ == "__main__":

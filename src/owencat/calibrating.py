@@ -27,7 +27,13 @@ from owencat.files.banks import BankOptions, read_bank
 from owencat.files.headers import NO_VALUE, fold
 from owencat.files.item_names import match_items
 from owencat.files.marking import are_options, mark
-from owencat.files.responses import ResponseOptions, _weights, _without_gaps, gather, read_responses
+from owencat.files.responses import (
+    ResponseOptions,
+    gather,
+    read_responses,
+    read_weights,
+    without_gaps,
+)
 from owencat.files.tables import is_path
 
 if TYPE_CHECKING:
@@ -145,13 +151,13 @@ def _read(
             keys = {}
     if keys:
         settings = settings.model_copy(update={"key": keys})
-    weights = _weights(answers, settings)
+    weights = read_weights(answers, settings)
     scores = mark(answers, None, settings, in_memory)
     marked = Responses(
         answers.item_ids, answers.items, scores, answers.starts, answers.people, weights
     )
     choices = None if settings.key is None else partial(_choices, answers, scores, settings)
-    return _without_gaps(marked), choices
+    return without_gaps(marked), choices
 
 
 def _keys(tables: list[Bank], column: Any, ids: tuple[str, ...]) -> dict[str, str]:

@@ -100,7 +100,7 @@ class Scorer:
             work = new_workspace(self.rules)
         if ledger is not None and (cap := self.design.max_exposure):
             work.loads = ledger.loads
-            work.spread = spread = round_size(cap, tested)
+            work.spread = round_size(cap, tested)
             work.allowance = allowance(cap, tested)
         before = work.evaluations
         jobs.run(self.rules, work, job)

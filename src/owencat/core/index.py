@@ -11,6 +11,8 @@ from owencat.kernels.merit import find_peaks
 from owencat.kernels.records import Block, Index, Kind, Pool
 from owencat.kernels.tables import Peaks, most_information
 
+Grid = tuple[int, int] | None
+
 _KINDS_PER_BLOCK = 3
 # Nearly every choice comes from the steepest items, so the rows start thin and grow.
 _ROW_STARTS = np.cumsum(np.ceil(16 * 1.4 ** np.arange(48)))
@@ -82,73 +84,76 @@ def _rectangles(inside: dict[str, Floats], starts: Integers, stops: Integers) ->
     return table
 
 
+def _rows(a: Floats, noise: Floats, section: Integers, grid: Grid) -> Integers:
+    """Each kind's row within its section, the steepest first."""
+    if grid:
+        return _even_bins(-a, grid[0])
+    order = np.lexsort((noise, section))
+    new_section = _run_starts(section[order])
+    rank = _last_start(new_section | _run_starts(noise[order])) - _last_start(new_section)
+    row = np.empty(len(a), dtype=np.int64)
+    row[order] = np.searchsorted(_ROW_STARTS, rank, side="right")
+    return row
+
+
+def _kinds(
+    bank: Bank, items: Integers, pool_of: Integers, rule: int, grid: Grid
+) -> tuple[Table[Kind], Integers, Integers]:
+    """The kinds in order of search, their members, and each one's section and row as one number."""
+    members, firsts = _group_twins(bank, items, pool_of)
+    heads = members[firsts]
+    noise = _noise(bank, heads, rule)
+    polytomous = (bank.model[heads] != DICHOTOMOUS) & (rule != records.DIFFICULTY)
+    # Each pool has a gridded section and then a polytomous one.
+    row = 2 * pool_of[heads].astype(np.int64) + polytomous
+    row = (row << 32) + np.where(polytomous, 0, _rows(bank.a[heads], noise, row, grid))
+    order = np.lexsort((np.where(polytomous, noise, bank.b[heads]), row))
+
+    heads, kinds = heads[order], Table(Kind, len(heads), noise=noise[order])
+    columns = kinds.columns
+    columns["item"], columns["b"], columns["c"] = heads, bank.b[heads], bank.c[heads]
+    span = bank.d[heads] - columns["c"]
+    columns["k"], columns["j"] = columns["c"] / span, (1 - bank.d[heads]) / span
+    columns["first"], columns["size"] = firsts[order], np.diff(firsts, append=len(members))[order]
+    columns["polytomous"] = polytomous[order]
+    return kinds, members, row[order]
+
+
+def _kind_of(kinds: Table[Kind], members: Integers, items: int) -> Integers:
+    kind_of = np.full(items, records.NONE, dtype=np.int32)
+    order = np.argsort(kinds.columns["first"]).astype(np.int32)
+    kind_of[members] = np.repeat(order, kinds.columns["size"][order])
+    return kind_of
+
+
 def build_index(
     bank: Bank,
     items: Integers,
     pool_of: Integers,
     pool_count: int,
     rule: int,
-    grid: tuple[int, int] | None,
+    grid: Grid,
     prior_sd: float,
 ) -> tuple[Index, Integers]:
     """The index of these items, and the kind of every item in the bank."""
-    members, firsts = _group_twins(bank, items, pool_of)
-    sizes = np.diff(firsts, append=len(members))
-    heads = members[firsts]
-    noise = _noise(bank, heads, rule)
-    polytomous = (bank.model[heads] != DICHOTOMOUS) & (rule != records.DIFFICULTY)
-
-    # Each pool has a gridded section and then a polytomous one.
-    section = 2 * pool_of[heads].astype(np.int64) + polytomous
-    if grid:
-        row = _even_bins(-bank.a[heads], grid[0])
-    else:
-        order = np.lexsort((noise, section))
-        new_section = _run_starts(section[order])
-        rank = _last_start(new_section | _run_starts(noise[order])) - _last_start(new_section)
-        row = np.empty(len(heads), dtype=np.int64)
-        row[order] = np.searchsorted(_ROW_STARTS, rank, side="right")
-    row = (section << 32) + np.where(polytomous, 0, row)
-    order = np.lexsort((np.where(polytomous, noise, bank.b[heads]), row))
-    heads, noise, row, section = heads[order], noise[order], row[order], section[order]
-
-    span = bank.d[heads] - bank.c[heads]
-    kinds = Table(
-        Kind,
-        len(heads),
-        noise=noise,
-        b=bank.b[heads],
-        k=bank.c[heads] / span,
-        j=(1 - bank.d[heads]) / span,
-        c=bank.c[heads],
-        item=heads,
-        first=firsts[order],
-        size=sizes[order],
-        polytomous=polytomous[order],
-    )
-    kind_of = np.full(len(bank), records.NONE, dtype=np.int32)
-    kind_of[members] = np.repeat(np.argsort(order), sizes)
-
-    columns = kinds.columns
+    kinds, members, row = _kinds(bank, items.astype(np.int32), pool_of, rule, grid)
+    kind_of, columns = _kind_of(kinds, members, len(bank)), kinds.columns
+    noise, polytomous = columns["noise"], columns["polytomous"]
     if grid:
         column = _even_bins(columns["b"], grid[1])
     else:
         column = (np.arange(len(row)) - _last_start(_run_starts(row))) // _KINDS_PER_BLOCK
     starts = np.flatnonzero(_run_starts(row, column))
-    inside = {
-        "noise_low": noise,
-        "noise_high": noise,
-        "b_low": columns["b"],
-        "b_high": columns["b"],
-    }
-    inside |= {name: columns[name] for name in "kjc"}
+    inside = {name: columns[name] for name in "kjc"}
+    inside |= {f"{name}_{end}": columns[name] for name in ("noise", "b") for end in ("low", "high")}
     blocks = _rectangles(inside, starts, np.append(starts[1:], len(row)))
     row_starts = np.flatnonzero(_run_starts(row[starts]))
     inside = {name: blocks.columns[name] for name in inside}
     rows = _rectangles(inside, row_starts, np.append(row_starts[1:], len(starts)))
 
-    edges = np.searchsorted(section, np.arange(2 * pool_count + 1))
-    row_edges = np.searchsorted(section[starts[row_starts]], np.arange(2 * pool_count))
+    sections = np.arange(2 * pool_count + 1) << 32
+    edges = np.searchsorted(row, sections)
+    row_edges = np.searchsorted(row[starts[row_starts]], sections[:-1])
     pools = Table(
         Pool,
         pool_count,
@@ -158,7 +163,8 @@ def build_index(
         first_row=row_edges[::2],
         stop_row=row_edges[1::2],
     )
-    reference = cell_offset = float(np.quantile(noise, 0.05))
+    # The noise of the items that are chosen most.
+    reference = cell_offset = float(np.quantile(noise, min(0.05, 30 / len(noise))))
     if rule == records.DIFFICULTY:
         cell_offset = prior_sd**2 / 4
     index = Index(
@@ -177,7 +183,7 @@ def build_index(
         blocks=blocks,
         rows=rows,
         pools=pools,
-        members=members.astype(np.int32),
+        members=members,
     )
     find_peaks(index)
     return index, kind_of

@@ -34,12 +34,12 @@ def read_responses(source: Any, bank: Bank | None = None, **options: Any) -> Res
     if isinstance(source, Responses):
         return source if bank is None else _matched(source, bank, settings)
     answers = gather(source, bank, settings)
-    weights = _weights(answers, settings)
+    weights = read_weights(answers, settings)
     scores = mark(answers, bank, settings, in_memory=not is_path(source))
     responses = Responses(
         answers.item_ids, answers.items, scores, answers.starts, answers.people, weights
     )
-    return _without_gaps(responses)
+    return without_gaps(responses)
 
 
 def gather(
@@ -134,7 +134,8 @@ def _fixed_width(source: Any, bank: Bank | None, settings: ResponseOptions) -> T
     return records_table(text.name, lines, own, used, _column_names(bank, len(used), settings))
 
 
-def _weights(answers: Answers, settings: ResponseOptions) -> Floats | None:
+def read_weights(answers: Answers, settings: ResponseOptions) -> Floats | None:
+    """How many people each row stands for, if the table says."""
     table, people = answers.table, answers.people
     carried = [] if people is None else people.columns
     column = weights_column(table, settings, [c for c in table.columns if c not in carried])
@@ -153,7 +154,7 @@ def _weights(answers: Answers, settings: ResponseOptions) -> Floats | None:
     return weights
 
 
-def _without_gaps(responses: Responses) -> Responses:
+def without_gaps(responses: Responses) -> Responses:
     """The long form holds only answers that were given."""
     if responses.starts is None or (given := responses.scores != NOT_PRESENTED).all():
         return responses
@@ -182,7 +183,7 @@ def _matched(responses: Responses, bank: Bank, settings: ResponseOptions) -> Res
             scores, items = np.ascontiguousarray(responses.scores[:, items >= 0]), items[items >= 0]
         else:
             scores = np.where(items < 0, np.int8(NOT_PRESENTED), responses.scores)
-        responses = _without_gaps(replace(responses, item_ids=bank.ids, items=items, scores=scores))
+        responses = without_gaps(replace(responses, item_ids=bank.ids, items=items, scores=scores))
     scores = responses.scores
     highest = scores if responses.starts is not None else scores.max(axis=0, initial=0)
     past = np.unique(responses.items[highest >= bank.categories[responses.items]])

@@ -164,7 +164,7 @@ def _search_coarsely(rules: Rules, work: Workspace, who: Examinee, pool: int, fi
         return True
     if cell.length < LONGEST:
         cell.misses += 1
-        if cell.misses >= _MISSES_FOR_A_LIST:
+        if cell.misses >= _MISSES_FOR_A_LIST + cell.length // 8:
             length = max(2 * cell.length, 10 + who.count // 2)
             _fill(rules, work, who, pool, 0, cell, length)
     return False
