@@ -10,6 +10,7 @@ from owencat.kernels.records import (
     GRID_POINTS,
     NONE,
     STRETCH,
+    Bench,
     Cell,
     Entry,
     Examinee,
@@ -23,14 +24,15 @@ _CELL_SLOTS = 2**17
 _ENTRIES = 2**21
 _ROW_BYTES = 2**25
 
-_LANES = 16
-_LARGE_BANK = 50_000
+
+_LANES = 32
+_LANE_ITEMS = 4_000_000  # Each lane keeps a few bytes for every item.
 
 
 def new_workspace(rules: Rules) -> Workspace:
     """A workspace with room for any test under these rules."""
     items, categories = rules.curves.count, len(rules.curves.steps)  # type: ignore[arg-type]
-    lanes = _LANES if items < _LARGE_BANK else 2
+    lanes = min(max(_LANE_ITEMS // items, 4), _LANES)
     row_length = CELLS * (rules.cell_points + 1)
     rows = min(_ROW_BYTES // (4 * row_length), categories + rules.max_items)
     per_lane: dict[str, tuple[int, Any]] = {
@@ -54,6 +56,7 @@ def new_workspace(rules: Rules) -> Workspace:
         lanes=lanes,
         examinees=examinees,
         ranked=np.zeros(rules.top, dtype=np.int32),
+        bench=Bench(**{name: _aligned(_LANES, np.float64) for name in Bench.field_types}),
         queue=np.zeros(lanes, dtype=np.int32),
         cells=Table(Cell, _CELL_SLOTS),
         cell_capacity=_CELL_SLOTS,

@@ -17,15 +17,22 @@ def _wins_tie(rules: Rules, who: Examinee, item: int, rival: int) -> bool:
 
 
 @inline
-def contend(rules: Rules, work: Workspace, who: Examinee, number: int, item: int) -> None:
-    """Make an item of this kind the best so far, if it is. Every search decides through this."""
+def judge(rules: Rules, who: Examinee, item: int, value: float) -> None:
+    """Make an item of this merit the best so far, if it is. Every search decides through this."""
     query = who.query
-    value = merit(rules, work, rules.index.kinds[number], query.m_low, query.v_low)
     need, best = query.need, query.item
     if value == need and _wins_tie(rules, who, item, best):
         best = item
     # No branch, since the outcome cannot be predicted and takes long to arrive.
     query.need, query.item = max(need, value), best ^ ((best ^ item) & -int(value > need))
+
+
+@inline
+def contend(rules: Rules, work: Workspace, who: Examinee, number: int, item: int) -> None:
+    """Weigh an item of this kind, and judge it."""
+    work.evaluations += 1
+    value = merit(rules, rules.index.kinds[number], who.query.m_low, who.query.v_low)
+    judge(rules, who, item, value)
 
 
 @kernel

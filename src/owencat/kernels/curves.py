@@ -5,10 +5,10 @@ import math
 from owencat.kernels.compiler import inline, kernel
 from owencat.kernels.links import (
     LOG_ROOT_TWO_PI,
-    areas,
     log_normal_between,
     log_normal_tail,
     normal,
+    under_logistic,
 )
 from owencat.kernels.memory import Float64s
 from owencat.kernels.records import DICHOTOMOUS, GPCM, Curves, Item
@@ -210,5 +210,5 @@ def respond(curves: Curves, item: Item, theta: float, draw: float) -> int:
     """The answer of a person with this ability and this uniform draw."""
     if item.model != DICHOTOMOUS:
         return _respond_polytomous(curves, item, theta, draw)
-    rise = areas(curves.ogive, item.slope * (item.b - theta))[1]
-    return int(draw < item.c + (item.d - item.c) * rise)
+    z, share = item.slope * (item.b - theta), (draw - item.c) / (item.d - item.c)
+    return int(share < normal(z)[1] if curves.ogive else under_logistic(share, z))

@@ -86,11 +86,11 @@ def _twin(rules: Rules, work: Workspace, who: Examinee, kind: Kind) -> int:
 
 @inline
 def member(rules: Rules, work: Workspace, who: Examinee, number: int) -> int:
-    """The item of this kind that the person would get, or NONE."""
+    """The item that the person would get of this kind, which is not closed; or NONE."""
     kind = rules.index.kinds[number]
     if kind.size > 1:
         return _twin(rules, work, who, kind)
-    if preferred(rules, work, who, kind.item):
+    if (rules.plain and who.offered_count == NONE) or preferred(rules, work, who, kind.item):
         return kind.item
     # Nothing makes an item preferred again, so later searches need not ask.
     who.closed[number] = 1

@@ -113,7 +113,7 @@ def _survey(rules: Rules, work: Workspace, job: Job, who: Examinee) -> None:
         kind = role.kind
         job.merits[item] = -math.inf
         if kind != NONE and possible(who, item) and allows(rules, who, wanted, role.level):
-            job.merits[item] = merit(rules, work, rules.index.kinds[kind], query.m_low, query.v_low)
+            job.merits[item] = merit(rules, rules.index.kinds[kind], query.m_low, query.v_low)
             job.margins[item] = exposure_margin(rules, work, who, item) if rules.capped else 1.0
 
 
@@ -150,10 +150,7 @@ def run(rules: Rules, work: Workspace, job: Job) -> None:
                     _recall(rules, job, who)
             if who.pending != NONE:
                 who.response = _answer(job, who)
-        for lane in range(lanes):
-            who = work.examinees[lane]
-            if who.pending != NONE:
-                record(rules, who, who.pending, who.response)
+        record(rules, work, lanes)
         if rules.foresee and lanes > 1 and job.mode != SCORE:
             foresee(rules, work, lanes)
         for lane in range(lanes):

@@ -5,27 +5,27 @@ import math
 import numpy as np
 
 from owencat.kernels.compiler import inline, kernel
-from owencat.kernels.vectors import fma
+from owencat.kernels.vectors import WIDTH, Floating, Vector, absolute, fma, if_negative, table_row
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 TAIL = 6.0  # Past this, work with ratios or logarithms.
 _KNOTS_PER_UNIT = 32
-_TERMS = 8
-_ROUNDER = 2.0**52 / _KNOTS_PER_UNIT
+_ROUNDER = 2.0**52
 
 
 def _taylor_table() -> tuple[np.ndarray, np.ndarray]:
     """Series for φ(x) and Φ(−x) about evenly spaced knots."""
     knots = np.arange(int(TAIL * _KNOTS_PER_UNIT) + 1) / _KNOTS_PER_UNIT
     density = [np.zeros_like(knots), np.exp(-(knots**2) / 2 - LOG_ROOT_TWO_PI)]
-    for n in range(1, _TERMS):  # from φ' = −xφ
+    for n in range(1, WIDTH):  # from φ' = −xφ
         density.append(-(knots * density[-1] + density[-2]) / n)
     tail = [np.array([math.erfc(x / math.sqrt(2)) / 2 for x in knots])]
-    tail += [-density[n] / n for n in range(1, _TERMS)]
-    return np.column_stack(density[1:]).ravel(), np.column_stack(tail).ravel()
+    tail += [-density[n] / n for n in range(1, WIDTH)]
+    return np.column_stack(density[1:]), np.column_stack(tail)
 
 
 _DENSITY, _UPPER_TAIL = _taylor_table()
+_LOGISTIC_TAIL = 1 / (1 + np.exp(np.linspace(-8, 8, 1025)))
 
 
 @kernel
@@ -38,33 +38,42 @@ def hazard_excess(x: float) -> float:
 
 
 @inline
-def _series(table: np.ndarray, first: int, x: float) -> float:
-    """_TERMS terms by Estrin's scheme, whose steps need not wait for each other."""
-    square = x * x
-    low = fma(
-        fma(table[first + 3], x, table[first + 2]), square, fma(table[first + 1], x, table[first])
-    )
-    high = fma(
-        fma(table[first + 7], x, table[first + 6]),
-        square,
-        fma(table[first + 5], x, table[first + 4]),
-    )
-    return float(fma(high, square * square, low))
+def _series(table: np.ndarray, knot: Floating, x: Floating) -> Floating:
+    """By Estrin's scheme, whose steps need not wait for each other."""
+    terms, square = table_row(table, knot), x * x
+    low = fma(fma(terms[3], x, terms[2]), square, fma(terms[1], x, terms[0]))
+    high = fma(fma(terms[7], x, terms[6]), square, fma(terms[5], x, terms[4]))
+    return fma(high, square * square, low)  # type: ignore[no-any-return]
+
+
+@inline
+def near_normal(z: Floating) -> tuple[Floating, Floating, Floating]:
+    """`normal` where |z| < TAIL; elsewhere, nonsense."""
+    x = absolute(z)
+    knot = if_negative(x - TAIL, x, 0.0) * _KNOTS_PER_UNIT + _ROUNDER - _ROUNDER
+    offset = fma(knot, -1 / _KNOTS_PER_UNIT, x)
+    tail = _series(_UPPER_TAIL, knot, offset)
+    body = 1.0 - tail
+    return _series(_DENSITY, knot, offset), if_negative(z, body, tail), if_negative(z, tail, body)
+
+
+@inline
+def if_near(z: Vector, value: Vector) -> Vector:
+    """The value where `near_normal` holds, and elsewhere NaN."""
+    return if_negative(absolute(z) - TAIL, value, math.nan)
+
+
+@kernel
+def _far_normal(z: float) -> tuple[float, float, float]:
+    density = math.exp(-0.5 * z * z - LOG_ROOT_TWO_PI)
+    tail = density / (abs(z) + hazard_excess(abs(z)))
+    return density, (tail if z > 0 else 1 - tail), (1 - tail if z > 0 else tail)
 
 
 @inline
 def normal(z: float) -> tuple[float, float, float]:
     """φ(z), Φ(−z) and Φ(z), each to about 12 digits."""
-    x = abs(z)
-    if x < TAIL:
-        shifted = x + _ROUNDER  # Its last bits now count the knots.
-        offset = x - (shifted - _ROUNDER)
-        first = (int(np.float64(shifted).view(np.int64)) & 0xFF) * _TERMS
-        density, tail = _series(_DENSITY, first, offset), _series(_UPPER_TAIL, first, offset)
-    else:
-        density = math.exp(-0.5 * x * x - LOG_ROOT_TWO_PI)
-        tail = density / (x + hazard_excess(x))
-    return density, (tail if z > 0 else 1 - tail), (1 - tail if z > 0 else tail)
+    return near_normal(z) if abs(z) < TAIL else _far_normal(z)
 
 
 @inline
@@ -80,6 +89,13 @@ def logistic(z: float) -> tuple[float, float, float]:
 def areas(ogive: bool, z: float) -> tuple[float, float, float]:
     """`normal` for the normal ogive, otherwise `logistic`."""
     return normal(z) if ogive else logistic(z)
+
+
+@inline
+def under_logistic(share: float, z: float) -> bool:
+    """Whether `share` is less than the logistic area above z. A coarse table mostly tells."""
+    gap = share - _LOGISTIC_TAIL[int(min(max(z + 8, 0.0), 16.0) * 64 + 0.5)]
+    return gap < 0 if abs(gap) > 0.002 else share < logistic(z)[1]
 
 
 @kernel

@@ -185,8 +185,17 @@ def stored_as(kind: Any) -> Any:
     return ir.IntType(8 * kind.itemsize)
 
 
-def _load(builder: Any, kind: Any, address: Any) -> Any:
+def _tag(access: Any, place: str) -> None:
+    """Tell LLVM that different fields never overlap, so that it need not read them all again
+    after each write."""
+    node, zero = access.module.add_metadata, _INDEX(0)
+    kind = node([place, node(["owencat"]), zero])
+    access.set_metadata("tbaa", node([kind, kind, zero]))
+
+
+def _load(builder: Any, kind: Any, address: Any, place: str) -> Any:
     value = builder.load(builder.bitcast(address, stored_as(kind).as_pointer()))
+    _tag(value, place)
     seen = _seen_as(kind)
     if seen == types.float64:
         return builder.fpext(value, ir.DoubleType())
@@ -195,11 +204,12 @@ def _load(builder: Any, kind: Any, address: Any) -> Any:
     return builder.sext(value, _INDEX) if seen == types.int64 else value
 
 
-def _store(builder: Any, kind: Any, address: Any, value: Any) -> None:
+def _store(builder: Any, kind: Any, address: Any, value: Any, place: str) -> None:
     narrow = {types.float64: builder.fptrunc, types.int64: builder.trunc}
     convert = narrow.get(_seen_as(kind), builder.zext)
     stored = stored_as(kind)
-    builder.store(convert(value, stored), builder.bitcast(address, stored.as_pointer()))
+    address = builder.bitcast(address, stored.as_pointer())
+    _tag(builder.store(convert(value, stored), address), place)
 
 
 def _field(builder: Any, pointer: Pointer, value: Any, name: str) -> Any:
@@ -223,19 +233,28 @@ class _Fields(AttributeTemplate):  # type: ignore[misc]
 
 @lower_getattr_generic(Pointer)  # type: ignore[untyped-decorator]
 def _get_field(context: Any, builder: Any, pointer: Pointer, value: Any, name: str) -> Any:
-    return _load(builder, pointer.target.field_types[name], _field(builder, pointer, value, name))
+    return _load(
+        builder,
+        pointer.target.field_types[name],
+        _field(builder, pointer, value, name),
+        f"{pointer}.{name}",
+    )
 
 
 @lower_setattr_generic(Pointer)  # type: ignore[untyped-decorator]
 def _set_field(context: Any, builder: Any, sig: Any, values: Any, name: str) -> None:
     kind = sig.args[0].target.field_types[name]
     value = context.cast(builder, values[1], sig.args[1], _seen_as(kind))
-    _store(builder, kind, _field(builder, sig.args[0], values[0], name), value)
+    _store(
+        builder, kind, _field(builder, sig.args[0], values[0], name), value, f"{sig.args[0]}.{name}"
+    )
 
 
 def _get_element(builder: Any, kinds: Any, value: Any, index: Any) -> Any:
     address = element(builder, kinds[0], value, index)
-    return address if kinds[0].to_struct else _load(builder, kinds[0].target, address)
+    return (
+        address if kinds[0].to_struct else _load(builder, kinds[0].target, address, str(kinds[0]))
+    )
 
 
 def prefetch(struct: Struct) -> None:
@@ -261,7 +280,9 @@ native(
     operator.setitem,
     (Pointer, types.Integer, types.Number),
     lambda p, i, x: (types.none, p, types.int64, _seen_as(p.target)),
-    lambda b, kinds, p, i, x: _store(b, kinds[0].target, element(b, kinds[0], p, i), x),
+    lambda b, kinds, p, i, x: _store(
+        b, kinds[0].target, element(b, kinds[0], p, i), x, str(kinds[0])
+    ),
 )
 native(
     operator.add,

@@ -8,13 +8,23 @@ import math
 
 from owencat.kernels.compiler import entry, inline, kernel
 from owencat.kernels.curves import information, steepness
-from owencat.kernels.links import LOG_ROOT_TWO_PI, TAIL, areas, hazard_excess, normal
-from owencat.kernels.owen import integrable, mean_information, polytomous_gain
+from owencat.kernels.links import (
+    LOG_ROOT_TWO_PI,
+    TAIL,
+    areas,
+    hazard_excess,
+    if_near,
+    near_normal,
+    normal,
+)
+from owencat.kernels.owen import integrable, mean_information, polytomous_gain, standard_scale
 from owencat.kernels.records import (
     DIFFICULTY,
     FISHER,
     GPCM,
+    OWEN,
     URRY,
+    Bench,
     Block,
     Index,
     Kind,
@@ -22,7 +32,7 @@ from owencat.kernels.records import (
     Rules,
     Workspace,
 )
-from owencat.kernels.vectors import ramp
+from owencat.kernels.vectors import WIDTH, Floating, load, ramp, store
 
 _TINY = -500.0
 _INTEGRATION_MARGIN = 1 + 1e-5
@@ -45,12 +55,18 @@ def _tail_merit(ogive: bool, z: float, k: float, j: float, factor: float) -> flo
 
 
 @inline
-def _shaped(ogive: bool, z: float, k: float, j: float, factor: float) -> float:
+def _near_merit(
+    areas: tuple[Floating, Floating, Floating], k: Floating, j: Floating, factor: Floating
+) -> Floating:
     """factor × F′(z)²/((k + F(−z))(j + F(z)))."""
+    return factor * areas[0] * areas[0] / ((k + areas[1]) * (j + areas[2]))
+
+
+@inline
+def _shaped(ogive: bool, z: float, k: float, j: float, factor: float) -> float:
     if abs(z) >= (TAIL if ogive else 40.0):
         return _tail_merit(ogive, z, k, j, factor)
-    density, above, below = areas(ogive, z)
-    return factor * density * density / ((k + above) * (j + below))
+    return _near_merit(areas(ogive, z), k, j, factor)
 
 
 @kernel
@@ -62,21 +78,39 @@ def _polytomous_gain(rules: Rules, kind: Kind, m: float, v: float) -> float:
 
 
 @inline
-def merit(rules: Rules, work: Workspace, kind: Kind, m: float, v: float) -> float:
+def merit(rules: Rules, kind: Kind, m: float, v: float) -> float:
     """One kind's merit for a person at N(m, v)."""
     index = rules.index
-    work.evaluations += 1
     if index.rule == DIFFICULTY:
         return -abs(kind.b - m)
     if kind.polytomous:
         return _polytomous_gain(rules, kind, m, v) * (v + index.reference)
-    spread = kind.noise + v
-    inverse = 1 / spread  # The division and the root can then run side by side.
-    z = (kind.b - m) * inverse * math.sqrt(spread)
-    factor = (v + index.reference) * inverse
+    inverse, scale = standard_scale(kind.noise, v)
+    z, factor = (kind.b - m) * scale, (v + index.reference) * inverse
     if index.rule == URRY:
         factor *= 1 + kind.c * normal(z)[2]
     return _shaped(index.ogive, z, kind.k, kind.j, factor)
+
+
+@inline
+def lay_kind(bench: Bench, place: int, kind: Kind, m: float, v: float) -> None:
+    """Put a kind on the bench, for `weigh_bench`."""
+    bench.gap[place] = math.inf if kind.polytomous else kind.b - m
+    bench.noise[place], bench.variance[place] = kind.noise, v
+    bench.k[place], bench.j[place] = kind.k, kind.j
+
+
+@inline
+def weigh_bench(index: Index, bench: Bench, count: int) -> None:
+    """`merit` under Owen's rule, to the last bit, for many usual kinds at once. Others get NaN."""
+    for place in range(0, count, WIDTH):
+        values = ramp(math.nan, 0.0)
+        if index.rule == OWEN:
+            v, k, j = load(bench.variance, place), load(bench.k, place), load(bench.j, place)
+            inverse, scale = standard_scale(load(bench.noise, place), v)
+            z, factor = load(bench.gap, place) * scale, (v + index.reference) * inverse
+            values = if_near(z, _near_merit(near_normal(z), k, j, factor))
+        store(bench.merit, place, values)
 
 
 @inline

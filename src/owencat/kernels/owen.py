@@ -13,23 +13,71 @@ from owencat.kernels.curves import (
     partial_credit_weights,
     steepness,
 )
-from owencat.kernels.links import LOG_ROOT_TWO_PI, TAIL, hazard_excess, log_normal_between, normal
-from owencat.kernels.records import GPCM, Curves, Item
-from owencat.kernels.vectors import WIDTH, exp, largest, load, ramp, spare_vectors, store, total
+from owencat.kernels.links import (
+    LOG_ROOT_TWO_PI,
+    TAIL,
+    hazard_excess,
+    if_near,
+    log_normal_between,
+    near_normal,
+    normal,
+)
+from owencat.kernels.records import DICHOTOMOUS, GPCM, Bench, Curves, Item
+from owencat.kernels.vectors import (
+    WIDTH,
+    Floating,
+    exp,
+    if_negative,
+    largest,
+    load,
+    ramp,
+    root,
+    spare_vectors,
+    store,
+    total,
+)
 
 _REACH = 6.5  # SDs of the prior over which a partial credit item is integrated
 _MOST_NODES = 4096
 
 
 @inline
-def _beyond(z: float, floor: float, span: float) -> tuple[float, float]:
+def standard_scale(noise: Floating, variance: Floating) -> tuple[Floating, Floating]:
+    """1/R and 1/√R, where R is the variance of θ + noise."""
+    inverse = 1.0 / (noise + variance)  # The division and the root can then run side by side.
+    return inverse, inverse * root(noise + variance)
+
+
+@inline
+def _beyond(
+    z: Floating, areas: tuple[Floating, Floating, Floating], floor: Floating, span: Floating
+) -> tuple[Floating, Floating]:
     """Z's mean and variance after an answer whose chance is floor + span·[Z > z]."""
-    if z >= TAIL and floor == 0:
-        excess = hazard_excess(z)
-        return z + excess, 1 - (z + excess) * excess
-    density, above, _ = normal(z)
-    mean = span * density / (floor + span * above)
-    return mean, 1 - mean * (mean - z)
+    mean = span * areas[0] / (floor + span * areas[1])
+    return mean, 1.0 - mean * (mean - z)
+
+
+@inline
+def _moved(
+    mean: Floating,
+    variance: Floating,
+    noise: Floating,
+    scale: Floating,
+    moments: tuple[Floating, Floating],
+) -> tuple[Floating, Floating]:
+    """θ's mean and variance, from Z's."""
+    kept = (noise + variance * if_negative(moments[1], 0.0, moments[1])) * (scale * scale)
+    return mean + variance * scale * moments[0], variance * kept
+
+
+@inline
+def _side(curves: Curves, item: Item, category: int) -> tuple[float, float, float]:
+    """For a lowest or highest answer: its threshold, the direction past it, and its floor."""
+    # The lowest answer is the highest seen in a mirror. No branch: answers are unpredictable.
+    high = float(min(category, 1))
+    floor = high * item.c + (1 - high) * (1 - item.d)
+    threshold = curves.steps[item.first + max(category, 1)]
+    return threshold, math.copysign(1.0, item.slope) * (2 * high - 1), floor
 
 
 @kernel
@@ -82,7 +130,7 @@ def _update_partial_credit(
     return mean + sd * shift, variance * max(total(second) / total(mass) - shift * shift, 1e-9)
 
 
-@inline
+@kernel
 def update(
     curves: Curves, item: Item, category: int, mean: float, variance: float
 ) -> tuple[float, float]:
@@ -91,20 +139,50 @@ def update(
         return mean, variance
     if item.model == GPCM:
         return _update_partial_credit(curves, item, category, mean, variance)
-    spread = item.noise + variance
-    scale = math.copysign(1 / spread, item.slope) * math.sqrt(spread)
-    steps = curves.steps + item.first
+    scale = standard_scale(item.noise, variance)[1]
     if category * (item.categories - 1 - category):
-        low, high = (steps[category] - mean) * scale, (steps[category + 1] - mean) * scale
-        shift, left = _between(low, high)
+        steps, scale = curves.steps + item.first, math.copysign(scale, item.slope)
+        moments = _between((steps[category] - mean) * scale, (steps[category + 1] - mean) * scale)
     else:
-        # The lowest answer is the highest seen in a mirror. No branch: answers are unpredictable.
-        high = float(min(category, 1))
-        scale *= 2 * high - 1
-        floor = high * item.c + (1 - high) * (1 - item.d)
-        shift, left = _beyond((steps[max(category, 1)] - mean) * scale, floor, item.d - item.c)
-    kept = (item.noise + variance * max(left, 0.0)) * (scale * scale)
-    return mean + variance * scale * shift, variance * kept
+        threshold, direction, floor = _side(curves, item, category)
+        scale *= direction
+        z = (threshold - mean) * scale
+        if z >= TAIL and floor == 0:
+            excess = hazard_excess(z)
+            moments = z + excess, 1 - (z + excess) * excess
+        else:
+            moments = _beyond(z, normal(z), floor, item.d - item.c)
+    return _moved(mean, variance, item.noise, scale, moments)
+
+
+@inline
+def lay_answer(
+    bench: Bench,
+    place: int,
+    curves: Curves,
+    item: Item,
+    category: int,
+    mean: float,
+    variance: float,
+) -> None:
+    """Put an answer on the bench, for `update_bench`."""
+    threshold, bench.direction[place], bench.floor[place] = _side(curves, item, category)
+    bench.gap[place] = threshold - mean if item.model == DICHOTOMOUS and item.slope else math.inf
+    bench.noise[place], bench.span[place] = item.noise, item.d - item.c
+    bench.mean[place], bench.variance[place] = mean, variance
+
+
+@inline
+def update_bench(bench: Bench, count: int) -> None:
+    """`update`, to the last bit, for many usual answers at once. The others get a mean of NaN."""
+    for place in range(0, count, WIDTH):
+        noise, variance = load(bench.noise, place), load(bench.variance, place)
+        scale = standard_scale(noise, variance)[1] * load(bench.direction, place)
+        z = load(bench.gap, place) * scale
+        moments = _beyond(z, near_normal(z), load(bench.floor, place), load(bench.span, place))
+        mean, variance = _moved(load(bench.mean, place), variance, noise, scale, moments)
+        store(bench.mean, place, if_near(z, mean))
+        store(bench.variance, place, variance)
 
 
 @kernel

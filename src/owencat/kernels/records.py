@@ -250,6 +250,8 @@ class Examinee(Struct):
     foreseen_item: int
     foreseen_merit: float
     cell_key: int
+    cell_slot: int
+    trying: int  # the item whose merit is on the bench, or NONE
     stop: int
     closing: bool  # would stop, but owes content or pretest items
     passage: int
@@ -278,12 +280,28 @@ class Examinee(Struct):
     summed: Int32s  # how many answers each run of CELLS sums holds
 
 
+class Bench(Struct):
+    """Numbers from several lanes, laid side by side for vector arithmetic."""
+
+    noise: Float64s
+    gap: Float64s  # the item's threshold less the person's mean
+    mean: Float64s
+    variance: Float64s
+    direction: Float64s
+    floor: Float64s
+    span: Float64s
+    k: Float64s
+    j: Float64s
+    merit: Float64s
+
+
 class Workspace(Struct):
     """One thread's scratch space and caches. Nothing in it affects any result."""
 
     lanes: int
     examinees: Table[Examinee]
     ranked: Int32s  # the best items, for randomesque
+    bench: Bench
     queue: Int32s  # lanes whose search goes on
     cells: Table[Cell]
     cell_capacity: int

@@ -9,11 +9,12 @@ import math
 
 import numpy as np
 
-from owencat.kernels.blocks import contend, search_blocks
+from owencat.kernels.blocks import contend, judge, search_blocks
 from owencat.kernels.chance import GOLDEN
 from owencat.kernels.compiler import inline, kernel
 from owencat.kernels.eligibility import member
 from owencat.kernels.memory import Table, prefetch
+from owencat.kernels.merit import lay_kind, merit, weigh_bench
 from owencat.kernels.records import NONE, STRETCH, Cell, Entry, Examinee, Query, Rules, Workspace
 from owencat.kernels.vectors import lowest_bit
 
@@ -51,9 +52,8 @@ def _slot(work: Workspace, key: int) -> int:
 
 
 @inline
-def _cell(work: Workspace, key: int) -> Cell:
-    """The cell with this key, or the vacant one where it would go."""
-    slot = _slot(work, key)
+def _cell(work: Workspace, key: int, slot: int) -> Cell:
+    """From its slot on: the cell with this key, or the vacant one where it would go."""
     while work.cells[slot].key != key and work.cells[slot].key != 0:
         slot = (slot + 1) & (work.cell_capacity - 1)
     return work.cells[slot]
@@ -61,7 +61,7 @@ def _cell(work: Workspace, key: int) -> Cell:
 
 @inline
 def _claim(work: Workspace, key: int) -> Cell:
-    cell = _cell(work, key)
+    cell = _cell(work, key, _slot(work, key))
     if cell.key == 0:
         cell.key, cell.length, cell.misses, cell.visits = key, 0, 0, 0
         work.cell_count += 1
@@ -125,15 +125,13 @@ def _settled(query: Query) -> bool:
 
 
 @inline
-def _try_next(rules: Rules, work: Workspace, who: Examinee) -> None:
+def _take_next(who: Examinee) -> int:
     query = who.query
     number = _next(query).kind
     query.open &= query.open - 1
     if not query.open:
         _open_from(who, query.shortlist + STRETCH)
-    item = member(rules, work, who, number)
-    if item != NONE:
-        contend(rules, work, who, number, item)
+    return number
 
 
 @inline
@@ -141,7 +139,10 @@ def _walk(rules: Rules, work: Workspace, who: Examinee, cell: Cell) -> bool:
     """Go down a list until nothing further could be better. False if it runs out first."""
     _open_from(who, work.entries + cell.first)
     while _promising(who.query):
-        _try_next(rules, work, who)
+        number = _take_next(who)
+        item = member(rules, work, who, number)
+        if item != NONE:
+            contend(rules, work, who, number, item)
     return _settled(who.query)
 
 
@@ -174,10 +175,38 @@ def _search_coarsely(rules: Rules, work: Workspace, who: Examinee, pool: int, fi
 def search_shortlists(rules: Rules, work: Workspace, who: Examinee, pool: int) -> bool:
     """Look for the pool's best item on a shortlist. False if the blocks must finish the job."""
     key = _key(rules, who.query.m_low, who.query.v_low, pool, rules.index.zoom)
-    cell = _cell(work, key)
+    cell = _cell(work, key, _slot(work, key))
     if cell.key != 0 and _walk(rules, work, who, cell):
         return True
     return _search_coarsely(rules, work, who, pool, key)
+
+
+@inline
+def _try_together(rules: Rules, work: Workspace, count: int) -> int:
+    """Try the next entry in each queued lane. Returns how many must go on, and stay queued."""
+    queue, lanes, index, bench, kept = work.queue, work.examinees, rules.index, work.bench, 0
+    for place in range(count):
+        who = lanes[queue[place]]
+        if _next(who.query).kind == NONE:
+            who.foreseen = who.trying = NONE
+            continue
+        number = _take_next(who)
+        who.trying = member(rules, work, who, number)
+        lay_kind(bench, place, index.kinds[number], who.query.m_low, who.query.v_low)
+    weigh_bench(index, bench, count)
+    work.evaluations += count
+    for place in range(count):
+        who = lanes[queue[place]]
+        query, value = who.query, bench.merit[place]
+        if who.trying != NONE:
+            if math.isnan(value):
+                kind = index.kinds[rules.roles[who.trying].kind]
+                value = merit(rules, kind, query.m_low, query.v_low)
+            judge(rules, who, who.trying, value)
+        who.foreseen_merit, who.foreseen_item = query.need, query.item
+        queue[kept] = queue[place]
+        kept += (who.foreseen != NONE) & (not _settled(query))
+    return kept
 
 
 @inline
@@ -191,10 +220,11 @@ def search_together(rules: Rules, work: Workspace, count: int) -> None:
     for place in range(count):
         who = lanes[queue[place]]
         who.cell_key = _key(rules, who.query.m_low, who.query.v_low, who.foreseen, rules.index.zoom)
-        prefetch(work.cells[_slot(work, who.cell_key)])
+        who.cell_slot = _slot(work, who.cell_key)
+        prefetch(work.cells[who.cell_slot])
     for place in range(count):
         who = lanes[queue[place]]
-        cell = _cell(work, who.cell_key)
+        cell = _cell(work, who.cell_key, who.cell_slot)
         who.query.shortlist = work.entries + cell.first
         for line in range(3):
             prefetch(who.query.shortlist[8 * line])
@@ -205,13 +235,4 @@ def search_together(rules: Rules, work: Workspace, count: int) -> None:
         who = lanes[queue[place]]
         _open_from(who, who.query.shortlist)
     while kept:
-        count, kept = kept, 0
-        for place in range(count):
-            who = lanes[queue[place]]
-            if _next(who.query).kind == NONE:
-                who.foreseen = NONE
-                continue
-            _try_next(rules, work, who)
-            who.foreseen_merit, who.foreseen_item = who.query.need, who.query.item
-            queue[kept] = queue[place]
-            kept += not _settled(who.query)
+        kept = _try_together(rules, work, kept)

@@ -1,10 +1,12 @@
 """The one step of an adaptive test: record an answer, then stop or choose the next item."""
 
+import math
+
 from owencat.kernels.choose import aim, choose, from_passage, owed, pretest_due, search
 from owencat.kernels.compiler import inline, kernel
 from owencat.kernels.curves import most_curvature, steepness
 from owencat.kernels.eligibility import block, passage_length, possible
-from owencat.kernels.owen import update
+from owencat.kernels.owen import lay_answer, update, update_bench
 from owencat.kernels.records import (
     EXHAUSTED,
     GOING,
@@ -88,15 +90,38 @@ def note(rules: Rules, who: Examinee, item: int, response: int) -> bool:
 
 
 @inline
-def record(rules: Rules, who: Examinee, item: int, response: int) -> None:
-    """Take in the answer to an item, or NONE if it was skipped."""
-    mean, variance = who.mean, who.variance
-    if note(rules, who, item, response):
-        mean, variance = update(rules.curves, rules.curves.items[item], response, mean, variance)
+def _log_step(who: Examinee) -> None:
     step = who.path[who.steps]
-    step.item, step.response, step.mean, step.variance = item, response, mean, variance
-    who.mean, who.variance = mean, variance
+    step.item, step.response = who.pending, who.response
+    step.mean, step.variance = who.mean, who.variance
     who.steps += 1
+
+
+@inline
+def record(rules: Rules, work: Workspace, lanes: int) -> None:
+    """Take in each lane's response to its pending item: a score, or NONE for a skip."""
+    curves, bench, count = rules.curves, work.bench, 0
+    for lane in range(lanes):
+        who = work.examinees[lane]
+        item, response = who.pending, who.response
+        if item == NONE:
+            continue
+        if note(rules, who, item, response):
+            lay_answer(bench, count, curves, curves.items[item], response, who.mean, who.variance)
+            work.queue[count] = lane
+            count += 1
+        else:
+            _log_step(who)
+    update_bench(bench, count)
+    for place in range(count):
+        who = work.examinees[work.queue[place]]
+        moments = bench.mean[place], bench.variance[place]
+        if math.isnan(moments[0]):
+            moments = update(
+                curves, curves.items[who.pending], who.response, who.mean, who.variance
+            )
+        who.mean, who.variance = moments
+        _log_step(who)
 
 
 @kernel
@@ -150,6 +175,8 @@ def advance(rules: Rules, work: Workspace, who: Examinee, owing: bool) -> None:
         who.pending = _next_under_constraints(rules, work, who, GOING if owing else reason, owing)
     elif reason != GOING:
         who.stop = reason
+    elif who.foreseen != NONE and who.foreseen_item != NONE:
+        who.pending = who.foreseen_item
     else:
         aim(rules, who)
         search(rules, work, who, 0)

@@ -7,12 +7,12 @@ fixes the order of every sum, so results do not depend on the processor's vector
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import alloca_once, get_or_insert_function
+from numba.core.cgutils import alloca_once, get_or_insert_function, pack_array
 from numba.extending import models, register_model
 
 from owencat.kernels.compiler import Function, inline, native
@@ -32,7 +32,11 @@ class Vector(Protocol):
     def __mul__(self, other: "Vector | float") -> "Vector": ...
     def __rmul__(self, other: float) -> "Vector": ...
     def __truediv__(self, other: "Vector | float") -> "Vector": ...
+    def __rtruediv__(self, other: float) -> "Vector": ...
     def __getitem__(self, lane: int) -> float: ...
+
+
+Floating = TypeVar("Floating", float, Vector)
 
 
 class VectorType(types.Type):  # type: ignore[misc]
@@ -70,9 +74,17 @@ def _lanewise(function: Any, arity: int, emit: Any, result: Any = _VECTOR) -> No
         )
 
 
-def _primitive(emit: Any, result: Any = _VECTOR) -> Callable[[Function], Function]:
+def _primitive(
+    emit: Any, result: Any = _VECTOR, plain: bool = False
+) -> Callable[[Function], Function]:
+    """With `plain` it takes floats too, and rounds them just as it would a lane."""
+
     def register(stub: Function) -> Function:
-        _lanewise(stub, stub.__code__.co_argcount, emit, result)
+        arity = stub.__code__.co_argcount
+        _lanewise(stub, arity, emit, result)
+        if plain:
+            floats = (types.float64,) * (arity + 1)
+            native(stub, (types.Number,) * arity, lambda *_: floats, lambda b, _, *x: emit(b, *x))
         return stub
 
     return register
@@ -130,20 +142,26 @@ def minimum(x: Vector | float, y: Vector | float) -> Vector:
     raise NotImplementedError
 
 
-@_primitive(lambda b, x: _intrinsic(b, "llvm.fabs", x))
-def absolute(x: Vector) -> Vector:
+@_primitive(lambda b, x: _intrinsic(b, "llvm.fabs", x), plain=True)
+def absolute(x: Floating) -> Floating:
     """Each lane without its sign."""
     raise NotImplementedError
 
 
-@_primitive(lambda b, *values: _intrinsic(b, "llvm.fmuladd", *values))
+@_primitive(lambda b, x: _intrinsic(b, "llvm.sqrt", x), plain=True)
+def root(x: Floating) -> Floating:
+    """The square root."""
+    raise NotImplementedError
+
+
+@_primitive(lambda b, *values: _intrinsic(b, "llvm.fmuladd", *values), plain=True)
 def fma(x: Any, y: Any, z: Any) -> Any:
     """x·y + z, for vectors or plain floats. Unlike `fastmath`, it rounds alike everywhere."""
     raise NotImplementedError
 
 
-@_primitive(lambda b, x, y, z: b.select(b.fcmp_ordered("<", x, _FLOATS([0.0] * WIDTH)), y, z))
-def if_negative(x: Vector, then: Vector | float, otherwise: Vector | float) -> Vector:
+@_primitive(lambda b, x, y, z: b.select(b.fcmp_ordered("<", x, x.type(None)), y, z), plain=True)
+def if_negative(x: Floating, then: Floating | float, otherwise: Floating | float) -> Floating:
     """One of two values in each lane, by the sign of x."""
     raise NotImplementedError
 
@@ -196,6 +214,11 @@ def with_lane(x: Vector, lane: int, value: float) -> Vector:
     raise NotImplementedError
 
 
+def table_row(table: np.ndarray, row: Floating) -> tuple[Floating, ...]:
+    """The WIDTH values in a row of a table. For a vector of rows, a vector for each column."""
+    raise NotImplementedError
+
+
 def spare_vectors() -> Array[float]:
     """Room on the stack for SPARE vectors, until the calling kernel returns."""
     raise NotImplementedError
@@ -226,6 +249,25 @@ def _store(builder: Any, kinds: Any, array: Any, index: Any, x: Any) -> None:
     builder.store(stored, _span(builder, kinds[0], array, index), align=4)
 
 
+def _table_row(builder: Any, kinds: Any, table: Any, row: Any) -> Any:
+    rows = builder.bitcast(builder.extract_value(table, 4), _FLOATS.as_pointer())  # 4: its data
+    lanes = [_INT32(lane) for lane in range(WIDTH)]
+    if kinds[1] != _VECTOR:
+        values = builder.load(builder.gep(rows, [builder.fptosi(row, _INT32)]), align=8)
+        return pack_array(builder, [builder.extract_element(values, lane) for lane in lanes])
+    places = [builder.extract_element(builder.fptosi(row, _INT32S), lane) for lane in lanes]
+    vectors = [builder.load(builder.gep(rows, [place]), align=8) for place in places]
+    # Whole rows and a transposition are quicker than the processor's own gathers.
+    for bit in (1, 2, 4):
+        low = _INT32S([n + WIDTH - bit if n & bit else n for n in range(WIDTH)])
+        high = _INT32S([n + WIDTH if n & bit else n + bit for n in range(WIDTH)])
+        vectors = [
+            builder.shuffle_vector(vectors[n & ~bit], vectors[n | bit], high if n & bit else low)
+            for n in range(WIDTH)
+        ]
+    return pack_array(builder, vectors)
+
+
 _F, _I = types.float64, types.int64
 native(
     bit_length,
@@ -245,13 +287,14 @@ native(
     lambda: (Pointer(np.dtype(np.float64)),),
     lambda b, _: b.bitcast(alloca_once(b, _FLOATS, size=SPARE), ir.IntType(8).as_pointer()),
 )
+for _kind in (types.Float, VectorType):
+    native(
+        table_row,
+        (types.Array, _kind),
+        lambda table, row: (types.UniTuple(row, WIDTH), table, row),
+        _table_row,
+    )
 native(ramp, (types.Number,) * 2, lambda *_: (_VECTOR, _F, _F), _ramp)
-native(
-    fma,
-    (types.Number,) * 3,
-    lambda *_: (_F, _F, _F, _F),
-    lambda b, _, *values: _intrinsic(b, "llvm.fmuladd", *values),
-)
 native(
     operator.getitem,
     (VectorType, types.Integer),

@@ -12,11 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from owencat.core.arrays import Floats
 from owencat.core.engine import Engine, Scorer
 from owencat.core.errors import InputError
 from owencat.core.exposure import Ledger, check_cap, lowest_cap, round_size
 from owencat.core.results import Rows
 from owencat.kernels import records
+from owencat.kernels.records import Outcome
 from owencat.studies.study import Study
 from owencat.studies.tally import Tally
 from owencat.studies.tasks import Done, Task
@@ -66,15 +68,36 @@ def _in_order(engine: Scorer, whole: Task, workers: Workers, size: int) -> Gener
         start = stop
 
 
-def _joined(engine: Scorer, whole: Task, first: int, parts: Sequence[Done | Rows]) -> Rows:
-    def join(name: str) -> Any:
-        arrays = [getattr(part, name) for part in parts]
-        if arrays[0] is None or len(arrays) == 1:
-            return arrays[0]
-        # As bytes, because NumPy copies records field by field.
-        return np.concatenate([array.view(np.uint8) for array in arrays]).view(arrays[0].dtype)
+def _joined(arrays: Sequence[Any]) -> Any:
+    if arrays[0] is None or len(arrays) == 1:
+        return arrays[0]
+    # As bytes, because NumPy copies records field by field.
+    return np.concatenate([array.view(np.uint8) for array in arrays]).view(arrays[0].dtype)
 
-    rows = Rows(engine.bank, engine.design, first, *map(join, ("outcomes", "abilities", "path")))
+
+class _Keeper:
+    """Copies results into their final place as they come, so that none is held twice."""
+
+    def __init__(self, count: int) -> None:
+        self._outcomes = np.empty(count * Outcome.dtype.itemsize, dtype=np.uint8)
+        self._abilities: Floats | None = np.empty(count)
+        self._paths: list[np.ndarray | None] = []
+
+    def add(self, rows: Rows) -> None:
+        start, size = rows.first, Outcome.dtype.itemsize
+        self._outcomes[start * size : (start + len(rows)) * size] = rows.outcomes.view(np.uint8)
+        if rows.abilities is None:
+            self._abilities = None
+        elif self._abilities is not None:
+            self._abilities[start : start + len(rows)] = rows.abilities
+        self._paths.append(rows.path)
+
+    def arrays(self) -> tuple[Any, ...]:
+        return self._outcomes.view(Outcome.dtype), self._abilities, _joined(self._paths)
+
+
+def _rows(engine: Scorer, whole: Task, first: int, *arrays: Any) -> Rows:
+    rows = Rows(engine.bank, engine.design, first, *arrays)
     if whole.responses is None:
         return rows
     own = whole.responses.part(first, first + len(rows))
@@ -96,7 +119,7 @@ def run_study(
     if keep and whole.count > MOST_KEPT:
         raise InputError(f"at most {MOST_KEPT:,} people's results are kept; pass keep=False")
     tally, size = Tally(engine), _task_size(engine, whole)
-    kept: list[Rows] = []
+    kept = _Keeper(whole.count * keep)
     waiting: list[Done] = []
     arrived = 0
     with (
@@ -108,13 +131,15 @@ def run_study(
             waiting.append(done)
             arrived += len(done.outcomes)
             if 2 * (arrived - tally.people) >= size or arrived == whole.count:
-                rows = _joined(engine, whole, tally.people, waiting)
+                parts = [(part.outcomes, part.abilities, part.path) for part in waiting]
+                rows = _rows(engine, whole, tally.people, *map(_joined, zip(*parts, strict=True)))
                 waiting.clear()
                 tally.add(rows)
                 for watcher in watchers:
                     watcher(rows)
-                kept += [rows] if keep else []
-    everyone = _joined(engine, whole, 0, kept) if keep else None
+                if keep:
+                    kept.add(rows)
+    everyone = _rows(engine, whole, 0, *kept.arrays()) if keep else None
     kind = _KINDS[whole.mode]
     return Study(kind, engine.bank, engine.design, whole.seed, conditions or {}, tally, everyone)
 
