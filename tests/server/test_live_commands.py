@@ -66,6 +66,7 @@ def test_what_cannot_be_served_leaves_nothing_behind(tmp_path, monkeypatch, caps
         for words, told in {
             f"--demo --port {busy.getsockname()[1]}": "Try another --port",
             "urry-a": "no questions to show",
+            "urry-a --check": "no questions to show",
             "--port 0": "or give --demo",
         }.items():
             assert main(["serve", *words.split()]) == 2
@@ -74,12 +75,19 @@ def test_what_cannot_be_served_leaves_nothing_behind(tmp_path, monkeypatch, caps
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_bank_and_a_design_are_served_as_they_are_simulated(tmp_path, capsys):
+    design = write_test(tmp_path, items=20)
+    other = write_test(tmp_path, items=9, name="other").with_suffix(".csv")
+    assert main(["serve", str(other), "--design", str(design), "--check"]) == 0
+    assert capsys.readouterr().out == "quiz: 9 questions, up to 4 a test\n"
+
+
 def test_a_missing_extra_is_named(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "psycopg", None)
     assert main(["serve", "--demo", "--port", "0", "--db", "postgresql:///x"]) == 2
-    assert 'pip install ".[postgres]"' in capsys.readouterr().err
+    assert 'pip install "owencat[postgres]"' in capsys.readouterr().err
     monkeypatch.delitem(sys.modules, "owencat.server.launch")
     monkeypatch.setitem(sys.modules, "uvicorn", None)
     assert main(["serve", "--demo"]) == 2
-    assert 'pip install ".[server]"' in capsys.readouterr().err
+    assert 'pip install "owencat[server]"' in capsys.readouterr().err

@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from owencat.cli.options import add_options, given
-from owencat.cli.reporting import add_report, check_report, command_of, show, write_report
-from owencat.cli.show import figure, print_json, print_table
+from owencat.cli.options import add_json, add_options, given
+from owencat.cli.reporting import add_report, check_report, command_of, write_report
+from owencat.cli.show import print_json, print_table, show
 from owencat.core.errors import some
 from owencat.core.synthetic import Recipe, generate_bank
 from owencat.files.bank_output import LAYOUTS, bank_frame, write_bank
@@ -16,6 +16,7 @@ from owencat.files.banks import BankOptions, read_bank, read_bank_file
 from owencat.files.guard import Output
 from owencat.files.output import check_output, write_table
 from owencat.studies.bank_check import CheckOptions, check_bank
+from owencat.studies.display import figure
 
 MADE_UP = "made-up parameters"
 
@@ -33,7 +34,7 @@ def configure(parser: ArgumentParser) -> None:
         command.set_defaults(action=action)
     add_options(check, "the check", CheckOptions)
     add_report(check)
-    check.add_argument("--json", action="store_true", help="print only the summary, as JSON")
+    add_json(check)
     for command in (convert, generate):
         text = "the new bank: .csv, .tsv, .xlsx, .parquet or .json"
         command.add_argument("--out", type=Output, metavar="FILE", required=True, help=text)

@@ -8,9 +8,9 @@ from owencat.calibration.diagnostics import Diagnosing
 from owencat.calibration.fit import Calibrating
 from owencat.calibration.result import Calibration
 from owencat.calibration.tables import frame_table, parameter_table, summary_table
-from owencat.cli.options import add_options, given
-from owencat.cli.reporting import check_report, command_of, say_written, show, write_report
-from owencat.cli.show import print_json
+from owencat.cli.options import add_json, add_options, given
+from owencat.cli.reporting import add_report, check_report, command_of, write_report
+from owencat.cli.show import print_json, say_written, show
 from owencat.core.errors import InputError
 from owencat.files.bank_output import write_bank
 from owencat.files.banks import BankOptions
@@ -38,9 +38,8 @@ def configure(parser: ArgumentParser) -> None:
     group.add_argument(
         "--statistics", type=Output, metavar="FILE", help="a row an item: its fit and its flags"
     )
-    text = "observed against fitted curves, flagged items first"
-    group.add_argument("--report", type=Output, metavar="FILE.html", help=text)
-    group.add_argument("--json", action="store_true", help="print only the summary, as JSON")
+    add_report(group)
+    add_json(group)
     group.add_argument("--no-diagnostics", action="store_true", help="only estimate")
     add_options(parser, "reading the responses", ResponseOptions)
     unwanted = BankOptions.model_fields.keys() - ANCHOR_OPTIONS
@@ -68,8 +67,7 @@ def run(args: Namespace) -> None:
         print_json(result.summary(not args.no_diagnostics))
     else:
         _show(args, title, result)
-    for path in filter(None, (args.out, args.statistics)):
-        say_written(args, path)
+    say_written(args, args.out, args.statistics)
     command = command_of("calibrate", args, statistics=None, no_diagnostics=None)
     write_report(args, result, title=title, command=command)
 

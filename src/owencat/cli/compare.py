@@ -7,20 +7,14 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from owencat.cli.options import add_options
-from owencat.cli.reporting import (
-    add_report,
-    check_report,
-    command_of,
-    say_written,
-    show,
-    write_report,
-)
-from owencat.cli.show import print_json, progress
-from owencat.cli.studies import Settings, add_design, cluster
+from owencat.cli.options import add_json, add_options
+from owencat.cli.reporting import add_report, check_report, command_of, write_report
+from owencat.cli.show import print_json, progress, say_written, show
+from owencat.cli.studies import BANK_HELP, Settings, add_design, cluster
 from owencat.core.design import Design
 from owencat.core.errors import InputError, did_you_mean
 from owencat.files.banks import BankOptions
+from owencat.files.design import is_design
 from owencat.files.guard import Output
 from owencat.files.output import check_output, write_table
 from owencat.studies.options import Simulating
@@ -28,7 +22,7 @@ from owencat.studies.options import Simulating
 
 def configure(parser: ArgumentParser) -> None:
     """Declare the arguments."""
-    parser.add_argument("banks", metavar="BANK...", nargs="*", help="files, urry-a or urry-b")
+    parser.add_argument("banks", metavar="BANK...", nargs="*", help=BANK_HELP)
     group = parser.add_argument_group("what to compare: every combination, against the first")
     text = "a design file; give the flag once for each"
     group.add_argument("--design", metavar="FILE.toml", action="append", help=text)
@@ -42,7 +36,7 @@ def configure(parser: ArgumentParser) -> None:
         "--out", type=Output, metavar="FILE", help="a row for each test and statistic"
     )
     add_report(group)
-    group.add_argument("--json", action="store_true", help="print only the summary, as JSON")
+    add_json(group)
     add_design(parser)
     add_options(parser, "reading the banks", BankOptions)
 
@@ -54,6 +48,9 @@ def run(args: Namespace) -> None:
     if args.out:
         check_output(args.out)
     check_report(args)
+    if designs := [name for name in args.banks if is_design(name)]:
+        args.banks = [name for name in args.banks if name not in designs]
+        args.design = [*designs, *(args.design or [])]
     tests, options = _tests(args)
     people = Simulating.of(options).examinees
     with cluster(args) as client, progress("Comparing", people and people * len(tests)) as advance:
@@ -93,7 +90,7 @@ def _tests(args: Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
         flags = vars(args) | {key: value for _, values in choice for key, value in values.items()}
         settings = Settings(Namespace(**flags))
         varied = [name for (name, _), axis in zip(choice, axes, strict=True) if len(axis) > 1]
-        name = ", ".join(varied) or Path(settings.bank).name
+        name = " ".join(varied) or Path(settings.bank).name
         for key, value in settings.of(Simulating).items():
             if shared.setdefault(key, value) != value:
                 raise InputError(f"the design files differ in {key}; give --{key} for them all")

@@ -5,8 +5,8 @@ import tempfile
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from owencat.cli.reporting import add_report, check_report, show, write_report
-from owencat.cli.show import print_table
+from owencat.cli.reporting import add_report, check_report, write_report
+from owencat.cli.show import print_table, show
 from owencat.studies.display import Table
 
 _SEED = 1971

@@ -6,9 +6,8 @@ from owencat.calibrating import link
 from owencat.calibration.linking import Linking
 from owencat.calibration.tables import frame_table, link_table
 from owencat.cli.calibrate import ROWS_SHOWN
-from owencat.cli.options import add_options, given
-from owencat.cli.reporting import say_written, show
-from owencat.cli.show import print_json
+from owencat.cli.options import add_json, add_options, given
+from owencat.cli.show import print_json, say_written, show
 from owencat.core.errors import InputError
 from owencat.files.bank_output import write_bank
 from owencat.files.banks import BankOptions
@@ -25,7 +24,7 @@ def configure(parser: ArgumentParser) -> None:
     group.add_argument("--out", type=Output, metavar="FILE", help="BANK on the scale of BASE")
     text = "write BASE as it is, followed by the items that it lacks"
     group.add_argument("--merge", action="store_true", help=text)
-    group.add_argument("--json", action="store_true", help="print only the summary, as JSON")
+    add_json(group)
     add_options(parser, "reading BANK", BankOptions)
 
 

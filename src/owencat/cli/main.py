@@ -3,12 +3,14 @@
 import io
 import logging
 import os
+import shlex
 import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any, NoReturn
 
-from owencat.core.errors import InputError, logger, notice
+from owencat.core.errors import InputError, did_you_mean, logger, notice
 from owencat.files.guard import Output, guarding
 from owencat.version import __version__
 
@@ -35,8 +37,24 @@ _EXTRAS = {
 }
 
 
+class _Parser(ArgumentParser):
+    """A mistyped command is bad input like any other. Subcommands get this class too."""
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See {self.prog} --help")
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> tuple[Any, list[str]]:
+        # Only the subcommand knows which flags the user may have meant.
+        found, unknown = super().parse_known_args(args, namespace)
+        for flag in (word.partition("=")[0] for word in unknown if word.startswith("-")):
+            self.error(f"{flag} is not an option{did_you_mean(flag, self._option_string_actions)}")
+        if unknown:
+            self.error(f"{unknown[0]!r} is one word too many; quote a name that has spaces")
+        return found, unknown
+
+
 def _parser(wanted: str | None) -> ArgumentParser:
-    parser = ArgumentParser(
+    parser = _Parser(
         prog="owencat",
         description="Computerized adaptive testing. Start with: owencat demo",
         allow_abbrev=False,
@@ -81,7 +99,11 @@ def _joined_negatives(words: Sequence[str]) -> list[str]:
 
 
 def _run(words: Sequence[str]) -> int:
-    parser = _parser(words[0] if words else None)
+    name = words[0] if words else None
+    if name and name not in COMMANDS and not name.startswith("-"):
+        hint = did_you_mean(name, COMMANDS)
+        raise InputError(f"{name!r} is not a command{hint}. See owencat --help")
+    parser = _parser(name)
     args = parser.parse_args(_joined_negatives(words))
     if "run" not in args:
         parser.print_help()
@@ -95,8 +117,15 @@ def _run(words: Sequence[str]) -> int:
 class _Notices(logging.Handler):
     """Writes to whatever stderr is at the time, which a progress bar may have taken over."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr)
+        # A command may build several tests on one bank, each with the same remark.
+        if (message := record.getMessage()) not in self._said:
+            self._said.add(message)
+            print(message, file=sys.stderr)
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -116,7 +145,9 @@ def main(words: Sequence[str] | None = None) -> int:
         extra = next((name for name, needs in _EXTRAS.items() if module in needs.split()), None)
         if extra is None:
             raise
-        notice(f'owencat: this needs the {extra} extra. In your clone: pip install ".[{extra}]"')
+        # pip finds owencat installed already, from wherever, and adds only what it lacks.
+        command = f'{shlex.quote(sys.executable)} -m pip install "owencat[{extra}]"'
+        notice(f"owencat: this needs the {extra} extra. Install it with: {command}")
         return 2
     except KeyboardInterrupt:
         notice("owencat: interrupted")

@@ -1,5 +1,6 @@
 """Flags made from the fields of an `Options` model, so that no option is declared twice."""
 
+import re
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Collection
 from typing import Any, Literal, get_args, get_origin
@@ -16,17 +17,29 @@ def add_options(
         if name in skip:
             continue
         text = " ".join((field.description or "").split())
-        if get_origin(field.annotation) is Literal:
-            text += f" One of: {', '.join(map(str, get_args(field.annotation)))}."
+        choices = _choices(field.annotation)
+        if not set(choices) <= set(re.findall(r"[\w-]+", text)):
+            text += f" One of: {', '.join(choices)}."
         if not (field.is_required() or field.default_factory) and field.default:
             default = field.default
             shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
-            text += f" Default: {shown}."
-        kind: dict[str, Any] = (
-            {"action": BooleanOptionalAction} if field.annotation is bool else {"metavar": "…"}
-        )
+            text += f" Default: {'yes' if shown is True else shown}."
+        kind: dict[str, Any] = {"metavar": "…", "type": str.lower if choices else str}
+        if field.annotation is bool:
+            kind = {"action": BooleanOptionalAction}
         flag = "--" + name.replace("_", "-")
         group.add_argument(flag, default=SUPPRESS, help=text.replace("%", "%%"), **kind)
+
+
+def _choices(kind: Any) -> tuple[str, ...]:
+    """The words that an option takes, if it takes nothing else."""
+    kind, *rest = get_args(kind) if type(None) in get_args(kind) else (kind,)
+    return get_args(kind) if get_origin(kind) is Literal and len(rest) < 2 else ()
+
+
+def add_json(parser: ArgumentParser | Any) -> None:
+    """The --json flag."""
+    parser.add_argument("--json", action="store_true", help="print only the summary, as JSON")
 
 
 def given(args: Namespace, model: type[Options]) -> dict[str, Any]:

@@ -3,13 +3,10 @@
 import os
 import shlex
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Sequence
 from typing import Any
 
-from owencat.cli.show import print_table
-from owencat.core.errors import notice, printable
+from owencat.cli.show import say_written
 from owencat.files.guard import Output
-from owencat.studies.display import Table
 
 _NAMED = ("bank", "banks", "responses")
 _NO_BEARING = ("out", "trace", "report", "json", "cluster", "threads")
@@ -57,22 +54,3 @@ def write_report(args: Namespace, result: Any, **details: Any) -> None:
 
         report(result, args.report, **details)
         say_written(args, args.report)
-
-
-def say_written(args: Namespace, path: str) -> None:
-    """Under --json, stdout is for the summary alone."""
-    if getattr(args, "json", False):
-        notice(f"Wrote {path}")
-    else:
-        print(f"\nWrote {printable(path)}")
-
-
-def show(tables: Iterable[Table], findings: Sequence[str] = ()) -> None:
-    """Tables with their notes, and then sentences."""
-    for table in tables:
-        if table.rows:
-            print_table(table.title, table.header, table.rows, table.digits)
-            if table.note:
-                print(f" {printable(table.note)}")
-    if findings:
-        print("", *map(printable, findings), sep="\n")

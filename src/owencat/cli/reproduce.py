@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 
-from owencat.cli.options import add_options, given
-from owencat.cli.reporting import add_report, check_report, command_of, show, write_report
-from owencat.cli.show import print_json
+from owencat.cli.options import add_json, add_options, given
+from owencat.cli.reporting import add_report, check_report, command_of, write_report
+from owencat.cli.show import print_json, show
 from owencat.studies.reproduce import Reproducing, reproduce
 
 
@@ -13,7 +13,7 @@ def configure(parser: ArgumentParser) -> None:
     """Declare the arguments."""
     add_options(parser, "the studies", Reproducing)
     add_report(parser)
-    parser.add_argument("--json", action="store_true", help="print only the figures, as JSON")
+    add_json(parser)
 
 
 def run(args: Namespace) -> None:

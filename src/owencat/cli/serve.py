@@ -13,6 +13,7 @@ from owencat.questions.options import Giving, Hosting
 def configure(parser: ArgumentParser) -> None:
     """Declare the arguments."""
     parser.add_argument("tests", metavar="TEST", nargs="*", help="design files, or banks")
+    parser.add_argument("--design", metavar="FILE.toml", help="options for a bank; flags win")
     parser.add_argument("--demo", action="store_true", help="serve the built-in arithmetic test")
     parser.add_argument("--check", action="store_true", help="check everything, and stop there")
     add_options(parser, "the server", Hosting)
@@ -24,15 +25,20 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     """Check the tests, store them, and serve until stopped."""
     from owencat.questions.exam import read_exam
-    from owencat.server.launch import hosting_of, serve
+    from owencat.server.launch import check_tests, hosting_of, serve
     from owencat.server.publishing import prepare
 
+    options = given(args, Design) | given(args, BankOptions) | given(args, Giving)
     sources = [*args.tests, *([DEMO] if args.demo else [])]
+    if args.design:
+        if len(sources) > 1 or args.demo:
+            raise InputError("--design is for one bank; name several design files without it")
+        sources, options = [args.design], options | ({"bank": sources[0]} if sources else {})
     if not sources:
         raise InputError("name a design file or a bank of questions, or give --demo")
     hosting = hosting_of(sources, given(args, Hosting))
-    options = given(args, Design) | given(args, BankOptions) | given(args, Giving)
     editions = [prepare(read_exam(source, **options)) for source in sources]
+    check_tests(editions)
     if not args.check:
         serve(editions, hosting)
         return

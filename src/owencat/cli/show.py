@@ -1,31 +1,57 @@
-"""Tables and progress in the terminal."""
+"""Tables, sentences and progress in the terminal."""
 
 import json
+import shutil
 import sys
+import textwrap
+from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from owencat.core.errors import printable
+from rich.cells import cell_len
 
+from owencat.core.errors import notice, printable
+from owencat.studies.display import Table, figure
 
-def figure(value: Any, digits: int = 3) -> str:
-    """A value as a table shows it."""
-    if value is None:
-        return "–"
-    if isinstance(value, float):
-        return f"{value:z,.{digits}f}"
-    return f"{value:,}" if type(value) is int else str(value)
-
-
-def percent(share: float | None) -> str:
-    """A share as a percentage."""
-    return "–" if share is None else f"{share:.1%}"
+_GAP = 3
+_LONGEST_UNBROKEN = 30
+_PIPED_WIDTH = 1000
 
 
 def print_json(summary: Any) -> None:
     """The summary alone on stdout."""
     print(json.dumps(summary, indent=2, allow_nan=False))
+
+
+def say_written(args: Namespace, *paths: str | None) -> None:
+    """Name those of the files that were asked for. Under --json, stdout is for the summary."""
+    for path in filter(None, paths):
+        if getattr(args, "json", False):
+            notice(f"Wrote {path}")
+        else:
+            print(f"\nWrote {printable(path)}")
+
+
+def show(tables: Iterable[Table], findings: Sequence[str] = ()) -> None:
+    """Tables with their notes, and then sentences."""
+    for table in tables:
+        if table.rows:
+            print_table(table.title, table.header, table.rows, table.digits)
+            if table.note:
+                _print_prose(f" {table.note}")
+    if findings:
+        print()
+    for finding in findings:
+        _print_prose(finding)
+
+
+def _width() -> int:
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPED_WIDTH
+
+
+def _print_prose(text: str) -> None:
+    print(textwrap.fill(printable(text), _width(), subsequent_indent="  ", break_on_hyphens=False))
 
 
 def print_table(
@@ -34,23 +60,46 @@ def print_table(
     """Numbers go to the right and words to the left. No cell is read as markup."""
     from rich import box
     from rich.console import Console
-    from rich.table import Table
+    from rich.table import Table as Grid
     from rich.text import Text
 
-    rows = list(rows)
-    table = Table(box=box.SIMPLE_HEAD, show_header=header is not None, show_edge=False)
-    for place, name in enumerate(header or [""] * len(rows[0])):
-        words = header is None or any(isinstance(row[place], str) for row in rows)
-        table.add_column(
-            Text(printable(name)), justify="left" if words else "right", overflow="fold"
-        )
-    for row in rows:
-        table.add_row(*(Text(printable(figure(cell, digits))) for cell in row))
-    console = Console(width=None if sys.stdout.isatty() else 160)
+    columns = list(zip(*rows, strict=True)) or [()] * len(header or ())
+    names = [printable(name) for name in header or [""] * len(columns)]
+    cells = [[printable(figure(cell, digits)) for cell in column] for column in columns]
+    longest = [max(map(cell_len, column), default=0) for column in cells]
+    # A heading may break between its words, and so may a long text, but never a figure.
+    least = [
+        max([min(width, _LONGEST_UNBROKEN), *map(cell_len, name.split())])
+        for name, width in zip(names, longest, strict=True)
+    ]
+    console = Console(width=_width())
     console.print(Text(f"\n{printable(title)}", style="bold"))
-    with console.capture() as captured:
-        console.print(table)
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    for number, block in enumerate(_blocks(least, console.width)):
+        grid = Grid(box=box.SIMPLE_HEAD, show_header=header is not None, show_edge=False)
+        roomy = sum(max(longest[n], cell_len(names[n])) + _GAP for n in block) <= console.width
+        for n in block:
+            words = header is None or any(isinstance(cell, str) for cell in columns[n])
+            grid.add_column(
+                Text(names[n]),
+                justify="left" if words else "right",
+                overflow="fold",
+                width=None if roomy or longest[n] > least[n] else least[n],
+            )
+        for row in zip(*(cells[n] for n in block), strict=True):
+            grid.add_row(*map(Text, row))
+        with console.capture() as captured:
+            console.print(grid)
+        print("\n" * bool(number) + "\n".join(map(str.rstrip, captured.get().splitlines())))
+
+
+def _blocks(widths: Sequence[int], room: int) -> list[list[int]]:
+    """The columns in runs that fit, each led by the first column."""
+    blocks = [[0]]
+    for column in range(1, len(widths)):
+        if len(blocks[-1]) > 1 and sum(widths[n] + _GAP for n in [*blocks[-1], column]) > room:
+            blocks.append([0])
+        blocks[-1].append(column)
+    return blocks
 
 
 @contextmanager

@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from owencat.cli.options import add_options, given
-from owencat.cli.reporting import add_report, check_report, show
-from owencat.cli.show import print_json, print_table, progress
+from owencat.cli.options import add_json, add_options, given
+from owencat.cli.reporting import add_report, check_report
+from owencat.cli.show import print_json, print_table, progress, say_written, show
 from owencat.core.design import Design
 from owencat.core.errors import InputError
 from owencat.core.options import Options
 from owencat.core.results import Rows
 from owencat.files.banks import BankOptions
-from owencat.files.design import read_design
+from owencat.files.design import is_design, read_design
 from owencat.files.guard import Output
 from owencat.files.output import check_output, table_writer
 from owencat.files.responses import ResponseOptions
@@ -21,6 +21,7 @@ from owencat.studies.agreement import Agreement
 from owencat.studies.profile import Profile
 from owencat.studies.summary import content_table, summary_table
 
+BANK_HELP = "a bank's file, urry-a, urry-b, or a design file that names its bank"
 _PEOPLE_SHOWN = 20
 _TRACES_SHOWN = 3
 _TO_TERMINAL = "-"
@@ -29,7 +30,7 @@ _CONNECT_SECONDS = 10
 
 def add_bank(parser: ArgumentParser) -> None:
     """The bank, how to read it, and the design file."""
-    parser.add_argument("bank", metavar="BANK", nargs="?", help="a file, urry-a or urry-b")
+    parser.add_argument("bank", metavar="BANK", nargs="?", help=BANK_HELP)
     parser.add_argument("--design", metavar="FILE.toml", help="options from a file; flags win")
     add_options(parser, "reading the bank", BankOptions)
 
@@ -58,7 +59,7 @@ def add_outputs(parser: ArgumentParser, trace: bool = True) -> None:
             "--trace", type=Output, metavar="FILE", nargs="?", const=_TO_TERMINAL, help=text
         )
         add_report(group)
-    group.add_argument("--json", action="store_true", help="print only the summary, as JSON")
+    add_json(group)
 
 
 class Settings:
@@ -66,10 +67,16 @@ class Settings:
 
     def __init__(self, args: Namespace) -> None:
         self._args = args
+        if args.bank and is_design(args.bank):
+            if args.design:
+                raise InputError(f"{args.bank} and {args.design} are both design files; give one")
+            args.bank, args.design = None, args.bank
         self._stored = read_design(args.design) if args.design else {}
         if "responses" in args and args.responses is None and "bank" in self._stored:
             args.bank, args.responses = None, args.bank
         self.bank: str = args.bank or self._stored.get("bank", "")
+        if not self.bank and args.design:
+            raise InputError(f"{args.design} names no bank; write BANK --design {args.design}")
         if not self.bank:
             raise InputError("name a bank: a file, urry-a or urry-b")
         if "responses" in args and args.responses is None:
@@ -150,7 +157,13 @@ class Outputs:
         if self._args.json:
             figures = [summary for _, summary in summaries]
             print_json(figures if len(figures) > 1 else figures[0])
-            return
+        else:
+            self._show(summaries, agreement)
+        say_written(self._args, *(path for path, _ in self._files))
+
+    def _show(
+        self, summaries: Sequence[tuple[str, dict[str, Any]]], agreement: Agreement | None
+    ) -> None:
         first = self._first
         if first is not None and self.traced and self._args.trace == _TO_TERMINAL:
             steps = first.trace().head(int(first.outcomes["steps"][:_TRACES_SHOWN].sum()))
@@ -167,5 +180,3 @@ class Outputs:
             show([summary_table(title, summary), content_table(summary)])
         if agreement:
             show([agreement.table()], agreement.findings())
-        for path, _ in self._files:
-            print(f"\nWrote {path}")

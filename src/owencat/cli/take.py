@@ -9,7 +9,7 @@ from dataclasses import asdict
 from itertools import count
 from typing import TYPE_CHECKING
 
-from owencat.cli.options import add_options, given
+from owencat.cli.options import add_json, add_options, given
 from owencat.cli.show import print_json, print_table
 from owencat.core.design import Design
 from owencat.core.errors import InputError, printable
@@ -32,7 +32,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--design", metavar="FILE.toml", help="options from a file; flags win")
     parser.add_argument("--seed", type=int, metavar="…", help="settles every random choice")
     parser.add_argument("--trace", action="store_true", help="show the estimate at each step")
-    parser.add_argument("--json", action="store_true", help="print only the result, as JSON")
+    add_json(parser)
     others = Giving.model_fields.keys() - {"minutes", "pilot", "media"}
     add_options(parser, "giving the test", Giving, skip=others)
     add_options(parser, "the design", Design, skip={"rule"})
@@ -53,11 +53,12 @@ def run(args: Namespace) -> None:
     _say(f"{exam.title}\n\n{exam.giving.instructions}".strip())
     if not exam.questions:
         _say("This bank has no questions to show. Give each item yourself, and type its score.")
+    most = f"{'' if exam.test.design.fixed_length else 'at most '}{exam.most_items}"
     minutes = exam.giving.minutes
     deadline = time.monotonic() + 60 * (minutes or float("inf"))
     while (item := attempt.next_item()) is not None:
         left = f", {(deadline - time.monotonic()) / 60:.1f} minutes left" if minutes else ""
-        _say(f"\nQuestion {len(attempt.path) + 1} of at most {exam.most_items}{left}")
+        _say(f"\nQuestion {len(attempt.path) + 1} of {most}{left}")
         score = _ask(item, exam.questions.get(item.id))
         if score is None or time.monotonic() > deadline:
             _say("\nThe test ends here." if score is None else "\nTime was up before that answer.")

@@ -21,6 +21,11 @@ _FILES = ("bank", "attributes", "blueprint", "stimuli", "priors", "seen", "truth
 _MAYBE_FILES = ("population", "key")
 
 
+def is_design(name: str) -> bool:
+    """Whether this names a design file, where a bank could be named too."""
+    return name.lower().endswith(".toml")
+
+
 def read_design(path: str | Path, serving: Collection[str] = ()) -> dict[str, Any]:
     """The file's options. Files that it names are found from its own folder.
 

@@ -15,7 +15,7 @@ from owencat.core.constraints import named_items
 from owencat.core.design import Design
 from owencat.core.errors import InputError, notice, refuse
 from owencat.files.banks import BankOptions, read_bank
-from owencat.files.design import read_design
+from owencat.files.design import is_design, read_design
 from owencat.questions.demo import DEMO, demo_settings
 from owencat.questions.options import Giving, Serving
 from owencat.questions.question import Question
@@ -51,7 +51,7 @@ def read_settings(source: str) -> tuple[dict[str, Any], dict[str, Any]]:
     path = Path(source)
     if source == DEMO:
         stored = demo_settings()
-    elif path.suffix.lower() == ".toml":
+    elif is_design(source):
         stored = read_design(path, Serving.model_fields)
     else:
         stored = {"bank": source}

@@ -79,7 +79,8 @@ def create_app(database: Database, plan: Plan) -> FastAPI:
         nonlocal last_notice
         if time.time() > last_notice + _SECONDS_BETWEEN_NOTICES:
             last_notice = time.time()
-            notice(f"owencat: the database is refusing requests: {getattr(error, 'orig', error)}")
+            cause = getattr(error, "orig", error)
+            notice(f"owencat: at {time.ctime()}, the database is refusing requests: {cause}")
         return JSONResponse({"detail": _UNAVAILABLE}, 503, {"Retry-After": "2"})
 
     for kind in OUTAGES:

@@ -39,7 +39,6 @@ def hosting_of(sources: Sequence[str], flags: dict[str, Any]) -> Hosting:
 def serve(editions: Sequence[Edition], hosting: Hosting) -> None:
     """Run until stopped."""
     api_key = guards.secret_from_environment(guards.API_KEY)
-    _check_tests(editions, api_key)
     address = hosting.db or ""
     url = database_url(address)
     with _listening(hosting) as listener:
@@ -82,7 +81,9 @@ def worker() -> FastAPI:
     return app
 
 
-def _check_tests(editions: Sequence[Edition], api_key: str | None) -> None:
+def check_tests(editions: Sequence[Edition]) -> None:
+    """Refuse tests that one server could not give."""
+    api_key = guards.secret_from_environment(guards.API_KEY)
     for name, count in Counter(edition.exam.name for edition in editions).items():
         if count > 1:
             raise InputError(f"{count} tests are named {name}; give each a name under [serve]")
