@@ -164,7 +164,7 @@ def build_index(
         stop_row=row_edges[1::2],
     )
     # The noise of the items that are chosen most.
-    reference = cell_offset = float(np.quantile(noise, min(0.05, 30 / len(noise))))
+    reference = cell_offset = float(np.quantile(noise, min(0.25, 120 / len(noise))))
     if rule == records.DIFFICULTY:
         cell_offset = prior_sd**2 / 4
     index = Index(

@@ -89,6 +89,8 @@ def allows(rules: Rules, who: Examinee, wanted: int, level: int) -> bool:
 @kernel
 def wanted_level(rules: Rules, who: Examinee) -> int:
     """The level to draw from: with shares, the one farthest behind (Kingsbury & Zara)."""
+    if who.wanted_at == who.count and not who.closing:
+        return who.wanted
     debt = owed(rules, who)
     urgent = debt > 0 and (who.closing or debt >= rules.max_items - who.count)
     allowed = _OWED if urgent else _ANY
@@ -147,7 +149,10 @@ def foresee(rules: Rules, work: Workspace, lanes: int) -> None:
     for lane in range(lanes):
         who = work.examinees[lane]
         if who.person != NONE and who.count < rules.max_items and who.passage == NONE:
-            level = max(wanted_level(rules, who), 0) if rules.level_count > 1 else 0
+            level = 0
+            if rules.level_count > 1 and not who.closing:
+                who.wanted = wanted_level(rules, who)
+                who.wanted_at, level = who.count, max(who.wanted, 0)
             aim(rules, who)
             who.foreseen = level * rules.strata + _stage(rules, who)
             work.queue[count] = lane
@@ -260,6 +265,6 @@ def choose(rules: Rules, work: Workspace, who: Examinee) -> int:
             return item
         for level in range(rules.level_count):
             if allows(rules, who, wanted, level):
-                who.dry[level] = 1
+                who.dry[level], who.wanted_at = 1, NONE
         if who.closing and owed(rules, who) == 0:
             return NONE

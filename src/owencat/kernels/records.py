@@ -249,6 +249,8 @@ class Examinee(Struct):
     foreseen: int  # the pool whose best item has been found in advance, or NONE
     foreseen_item: int
     foreseen_merit: float
+    wanted: int  # the content level that was foreseen
+    wanted_at: int  # the count at which it holds
     cell_key: int
     cell_slot: int
     trying: int  # the item whose merit is on the bench, or NONE

@@ -161,7 +161,9 @@ def _search_coarsely(rules: Rules, work: Workspace, who: Examinee, pool: int, fi
         if cell.visits >= _VISITS_FOR_A_FINE_LIST:
             cell.visits = 0
             if fine:
-                _fill(rules, work, who, pool, rules.index.zoom, _claim(work, fine), cell.length + 1)
+                finer = _claim(work, fine)
+                length = min(cell.length + 1, max(2 * finer.length, 8 + who.count))
+                _fill(rules, work, who, pool, rules.index.zoom, finer, length)
         return True
     if cell.length < LONGEST:
         cell.misses += 1

@@ -28,7 +28,7 @@ def begin(rules: Rules, who: Examinee, mean: float, sd: float) -> None:
     who.most_precision, who.steepest = 1 / who.variance, 0.0
     who.steps = who.count = who.pretests = who.passage_given = 0
     who.pending = who.passage = who.estimated = who.decision = who.offered_count = NONE
-    who.stop, who.closing, who.foreseen = GOING, False, NONE
+    who.stop, who.closing, who.foreseen, who.wanted_at = GOING, False, NONE, NONE
     for part in range(rules.cell_points + 1):
         who.summed[part] = 0
     for level in range(rules.level_count):
