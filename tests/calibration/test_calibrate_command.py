@@ -124,7 +124,7 @@ def test_the_report_shows_flagged_items_first_and_keeps_text_as_text(owencat):
     page = Path("report.html").read_text("utf-8")
     assert "<b>" not in page
     assert page.count("<svg") == 5
-    assert page.split("<figcaption>")[1].startswith("&lt;b&gt;$x$: abler people do worse")
+    assert page.split("<figcaption>")[1].startswith("Item &lt;b&gt;$x$: abler people do worse")
     assert "owencat calibrate odd.csv --group site" in page
 
 
@@ -164,3 +164,13 @@ def test_a_long_file_of_options_gives_the_same_tables_as_a_wide_one(shared):
     one, other = (oc.calibrate(t, key=SAT12_KEY, missing=[8]).diagnostics for t in (wide, long))
     assert one.flags.equals(other.flags)
     assert one.options["r"].to_list() == pytest.approx(other.options["r"].to_list())
+
+
+def test_a_small_pilot_is_called_rough(owencat):
+    assert json.loads(owencat("calibrate answers.csv --json").out)["cautions"] == []
+    pl.read_csv("answers.csv").head(25).drop("Site").write_csv("class.csv")
+    for model, advised in (("2pl", True), ("1pl", False)):
+        out = owencat(f"calibrate class.csv --model {model} --report class.html").out
+        for text in (out, Path("class.html").read_text()):
+            assert "only 25 answers" in text
+            assert ("The 1pl model" in text) == advised

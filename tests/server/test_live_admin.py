@@ -21,6 +21,12 @@ def test_every_admin_route_needs_the_secret(serve, tmp_path):
             assert client.request(method, url, headers=headers).status_code == 401
 
 
+def test_the_test_being_served_is_listed_first(serve, tmp_path):
+    serve(write_test(tmp_path, name="a-pilot"))
+    tests = serve(write_test(tmp_path)).get("/api/admin/tests", headers=ADMIN).json()
+    assert [(t["name"], t["served"]) for t in tests] == [("quiz", True), ("a-pilot", False)]
+
+
 def test_exports_are_read_unchanged(serve, db, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     client = serve(write_test(tmp_path, "se = 0.5\nscale = [50, 10]\nbands = {low = 0, high = 50}"))

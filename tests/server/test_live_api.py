@@ -205,3 +205,13 @@ def test_size_and_rate_are_limited(serve, tmp_path):
     replies = [slow.get("/api/tests") for _ in range(3)]
     assert [reply.status_code for reply in replies] == [200, 200, 429]
     assert 0 < int(replies[-1].headers["Retry-After"]) <= 5
+
+
+def test_a_body_that_is_not_json_is_told_so(serve, tmp_path):
+    client = serve(write_test(tmp_path))
+    for body, kind in (("{}", "application/x-www-form-urlencoded"), ("{", "application/json")):
+        reply = client.post(
+            "/api/tests/quiz/attempts", content=body, headers={"Content-Type": kind}
+        )
+        assert reply.status_code == 422
+        assert "Content-Type: application/json" in reply.json()["detail"]

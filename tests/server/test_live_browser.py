@@ -176,6 +176,7 @@ def test_an_administrator_watches_downloads_and_deletes(server, visit):
         press(admin, "Sign in")
         expect(admin.get_by_text(told)).to_be_visible()
 
+    expect(admin.get_by_role("link")).to_have_attribute("href", f"{server.url}/?test=coded")
     pupil = visit("/?test=coded")
     for code, told in (("code-one-2", "not an entry code"), ("code one 1", f"as {HOSTILE}")):
         pupil.get_by_label("Your entry code").fill(code)

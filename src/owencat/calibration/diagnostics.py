@@ -1,7 +1,6 @@
 """Is the model fit for use? Each statistic is computed when first asked for."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -20,10 +19,13 @@ from owencat.core.bank import Bank
 from owencat.core.curves import OGIVE_CONSTANT
 from owencat.core.options import Listed, Options
 from owencat.core.responses import Responses
+from owencat.studies.display import counted
+from owencat.studies.sampling import pick_people, responses_of
 
 LARGE_RMSD = 0.03
 FLAT_SLOPE = 0.2
 FEW_ANSWERS = 20
+SMALL_SAMPLE = 100
 DEFAULT_SAMPLE = 2_000_000
 
 
@@ -70,23 +72,13 @@ class Diagnostics:
         count, answers = len(self._everyone), len(self._everyone.scores)
         if answers <= self._sample:
             return None
-        size = max(count * self._sample // answers, 1)
-        return np.sort(np.random.default_rng(0).choice(count, size, replace=False))
+        return pick_people(count, max(count * self._sample // answers, 1), seed=0)
 
     @cached_property
     def posteriors(self) -> Posteriors:
         """The answers in use, and their people's abilities."""
-        answers, people = self._everyone, self._sampled
-        if people is not None:
-            assert answers.starts is not None
-            lengths = np.diff(answers.starts)[people]
-            starts = np.append(0, np.cumsum(lengths))
-            places = np.arange(starts[-1]) + np.repeat(
-                answers.starts[people] - starts[:-1], lengths
-            )
-            weights = None if answers.weights is None else answers.weights[people]
-            answers = replace(answers, items=answers.items[places], scores=answers.scores[places])
-            answers = replace(answers, starts=starts, people=None, weights=weights)
+        people = self._sampled
+        answers = self._everyone if people is None else responses_of(self._everyone, people)
         return Posteriors(self.bank, answers, self._mean, self._sd)
 
     @cached_property
@@ -206,6 +198,19 @@ class Diagnostics:
         return table.join(flags, on="item", how="left", maintain_order="left")
 
     @property
+    def cautions(self) -> list[str]:
+        """What limits the trust that the whole bank deserves."""
+        people = self._counts.sum(axis=1)[self._estimated.thresholds]
+        if not len(people) or (usual := np.median(people)) >= SMALL_SAMPLE:
+            return []
+        simpler = " The 1pl model asks less of so few." * bool(self._estimated.slope.any())
+        return [
+            f"A typical item has only {usual:.0f} answers, so its parameters are rough, and scores "
+            f"will be less precise than their standard errors say. Aim for {SMALL_SAMPLE} or "
+            f"more.{simpler}"
+        ]
+
+    @property
     def notes(self) -> list[str]:
         """What was not computed, or was computed from only some of the people."""
         common, notes = self._common, []
@@ -224,8 +229,11 @@ class Diagnostics:
                 f"S-X² and alpha use the total on {common.items.sum():,} common items, from the "
                 f"{common.weights.sum():,.0f} people who answered them all."
             )
-        if untested := np.isnan(self.curves.p).sum():
-            notes.append(f"Items with under {FEWEST_ANSWERS} answers are not tested: {untested:,}.")
+        if untested := int(np.isnan(self.curves.p).sum()):
+            notes.append(
+                f"Fit is not tested for {counted(untested, 'item')} with under {FEWEST_ANSWERS} "
+                "answers."
+            )
         if not self._dependence.tested:
             notes.append(f"Q3 is not computed: no two items have {FEWEST_SHARED} people in common.")
         if self.groups and self.dif is not None:
@@ -244,5 +252,6 @@ class Diagnostics:
             "alpha": self.alpha,
             **({"reference_group": self.groups.names[0]} if self.groups else {}),
             "flags": self.flags.to_dicts(),
+            "cautions": self.cautions,
             "notes": self.notes,
         }

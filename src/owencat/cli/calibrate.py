@@ -78,6 +78,7 @@ def _show(args: Namespace, title: str, result: Calibration) -> None:
     if diagnostics:
         tables.append(frame_table("Items to look at", diagnostics.flags, ROWS_SHOWN))
         remarks = diagnostics.notes + ["No item is flagged."] * diagnostics.flags.is_empty()
+        remarks += diagnostics.cautions
     if not args.out:
         tables.insert(0, parameter_table(result.bank, result.estimated, ROWS_SHOWN))
         remarks.append("Give --out FILE to keep the bank.")

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from owencat.cli.options import add_options, given
+from owencat.cli.show import say_written
 from owencat.core.errors import InputError
 from owencat.files.guard import Output, check_input
 from owencat.files.output import check_destination, check_output
@@ -24,10 +25,9 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     """Write what is asked for, all as of one moment. The server may be running."""
-    from owencat.questions.exam import read_settings
+    from owencat.questions.settings import hosting_of, read_settings
     from owencat.server.database import Database, refusing_faults
     from owencat.server.exports import check_export, write_export
-    from owencat.server.launch import hosting_of
     from owencat.server.records import Records
 
     wanted = {part: path for part, flag in _FLAGS.items() if (path := getattr(args, flag))}
@@ -51,4 +51,4 @@ def run(args: Namespace) -> None:
             check_export(records, part)
         for part, path in wanted.items():
             write_export(records, part, path)
-            print(f"Wrote {path}")
+    say_written(args, *wanted.values())

@@ -25,7 +25,8 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     """Check the tests, store them, and serve until stopped."""
     from owencat.questions.exam import read_exam
-    from owencat.server.launch import check_tests, hosting_of, serve
+    from owencat.questions.settings import hosting_of
+    from owencat.server.launch import check_tests, serve
     from owencat.server.publishing import prepare
 
     options = given(args, Design) | given(args, BankOptions) | given(args, Giving)

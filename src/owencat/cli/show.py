@@ -26,11 +26,11 @@ def print_json(summary: Any) -> None:
 
 def say_written(args: Namespace, *paths: str | None) -> None:
     """Name those of the files that were asked for. Under --json, stdout is for the summary."""
-    for path in filter(None, paths):
+    if written := ", ".join(filter(None, paths)):
         if getattr(args, "json", False):
-            notice(f"Wrote {path}")
+            notice(f"Wrote {written}")
         else:
-            print(f"\nWrote {printable(path)}")
+            print(f"\nWrote {printable(written)}")
 
 
 def show(tables: Iterable[Table], findings: Sequence[str] = ()) -> None:

@@ -17,6 +17,7 @@ from owencat.files.banks import BankOptions
 from owencat.questions.demo import DEMO
 from owencat.questions.options import Giving
 from owencat.questions.question import LETTERS, Content, Question
+from owencat.studies.display import for_json
 
 if TYPE_CHECKING:
     from owencat.core.attempt import Attempt, Item
@@ -119,8 +120,7 @@ def _report(exam: Exam, attempt: Attempt, args: Namespace) -> None:
     if exam.giving.pilot:
         result = {"items": len(steps), "points": sum(step.response or 0 for step in steps)}
     else:
-        # NaN, the estimate from no answers, is the one value that differs from itself.
-        result = {key: v for key, v in asdict(attempt.result).items() if v is not None and v == v}
+        result = {key: v for key, v in for_json(asdict(attempt.result)).items() if v is not None}
     if args.json:
         print_json(result)
         return

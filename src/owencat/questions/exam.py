@@ -1,6 +1,5 @@
 """A test that is ready for people: its design, its questions, and how it is given."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,13 +12,13 @@ from owencat.core.arrays import Flags
 from owencat.core.bank import MODELS, Bank
 from owencat.core.constraints import named_items
 from owencat.core.design import Design
-from owencat.core.errors import InputError, notice, refuse
+from owencat.core.errors import InputError, notice
 from owencat.files.banks import BankOptions, read_bank
-from owencat.files.design import is_design, read_design
-from owencat.questions.demo import DEMO, demo_settings
-from owencat.questions.options import Giving, Serving
+from owencat.questions.demo import DEMO
+from owencat.questions.options import Giving
 from owencat.questions.question import Question
 from owencat.questions.reading import has_questions, read_questions
+from owencat.questions.settings import read_settings
 from owencat.questions.source import Source
 
 _NEEDS_PARAMETERS = ("se", "min_information", "cuts")
@@ -44,28 +43,6 @@ class Exam:
         """No one is asked more than this."""
         constraints = self.test.engine.constraints
         return constraints.length + constraints.pretest_items
-
-
-def read_settings(source: str) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The options of a design file, a bank or the demo; and those of its `[serve]` table."""
-    path = Path(source)
-    if source == DEMO:
-        stored = demo_settings()
-    elif is_design(source):
-        stored = read_design(path, Serving.model_fields)
-    else:
-        stored = {"bank": source}
-    table = stored.pop("serve", {})
-    if not isinstance(table, dict):
-        raise InputError(f"{source}: serve is a table; write its options under a line [serve]")
-    above = {"bank", *Design.model_fields, *BankOptions.model_fields}
-    refuse(source, [f"move {key} above the line [serve]" for key in table if key in above])
-    serving = Serving.of(table, f"{source}, [serve]").model_dump(exclude_unset=True)
-    for key in ("roster", "media", "db"):
-        if serving.get(key) and "://" not in serving[key]:
-            serving[key] = str(path.parent / serving[key])
-    name = re.sub(r"[^\w.-]+", "-", path.stem).strip(".-")[:64]
-    return stored, {"name": name or "test"} | serving
 
 
 def read_exam(source: str, **options: Any) -> Exam:

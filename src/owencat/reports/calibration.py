@@ -73,10 +73,12 @@ def _findings(result: Calibration) -> list[str]:
     state = "converged" if result.converged else "did NOT converge, so do not use this bank"
     found = [
         f"The calibration of {counted(len(result.estimated), 'item')} {state}. Scores from all "
-        f"the answers have a reliability of {figure(diagnostics.reliability, 2)}."
+        f"the answers have a reliability of {figure(diagnostics.reliability, 2)}.",
+        *diagnostics.cautions,
     ]
     for (kind,), rows in diagnostics.flags.group_by("flag", maintain_order=True):
-        found.append(f"{_KINDS[kind]}: {some(rows['item'].unique(maintain_order=True).to_list())}.")
+        items = rows["item"].unique(maintain_order=True).to_list()
+        found.append(f"{_KINDS[kind]}: item{'s' * (len(items) > 1)} {some(items)}.")
     return found + ["No item is flagged."] * diagnostics.flags.is_empty()
 
 
@@ -87,7 +89,7 @@ def _add_plots(page: Page, diagnostics: Diagnostics, items: list[str]) -> None:
         facts = counted(row["people"], "answer")
         if causes.is_empty():
             facts += f", RMSD {figure(row['rmsd'])}"
-        page.figure(item_plot(diagnostics, item), f"{item}: {'; '.join([*causes, facts])}.")
+        page.figure(item_plot(diagnostics, item), f"Item {item}: {'; '.join([*causes, facts])}.")
 
 
 def _add_items(page: Page, diagnostics: Diagnostics) -> None:
@@ -101,7 +103,7 @@ def _add_items(page: Page, diagnostics: Diagnostics) -> None:
     drawn = [item for item in curved if item in diagnostics.bank.positions]
     if flagged:
         cut = f" The first {MOST_FLAGGED_PLOTS} are drawn." * (len(drawn) > MOST_FLAGGED_PLOTS)
-        page.section("Flagged items", legend + cut)
+        page.section("Flagged items", legend + cut if drawn else "")
         page.table(frame_table("Flags", diagnostics.flags, _MOST_ROWS))
         _add_plots(page, diagnostics, drawn[:MOST_FLAGGED_PLOTS])
     if diagnostics.options is not None:
@@ -110,14 +112,14 @@ def _add_items(page: Page, diagnostics: Diagnostics) -> None:
         if len(table):
             page.table(frame_table("Options, where the key may be wrong", table, _MOST_ROWS, note))
     others = diagnostics.items.filter(pl.col("flags").is_null())
-    others = others.sort("curve_p", nulls_last=True, maintain_order=True)
+    others = others.sort("curve_p", -pl.col("rmsd"), nulls_last=True, maintain_order=True)
     if len(others):
         cut = f" These {MOST_PLOTS} of {len(others):,} fit worst." * (len(others) > MOST_PLOTS)
         page.section("Items without a flag", legend + cut)
         _add_plots(page, diagnostics, others["item"].head(MOST_PLOTS).to_list())
 
 
-def calibration_page(result: Calibration, title: str = "Calibration", command: str = "") -> Page:
+def calibration_page(result: Calibration, title: str, command: str) -> Page:
     """The whole report."""
     diagnostics = result.diagnostics
     page = Page(title, _findings(result))

@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
@@ -37,7 +37,7 @@ def _selecting(version: int | None = None, finished: bool = False, without: Text
 Selected = Annotated[Selecting, Depends(_selecting)]
 
 
-def admin_routes(database: Database, secret: str) -> APIRouter:
+def admin_routes(database: Database, served: Collection[str], secret: str) -> APIRouter:
     """The secret is checked by the router, so no route can be added without it."""
 
     def signed_in(request: Request) -> None:
@@ -55,7 +55,7 @@ def admin_routes(database: Database, secret: str) -> APIRouter:
 
     @router.get("/tests")
     def overview() -> list[Row]:
-        """Every test in the database, and how many have started and finished it."""
+        """Every test in the database, those being served first, and how many have sat it."""
         over = func.count().filter(is_over(time.time()))
         query = select(attempts.c.test, func.count(), over).group_by(attempts.c.test)
         with database.reading() as connection:
@@ -63,7 +63,7 @@ def admin_routes(database: Database, secret: str) -> APIRouter:
             stored = connection.execute(select(tests).order_by(tests.c.name)).all()
             numbers = connection.execute(select(versions.c.test, versions.c.number)).all()
         found = []
-        for row in stored:
+        for row in sorted(stored, key=lambda row: row.name not in served):
             exam = database.exam(row.name, row.version)
             started, finished = counts.get(row.name, (0, 0))
             found.append(
@@ -71,6 +71,8 @@ def admin_routes(database: Database, secret: str) -> APIRouter:
                     **{"name": row.name, "title": exam.title, "version": row.version},
                     **{"started": started, "finished": finished, "pilot": exam.giving.pilot},
                     "versions": sorted(number for test, number in numbers if test == row.name),
+                    "served": row.name in served,
+                    "has_questions": bool(exam.questions),
                     "roster": bool(exam.giving.roster),
                     "max_exposure": exam.test.design.max_exposure,
                 }

@@ -1,9 +1,10 @@
 """The web application: the API, the two pages, and how each kind of failure is told."""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -34,6 +35,12 @@ class Plan(Hosting):
     api_key: str | None = None
 
 
+def _explained(fault: Mapping[str, Any]) -> str:
+    if fault["type"] == "json_invalid" or isinstance(fault.get("input"), bytes):
+        return "Send the body as JSON, with the header Content-Type: application/json."
+    return f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}"
+
+
 def create_app(database: Database, plan: Plan) -> FastAPI:
     """The application, over a database in which the tests are published."""
 
@@ -53,7 +60,7 @@ def create_app(database: Database, plan: Plan) -> FastAPI:
     )
     app.add_middleware(Guard, rate=plan.max_rate)
     add_examinee_routes(app, database, plan.served, plan.api_key, plan.max_starts)
-    app.include_router(admin_routes(database, plan.admin_secret))
+    app.include_router(admin_routes(database, plan.served, plan.admin_secret))
     app.mount("/static", StaticFiles(directory=_STATIC))
     last_notice = 0.0
 
@@ -72,7 +79,7 @@ def create_app(database: Database, plan: Plan) -> FastAPI:
 
     @app.exception_handler(RequestValidationError)
     async def bad_shape(_: Request, error: RequestValidationError) -> JSONResponse:
-        faults = [f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors()[:5]]
+        faults = [_explained(fault) for fault in error.errors()[:5]]
         return JSONResponse({"detail": "; ".join(faults).encode(errors="replace").decode()}, 422)
 
     async def outage(_: Request, error: Exception) -> JSONResponse:

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 import uvicorn
@@ -15,7 +14,6 @@ from fastapi import FastAPI
 from uvicorn.supervisors import Multiprocess
 
 from owencat.core.errors import InputError
-from owencat.questions.exam import read_settings
 from owencat.questions.options import Hosting
 from owencat.server import guards
 from owencat.server.app import Plan, create_app
@@ -23,17 +21,6 @@ from owencat.server.database import Database, database_url, refusing_faults, sho
 from owencat.server.publishing import Edition, publish
 
 _PLAN = "OWENCAT_PLAN"  # Workers are new processes, which learn of it from their environment.
-
-
-def hosting_of(sources: Sequence[str], flags: dict[str, Any]) -> Hosting:
-    """The options of the tests' files, which must agree; flags win."""
-    options: dict[str, Any] = {}
-    for source in sources:
-        for key, value in Hosting.take(read_settings(source)[1]).items():
-            if options.setdefault(key, value) != value and key not in flags:
-                raise InputError(f"{source}: its {key} differs from another test's; give one flag")
-    beside = str(Path(sources[0]).parent / "owencat.db")
-    return Hosting.of({"db": beside} | options | flags)
 
 
 def serve(editions: Sequence[Edition], hosting: Hosting) -> None:
@@ -111,7 +98,7 @@ def _announce(editions: Sequence[Edition], plan: Plan, port: int, kept_in: str) 
     base = f"http://{f'[{host}]' if ':' in host else host}:{port}"
     lines = []
     for exam in (edition.exam for edition in editions):
-        link = f"{base}/?test={quote(exam.name)}" if exam.questions else f"{base}/api"
+        link = f"{base}/{'?test=' if exam.questions else 'api/tests/'}{quote(exam.name)}"
         lines.append(f"Test      {link}  (version {plan.served[exam.name]})")
         if exam.giving.roster:
             lines.append("          Entry is by code. Download the codes from the admin page.")

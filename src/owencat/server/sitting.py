@@ -1,7 +1,6 @@
 """One stored attempt: what an answer does to it, and what may be told of it."""
 
 import json
-import math
 import secrets
 from dataclasses import asdict
 from typing import Any
@@ -11,6 +10,7 @@ from owencat.core.attempt import Attempt
 from owencat.core.results import scaled
 from owencat.questions.exam import Exam
 from owencat.questions.question import LETTERS, Content
+from owencat.studies.display import for_json
 
 Row = dict[str, Any]
 CHANGING = ("updated", "answered", "points", "possible", "item", "result", "state")
@@ -68,7 +68,7 @@ class Sitting:
         result = asdict(attempt.result)
         if self.exam.giving.pilot:
             return {"items": result["items"], "stop": result["stop"]}
-        return {k: None if isinstance(v, float) and math.isnan(v) else v for k, v in result.items()}
+        return for_json(result)
 
     def result(self) -> Row:
         """The fields of `Result`, so far. A pilot has only items and stop."""

@@ -12,8 +12,9 @@ from owencat.core.arrays import Floats, Integers
 from owencat.core.engine import Engine, Scorer
 from owencat.core.responses import Responses
 from owencat.kernels.records import SCORE
-from owencat.studies.display import Number, Table, counted, for_notebook
+from owencat.studies.display import Number, Table, counted, for_json, for_notebook
 from owencat.studies.runner import run_study
+from owencat.studies.sampling import pick_people, responses_of
 from owencat.studies.study import Study
 from owencat.studies.tasks import Task
 
@@ -59,10 +60,7 @@ class Agreement:
             "examinees": len(self.study),
             "full_length": self.full.summary()["length"]["mean"],
             "note": PART_WHOLE,
-            "by_length": [
-                {name: v if math.isfinite(v) else None for name, v in match._asdict().items()}
-                for match in self.by_length
-            ],
+            "by_length": [for_json(match._asdict()) for match in self.by_length],
         }
 
     def findings(self) -> list[str]:
@@ -153,29 +151,11 @@ def _match(length: int, items: Integers, part: Floats, full: Floats, weights: Fl
 def _sample(task: Task, most: int) -> Task:
     if task.count <= most:
         return task
-    picks = np.sort(np.random.default_rng(task.seed).choice(task.count, most, replace=False))
+    picks = pick_people(task.count, most, task.seed)
     return replace(
         task,
         count=most,
         priors=task.priors if len(task.priors) == 1 else task.priors[picks],
-        responses=task.responses and _picked(task.responses, picks),
-        seen=task.seen and _picked(task.seen, picks),
-    )
-
-
-def _picked(responses: Responses, picks: Integers) -> Responses:
-    import polars as pl
-
-    people = pl.DataFrame() if responses.people is None else responses.people[picks]
-    if "id" not in people.columns:
-        people = pl.DataFrame({"id": (picks + 1).astype(str)}).hstack(people.get_columns())
-    weights = None if responses.weights is None else responses.weights[picks]
-    part = replace(responses, people=people, weights=weights)
-    if responses.starts is None:
-        return replace(part, scores=responses.scores[picks])
-    counts = np.diff(responses.starts)[picks]
-    starts = np.append(0, np.cumsum(counts))
-    places = np.arange(starts[-1]) + np.repeat(responses.starts[picks] - starts[:-1], counts)
-    return replace(
-        part, items=responses.items[places], scores=responses.scores[places], starts=starts
+        responses=task.responses and responses_of(task.responses, picks),
+        seen=task.seen and responses_of(task.seen, picks),
     )

@@ -11,7 +11,7 @@ import numpy as np
 
 from owencat.core.arrays import Floats
 from owencat.core.results import Z95
-from owencat.studies.display import Number, Table, counted, for_notebook
+from owencat.studies.display import Number, Table, counted, for_json, for_notebook
 from owencat.studies.fixed_form import Saving
 from owencat.studies.profile import STATISTICS, Profile, per_person
 from owencat.studies.study import Study
@@ -118,10 +118,7 @@ class Comparison:
         """The figures that `--json` prints."""
 
         def plain(estimates: dict[str, Estimate]) -> dict[str, Any]:
-            return {
-                name: {k: v if math.isfinite(v) else None for k, v in found._asdict().items()}
-                for name, found in estimates.items()
-            }
+            return {name: for_json(found._asdict()) for name, found in estimates.items()}
 
         return {
             "examinees": len(self.baseline),

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from typing import Any, NamedTuple
@@ -24,6 +24,14 @@ def figure(value: Any, digits: int = 3) -> str:
 def percent(share: float | None) -> str:
     """A share as a percentage."""
     return MISSING if share is None or math.isnan(share) else f"{share:.1%}"
+
+
+def for_json(values: Mapping[str, Any]) -> dict[str, Any]:
+    """With None for NaN and infinity, which JSON lacks."""
+    return {
+        name: None if isinstance(value, float) and not math.isfinite(value) else value
+        for name, value in values.items()
+    }
 
 
 def counted(count: int, noun: str) -> str:
@@ -60,12 +68,8 @@ class Table:
 
     def records(self) -> list[dict[str, Any]]:
         """The rows as plain values, fit for JSON."""
-
-        def plain(cell: Any) -> Any:
-            value = cell.value if isinstance(cell, Number) else cell
-            return None if isinstance(value, float) and not math.isfinite(value) else value
-
-        return [dict(zip(self.header or (), map(plain, row), strict=True)) for row in self.rows]
+        rows = ([c.value if isinstance(c, Number) else c for c in row] for row in self.rows)
+        return [for_json(dict(zip(self.header or (), row, strict=True))) for row in rows]
 
     def _repr_html_(self) -> str:
         worded = [

@@ -76,13 +76,17 @@ async function refresh() {
   $("in").hidden = true;
   $("desk").hidden = $("out").hidden = false;
   document.querySelector("main").className = "wide";
-  offer($("test"), tests.map((test) => [test.name, test.title]));
+  offer($("test"), tests.map(({ name, title }) => [name, title === name ? name : `${title} (${name})`]));
   const test = tests.find(({ name }) => name === $("test").value);
   offer($("version"), [["", "All"], ...test.versions.map((number) => [`${number}`, `${number}`])]);
   const cap = test.max_exposure ? ` Exposure is capped at ${cellText("exposure", test.max_exposure)}.` : "";
+  const pilot = test.pilot ? ", a pilot with no ability score" : "";
   $("summary").textContent =
-    `${test.started} started, ${test.finished} finished. New attempts get version ${test.version}` +
-    `${test.pilot ? ", a pilot with no ability score" : ""}.${cap}`;
+    `${test.started} started, ${test.finished} finished. ` +
+    (test.served ? `New attempts get version ${test.version}${pilot}.${cap}` : "It is not being served now.");
+  $("invitation").hidden = !(test.served && test.has_questions);
+  const link = new URL(`./?test=${encodeURIComponent(test.name)}`, location).href;
+  if ($("link").href !== link) $("link").href = $("link").textContent = link;
   $("codes").hidden = !test.roster;
   const page = await read(ofTest("attempts"), { ...selection(), find: $("find").value, before });
   if (own !== turn) return;
