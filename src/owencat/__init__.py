@@ -28,6 +28,7 @@ _HOMES = {
     "plot_exposure": "reports.bank_plots",
     "plot_information": "reports.bank_plots",
     "plot_items": "reports.bank_plots",
+    "plot_item_fit": "reports.calibration",
     "Attempt": "core.attempt",
     "Item": "core.attempt",
     "Bank": "core.bank",
@@ -79,6 +80,7 @@ if TYPE_CHECKING:
     from owencat.reports.bank_plots import plot_exposure as plot_exposure
     from owencat.reports.bank_plots import plot_information as plot_information
     from owencat.reports.bank_plots import plot_items as plot_items
+    from owencat.reports.calibration import plot_item_fit as plot_item_fit
     from owencat.reports.plots import plot_agreement as plot_agreement
     from owencat.reports.plots import plot_by_ability as plot_by_ability
     from owencat.reports.plots import plot_differences as plot_differences

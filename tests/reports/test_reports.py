@@ -208,7 +208,11 @@ def test_results_show_in_a_notebook():
     test = marked_test(bands={MARKUP: -99}, max_items=4)
     attempt, study = test.start(seed=1), test.simulate(50, seed=1)
     attempt.answer(attempt.next_item().id, 1)
+    answers = oc.draw_responses(test.bank, np.linspace(-2, 2, 200), seed=1)
+    calibration = oc.calibrate(dict(zip(test.bank.ids, answers.T, strict=True)))
+    assert "share right" in Document(oc.plot_item_fit(calibration, f"{MARKUP}0")._repr_svg_()).texts
     for result, expected in [
+        (calibration, f"{MARKUP}0"),
         (attempt.result, MARKUP),
         (study, f"{study.summary()['rmse']:.3f}"),
         (oc.Profile.of(study), "By true ability"),

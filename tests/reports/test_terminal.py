@@ -1,7 +1,9 @@
 """What someone at a terminal types, mistypes and reads."""
 
 import json
+import os
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -78,6 +80,18 @@ def test_a_narrow_terminal_breaks_no_figure(run, monkeypatch, width):
     narrow = re.sub(r"\x1b\[\d+m", "", run(words).out)
     assert max(map(len, narrow.splitlines())) <= width < max(map(len, wide.splitlines()))
     assert {word for word in wide.split() if "─" not in word} <= set(narrow.split())
+
+
+def test_files_are_written_though_nobody_reads_the_output():
+    reader, writer = os.pipe()
+    os.close(reader)
+    words = "-m owencat compare urry-a --examinees 50 --out figures.csv --report page.html"
+    environment = os.environ | {"PYTHONPATH": str(Path(oc.__file__).parents[1])}
+    subprocess.run(
+        [sys.executable, *words.split()], stdout=writer, env=environment, check=True, timeout=120
+    )
+    os.close(writer)
+    assert sorted(os.listdir()) == ["figures.csv", "page.html"]
 
 
 def test_what_is_not_a_number_is_shown_as_missing(capsys):

@@ -8,6 +8,7 @@ from typing import Any
 from owencat.calibration.diagnostics import Diagnostics
 from owencat.calibration.fit import Fit
 from owencat.core.bank import Bank
+from owencat.studies.display import for_notebook
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,6 +50,12 @@ class Calibration:
     def summary(self, diagnostics: bool = True) -> dict[str, Any]:
         """The figures that `--json` prints."""
         return self.fit.summary() | (self.diagnostics.summary() if diagnostics else {})
+
+    def _repr_html_(self) -> str:
+        from owencat.calibration.tables import ROWS_SHOWN, parameter_table, summary_table
+
+        parameters = parameter_table(self.bank, self.estimated, ROWS_SHOWN)
+        return for_notebook([], [summary_table("Calibration", self, None), parameters])
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else "not converged"

@@ -12,6 +12,8 @@ from owencat.calibration.result import Calibration
 from owencat.core.bank import Bank
 from owencat.studies.display import Number, Table, figure
 
+ROWS_SHOWN = 20
+"""In the terminal or a notebook."""
 _HEADINGS = {
     "rest_r": "item-rest r",
     "s_x2": "S-X2",

@@ -7,7 +7,7 @@ from owencat.calibrating import ANCHOR_OPTIONS, calibrate
 from owencat.calibration.diagnostics import Diagnosing
 from owencat.calibration.fit import Calibrating
 from owencat.calibration.result import Calibration
-from owencat.calibration.tables import frame_table, parameter_table, summary_table
+from owencat.calibration.tables import ROWS_SHOWN, frame_table, parameter_table, summary_table
 from owencat.cli.options import add_json, add_options, given
 from owencat.cli.reporting import add_report, check_report, command_of, write_report
 from owencat.cli.show import print_json, say_written, show
@@ -17,8 +17,6 @@ from owencat.files.banks import BankOptions
 from owencat.files.guard import Output
 from owencat.files.output import check_output, write_table
 from owencat.files.responses import ResponseOptions
-
-ROWS_SHOWN = 20
 
 
 def configure(parser: ArgumentParser) -> None:

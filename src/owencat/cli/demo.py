@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from owencat.cli.reporting import add_report, check_report, write_report
-from owencat.cli.show import print_table, show
+from owencat.cli.show import print_table, say, show
 from owencat.studies.display import Table
 
 _SEED = 1971
@@ -33,7 +33,7 @@ def run(args: Namespace) -> None:
     while (item := attempt.next_item()) is not None:
         difficulties.append(float(bank.b[item.place]))
         attempt.answer(item.id, answers[item.place])
-    print(f"The bank is Urry's (1971) bank B: {len(bank)} items with made-up, ideal parameters.")
+    say(f"The bank is Urry's (1971) bank B: {len(bank)} items with made-up, ideal parameters.")
     print_table(
         f"One simulated examinee, whose true ability is {_ABILITY}",
         ["step", "item", "difficulty", "answer", "theta", "se"],
@@ -51,7 +51,7 @@ def run(args: Namespace) -> None:
         2,
     )
     result = attempt.result
-    print(
+    say(
         f"\nReported score {result.theta:.2f}, SE {result.se:.2f}, 95% interval "
         f"{result.lower:.2f} to {result.upper:.2f}, from {result.items} items."
     )

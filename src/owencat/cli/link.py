@@ -4,8 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from owencat.calibrating import link
 from owencat.calibration.linking import Linking
-from owencat.calibration.tables import frame_table, link_table
-from owencat.cli.calibrate import ROWS_SHOWN
+from owencat.calibration.tables import ROWS_SHOWN, frame_table, link_table
 from owencat.cli.options import add_json, add_options, given
 from owencat.cli.show import print_json, say_written, show
 from owencat.core.errors import InputError

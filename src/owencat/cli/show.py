@@ -1,6 +1,7 @@
 """Tables, sentences and progress in the terminal."""
 
 import json
+import os
 import shutil
 import sys
 import textwrap
@@ -19,9 +20,17 @@ _LONGEST_UNBROKEN = 30
 _PIPED_WIDTH = 1000
 
 
+def say(text: str) -> None:
+    """Print. If the reader has gone, as `head` does, the job goes on to write its files."""
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def print_json(summary: Any) -> None:
     """The summary alone on stdout."""
-    print(json.dumps(summary, indent=2, allow_nan=False))
+    say(json.dumps(summary, indent=2, allow_nan=False))
 
 
 def say_written(args: Namespace, *paths: str | None) -> None:
@@ -30,7 +39,7 @@ def say_written(args: Namespace, *paths: str | None) -> None:
         if getattr(args, "json", False):
             notice(f"Wrote {written}")
         else:
-            print(f"\nWrote {printable(written)}")
+            say(f"\nWrote {printable(written)}")
 
 
 def show(tables: Iterable[Table], findings: Sequence[str] = ()) -> None:
@@ -41,7 +50,7 @@ def show(tables: Iterable[Table], findings: Sequence[str] = ()) -> None:
             if table.note:
                 _print_prose(f" {table.note}")
     if findings:
-        print()
+        say("")
     for finding in findings:
         _print_prose(finding)
 
@@ -51,7 +60,7 @@ def _width() -> int:
 
 
 def _print_prose(text: str) -> None:
-    print(textwrap.fill(printable(text), _width(), subsequent_indent="  ", break_on_hyphens=False))
+    say(textwrap.fill(printable(text), _width(), subsequent_indent="  ", break_on_hyphens=False))
 
 
 def print_table(
@@ -73,7 +82,13 @@ def print_table(
         for name, width in zip(names, longest, strict=True)
     ]
     console = Console(width=_width())
-    console.print(Text(f"\n{printable(title)}", style="bold"))
+
+    def draw(content: Text | Grid) -> None:
+        with console.capture() as captured:
+            console.print(content)
+        say("\n".join(map(str.rstrip, captured.get().splitlines())))
+
+    draw(Text(f"\n{printable(title)}", style="bold"))
     for number, block in enumerate(_blocks(least, console.width)):
         grid = Grid(box=box.SIMPLE_HEAD, show_header=header is not None, show_edge=False)
         roomy = sum(max(longest[n], cell_len(names[n])) + _GAP for n in block) <= console.width
@@ -87,9 +102,9 @@ def print_table(
             )
         for row in zip(*(cells[n] for n in block), strict=True):
             grid.add_row(*map(Text, row))
-        with console.capture() as captured:
-            console.print(grid)
-        print("\n" * bool(number) + "\n".join(map(str.rstrip, captured.get().splitlines())))
+        if number:
+            say("")
+        draw(grid)
 
 
 def _blocks(widths: Sequence[int], room: int) -> list[list[int]]:

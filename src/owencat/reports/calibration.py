@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from owencat.calibration.diagnostics import Diagnostics
     from owencat.calibration.result import Calibration
 
 MOST_FLAGGED_PLOTS = 40
@@ -39,8 +38,9 @@ _KINDS = {
 }
 
 
-def item_plot(diagnostics: Diagnostics, item: str, ax: Axes | None = None) -> Figure:
+def plot_item_fit(calibration: Calibration, item: str, ax: Axes | None = None) -> Figure:
     """An item's fitted curve, and the mean scores of up to ten groups of its takers."""
+    diagnostics = calibration.diagnostics
     bank, curves, grid = diagnostics.bank, diagnostics.curves, diagnostics.posteriors.grid
     if item not in bank.positions:
         raise InputError(f"there is no fitted curve for {item!r}{did_you_mean(item, bank.ids)}")
@@ -82,17 +82,19 @@ def _findings(result: Calibration) -> list[str]:
     return found + ["No item is flagged."] * diagnostics.flags.is_empty()
 
 
-def _add_plots(page: Page, diagnostics: Diagnostics, items: list[str]) -> None:
+def _add_plots(page: Page, result: Calibration, items: list[str]) -> None:
+    diagnostics = result.diagnostics
     rows = diagnostics.items.rows_by_key("item", named=True, unique=True)
     for item in items:
         row, causes = rows[item], diagnostics.flags.filter(item=item)["cause"]
         facts = counted(row["people"], "answer")
         if causes.is_empty():
             facts += f", RMSD {figure(row['rmsd'])}"
-        page.figure(item_plot(diagnostics, item), f"Item {item}: {'; '.join([*causes, facts])}.")
+        page.figure(plot_item_fit(result, item), f"Item {item}: {'; '.join([*causes, facts])}.")
 
 
-def _add_items(page: Page, diagnostics: Diagnostics) -> None:
+def _add_items(page: Page, result: Calibration) -> None:
+    diagnostics = result.diagnostics
     legend = (
         "The line is the fitted curve. Each point is about a tenth of the item's takers, and its "
         "bar is the 95% range for so many answers. Neighbouring points share people, so a run on "
@@ -105,7 +107,7 @@ def _add_items(page: Page, diagnostics: Diagnostics) -> None:
         cut = f" The first {MOST_FLAGGED_PLOTS} are drawn." * (len(drawn) > MOST_FLAGGED_PLOTS)
         page.section("Flagged items", legend + cut if drawn else "")
         page.table(frame_table("Flags", diagnostics.flags, _MOST_ROWS))
-        _add_plots(page, diagnostics, drawn[:MOST_FLAGGED_PLOTS])
+        _add_plots(page, result, drawn[:MOST_FLAGGED_PLOTS])
     if diagnostics.options is not None:
         table = diagnostics.options.filter(pl.col("likely_key").any().over("item"))
         note = "Ability is from each person's other answers; r is its correlation with the choice."
@@ -116,7 +118,7 @@ def _add_items(page: Page, diagnostics: Diagnostics) -> None:
     if len(others):
         cut = f" These {MOST_PLOTS} of {len(others):,} fit worst." * (len(others) > MOST_PLOTS)
         page.section("Items without a flag", legend + cut)
-        _add_plots(page, diagnostics, others["item"].head(MOST_PLOTS).to_list())
+        _add_plots(page, result, others["item"].head(MOST_PLOTS).to_list())
 
 
 def calibration_page(result: Calibration, title: str, command: str) -> Page:
@@ -127,7 +129,7 @@ def calibration_page(result: Calibration, title: str, command: str) -> Page:
     page.table(summary_table("", result, diagnostics))
     for note in diagnostics.notes:
         page.text(note)
-    _add_items(page, diagnostics)
+    _add_items(page, result)
     if diagnostics.groups and diagnostics.dif is not None:
         page.section(
             "Differential functioning",

@@ -65,6 +65,7 @@ def plot_by_ability(
                 band = found.interval(statistic)
                 ax.fill_between(x, *band, color=look["color"], alpha=0.18, linewidth=0)
                 entries.append((ax.plot(x, y, **look)[0], name))
+        ax.locator_params(axis="x", nbins=7)
         if aim is not None:
             style.guide(ax, aim)
         if statistic in SHARES:
