@@ -119,3 +119,35 @@ def test_a_pilot_has_points_and_no_ability(serve, tmp_path):
     assert steps == [(1, None), (0, None), (2, None)]
     assert exported(client, "results", without="3")[0]["points"] == 1
     assert client.get("/api/admin/tests/quiz/export/bank", headers=ADMIN).status_code == 422
+
+
+def test_a_corrected_key_marks_old_answers_again(serve, db, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    design = "max_items = 4\nselect = 'fixed'"
+    client = serve(write_test(tmp_path, design, key="B"))
+    given = {"q0": "A", "q1": "B", "q2": "A", "q3": "A"}
+    finish(client, start(client), lambda item: given[item["id"]])
+    start(client)
+    path = write_test(tmp_path, design, key="A")
+    sheet = path.with_suffix(".csv")
+    sheet.write_text(sheet.read_text().replace(",3 + 1?", ",Another question?"))
+    client = serve(path)
+
+    def scores(**query):
+        return [row["response"] for row in exported(client, "responses", **query)]
+
+    assert (scores(), scores(new_keys=True)) == ([0, 1, 0, 0], [1, 0, 1, 0])
+    assert scores(new_keys=True, without="q0") == [0, 1, 0]
+    result, unanswered = exported(client, "results", new_keys=True)
+    expected = oc.score(sheet, {"q0": 1, "q1": 0, "q2": 1, "q3": 0})
+    assert (result["theta"], unanswered["theta"]) == (pytest.approx(expected.theta[0]), None)
+
+    start(client)
+    for flags, named in (
+        ("", "versions: q0, q1"),
+        ("--new-keys", "versions: q3."),
+        ("--version 1", ""),
+    ):
+        assert main(["export", "quiz", "--db", db, "--responses", "r.csv", *flags.split()]) == 0
+        told = capsys.readouterr().err
+        assert named in told if named else "versions" not in told

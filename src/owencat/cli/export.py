@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from owencat.cli.options import add_options, given
 from owencat.cli.show import say_written
-from owencat.core.errors import InputError
+from owencat.core.errors import InputError, notice, some
 from owencat.files.guard import Output, check_input
 from owencat.files.output import check_destination, check_output
 from owencat.questions.options import Storing
@@ -49,6 +49,11 @@ def run(args: Namespace) -> None:
         records = Records(database, connection, serving["name"], selecting)
         for part in wanted:
             check_export(records, part)
+        if changed := records.changed_items():
+            notice(
+                f"These questions, or their keys, differ between versions: {some(changed)}. "
+                "--version N takes one version; --new-keys applies a key that alone was corrected."
+            )
         for part, path in wanted.items():
             write_export(records, part, path)
     say_written(args, *wanted.values())

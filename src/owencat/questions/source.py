@@ -7,7 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from owencat.core.bank import Bank
-from owencat.core.errors import InputError, refuse
+from owencat.core.errors import InputError, notice, refuse
 from owencat.core.synthetic import BUILT_IN
 from owencat.files.bank_columns import assign_roles
 from owencat.files.banks import BankOptions
@@ -37,6 +37,11 @@ class Source:
         self._table = table
         column = assign_roles(table, reading.columns).get("id")
         ids = table.text(column) if column else map(str, range(1, len(table) + 1))
+        if not column:
+            notice(
+                f"{table.name}: there is no column id, so the questions are known by their order. "
+                "Add one before you move, insert or delete any."
+            )
         stems, faults = table.text(stem).to_list(), []
         for row, name in enumerate(ids):
             first = self._rows.setdefault(name, row)

@@ -30,8 +30,11 @@ MOST_ITEMS_LISTED = 1000
 _NO_ONE = "This test has no one with that id."
 
 
-def _selecting(version: int | None = None, finished: bool = False, without: Text = "") -> Selecting:
-    return Selecting.of({"version": version, "finished": finished, "without": without or ()})
+def _selecting(
+    version: int | None = None, finished: bool = False, without: Text = "", new_keys: bool = False
+) -> Selecting:
+    asked = {"version": version, "finished": finished, "new_keys": new_keys}
+    return Selecting.of(asked | {"without": without or ()})
 
 
 Selected = Annotated[Selecting, Depends(_selecting)]

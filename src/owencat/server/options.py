@@ -24,3 +24,5 @@ class Selecting(Options):
     """Only attempts that are over."""
     without: Listed[tuple[str, ...]] = ()
     """Ids of items to leave out. Scores are worked out again without them."""
+    new_keys: bool = False
+    """Mark the answers again by the keys that were served last, and work the scores out again."""

@@ -2,25 +2,23 @@
 
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any
 
-import numpy as np
 from sqlalchemy import ColumnElement, Connection, func, or_, select
 
 from owencat.core.errors import InputError, did_you_mean, some
-from owencat.core.responses import Responses
 from owencat.questions.exam import Exam
 from owencat.server import schema
 from owencat.server.database import Database
 from owencat.server.options import Selecting
+from owencat.server.rescoring import asks_the_same, marked_again, rescored
 from owencat.server.schema import answers, attempts
 from owencat.server.sitting import Row, Sitting
 
 _AT_ONCE = 500
-_RESCORED = ("theta", "se", "lower", "upper", "items", "score", "band", "decision", "flag")
 
 
 def is_over(now: float) -> ColumnElement[bool]:
@@ -47,6 +45,9 @@ class Records:
             raise InputError(f"{test} has no version {version}; its last is {max(stored)}")
         self.exam = database.exam(test, version)
         """The chosen version, or else the one served last."""
+        last = database.exam(test, totals[test].version)
+        self._corrected = last.questions if selecting.new_keys else {}
+        self._rescoring = bool(self._without or self._corrected)
         self._filters = [attempts.c.test == test]
         self._filters += [attempts.c.version == version] if selecting.version else []
         self._filters += [is_over(self._now)] if selecting.finished else []
@@ -90,60 +91,54 @@ class Records:
                 "started": datetime.fromtimestamp(int(row["started"]), UTC),
                 "minutes": round((row["updated"] - row["started"]) / 60, 2),
             }
-        if self._without:
+        if self._rescoring:
             by_version = sorted(sittings, key=lambda sitting: sitting.row["version"])
             for _, group in groupby(by_version, key=lambda sitting: sitting.row["version"]):
-                self._rescore(list(group), rows)
+                own = list(group)
+                for sitting, row in zip(own, rescored(own, self._steps_of_each(own)), strict=True):
+                    rows[sitting.row["number"]] |= row
         return [
             row | sitting.scaled_interval(row)
             for sitting, row in zip(sittings, rows.values(), strict=True)
         ]
 
-    def _rescore(self, sittings: Sequence[Sitting], rows: dict[int, Row]) -> None:
-        test, pilot = sittings[0].exam.test, sittings[0].exam.giving.pilot
-        bank = test.bank
-        bad = [bank.positions[item] for item in self._without if item in bank.positions]
-        pretest = test.engine.roles.columns["pretest"]
-        paths = [sitting.attempt().path for sitting in sittings]
-        paths = [path[~np.isin(path["item"], bad) & ~pretest[path["item"]]] for path in paths]
-        scores: list[Row] = [{"items": len(path)} for path in paths]
-        if not pilot:
-            steps, starts = np.concatenate(paths), np.cumsum([0, *map(len, paths)])
-            kept = Responses(
-                bank.ids, steps["item"].astype(np.int32), steps["response"].astype(np.int8), starts
-            )
-            priors = np.array([(s.row["prior_mean"], s.row["prior_sd"]) for s in sittings])
-            scores = test.score(kept, priors=priors, threads=1).frame().to_dicts()
-        for sitting, path, score in zip(sittings, paths, scores, strict=True):
-            rows[sitting.row["number"]] |= {
-                **{name: score.get(name) for name in _RESCORED},
-                "points": int(path["response"].sum()),
-                "possible": int((bank.categories[path["item"]] - 1).sum()),
-            }
-
     def steps(self, sittings: Sequence[Sitting]) -> list[Row]:
         """A row an answer, with the running estimate after it."""
+        return [step for own in self._steps_of_each(sittings) for step in own]
+
+    def _steps_of_each(self, sittings: Sequence[Sitting]) -> list[list[Row]]:
         query = select(answers).where(answers.c.attempt.in_([s.row["number"] for s in sittings]))
         given = {(row.attempt, row.item): row for row in self.connection.execute(query).all()}
-        rows = []
-        for sitting in sittings:
-            row = sitting.row
-            steps = json.loads(row["state"])["steps"]
-            # A running estimate that counts a dropped item, or made-up parameters, would mislead.
-            estimated = not (sitting.exam.giving.pilot or self._without)
-            for item, response, mean, variance in steps:
-                if item not in self._without:
-                    stored = given[row["number"], item]
-                    rows.append(
-                        {
-                            **{"id": row["person"], "seed": row["seed"], "step": stored.step},
-                            **{"item": item, "response": response, "given": stored.answer},
-                            "theta": mean if estimated else None,
-                            "se": variance**0.5 if estimated else None,
-                            "seconds": stored.seconds,
-                        }
-                    )
-        return rows
+        return [list(self._steps(sitting, given)) for sitting in sittings]
+
+    def _steps(self, sitting: Sitting, given: Mapping[tuple[int, str], Any]) -> Iterator[Row]:
+        row, asked = sitting.row, sitting.exam.questions
+        # A running estimate from other scores, or from made-up parameters, would mislead.
+        estimated = not (sitting.exam.giving.pilot or self._rescoring)
+        for item, response, mean, variance in json.loads(row["state"])["steps"]:
+            if item in self._without:
+                continue
+            stored, corrected = given[row["number"], item], self._corrected.get(item)
+            if corrected and stored.answer is not None and asks_the_same(asked[item], corrected):
+                response = marked_again(stored.answer, corrected)
+            yield {
+                **{"id": row["person"], "seed": row["seed"], "step": stored.step},
+                **{"item": item, "response": response, "given": stored.answer},
+                "theta": mean if estimated else None,
+                "se": variance**0.5 if estimated else None,
+                "seconds": stored.seconds,
+            }
+
+    def changed_items(self) -> list[str]:
+        """The ids that stand for more than one question, or key, among these attempts."""
+        first, changed = dict(self._corrected), {}
+        for exam in self.exams():
+            for item, question in exam.questions.items():
+                other = first.setdefault(item, question)
+                same = asks_the_same(question, other) if self._corrected else question == other
+                if not same and item not in self._without:
+                    changed[item] = True
+        return list(changed)
 
     def exposure(self, limit: int) -> list[Row]:
         """The items shown most, in all versions, and how people did on them."""

@@ -23,7 +23,11 @@ async function call(path, query = {}, method = "GET") {
 }
 
 const ofTest = (path) => `tests/${encodeURIComponent($("test").value)}/${path}`;
-const selection = () => ({ version: $("version").value, without: $("without").value.trim() });
+const selection = () => ({
+  version: $("version").value,
+  without: $("without").value.trim(),
+  new_keys: $("keys").value,
+});
 const read = async (...request) => (await call(...request)).json();
 
 /** A handler that shows what goes wrong. */
@@ -87,6 +91,7 @@ async function refresh() {
   $("invitation").hidden = !(test.served && test.has_questions);
   const link = new URL(`./?test=${encodeURIComponent(test.name)}`, location).href;
   if ($("link").href !== link) $("link").href = $("link").textContent = link;
+  $("marking").hidden = test.versions.length < 2;
   $("codes").hidden = !test.roster;
   const page = await read(ofTest("attempts"), { ...selection(), find: $("find").value, before });
   if (own !== turn) return;
@@ -163,9 +168,10 @@ const handlers = [
     return showAll();
   }],
   ["out", "click", () => (signOut(), location.reload())],
-  ["test", "change", () => (($("version").value = $("without").value = ""), showAll())],
+  ["test", "change", () => (($("version").value = $("without").value = $("keys").value = ""), showAll())],
   ["version", "change", showAll],
   ["without", "change", showAll],
+  ["keys", "change", showAll],
   ["find", "input", () => turnTo(undefined)],
   ["newest", "click", () => turnTo(undefined)],
   ["older", "click", () => turnTo(older)],

@@ -1,0 +1,49 @@
+"""Scores worked out again, without some items or by corrected keys. No record is changed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from owencat.core.errors import InputError
+from owencat.core.responses import Responses
+from owencat.questions.question import Question
+from owencat.server.sitting import Row, Sitting
+
+_RESCORED = ("theta", "se", "lower", "upper", "items", "score", "band", "decision", "flag")
+
+
+def asks_the_same(first: Question, second: Question) -> bool:
+    """Whether an answer to one is an answer to the other, whatever their keys."""
+    return (first.contents, first.categories) == (second.contents, second.categories)
+
+
+def marked_again(answer: str, question: Question) -> int:
+    """The score of a stored answer. What the question would now send back is wrong."""
+    try:
+        return question.mark(answer).score
+    except InputError:
+        return 0
+
+
+def rescored(sittings: Sequence[Sitting], steps: Sequence[Sequence[Row]]) -> list[Row]:
+    """The results of attempts under one version, from these steps of each."""
+    exam = sittings[0].exam
+    bank, pretest = exam.test.bank, exam.test.engine.roles.columns["pretest"]
+    paths = [[(bank.positions[step["item"]], step["response"]) for step in own] for own in steps]
+    paths = [[(item, score) for item, score in path if not pretest[item]] for path in paths]
+    results: list[Row] = [{"items": len(path)} for path in paths]
+    if not exam.giving.pilot:
+        items, scores = np.array([step for path in paths for step in path]).reshape(-1, 2).T
+        starts = np.cumsum([0, *map(len, paths)])
+        kept = Responses(bank.ids, items.astype(np.int32), scores.astype(np.int8), starts)
+        priors = np.array([(s.row["prior_mean"], s.row["prior_sd"]) for s in sittings])
+        results = exam.test.score(kept, priors=priors, threads=1).frame().to_dicts()
+    categories = bank.categories
+    return [
+        {
+            **{name: result.get(name) for name in _RESCORED},
+            "points": sum(score for _, score in path),
+            "possible": sum(int(categories[item]) - 1 for item, _ in path),
+        }
+        for path, result in zip(paths, results, strict=True)
+    ]
