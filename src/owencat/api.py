@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from owencat import inputs
-from owencat.core.attempt import Attempt
+from owencat.core.attempt import Attempt, Item
 from owencat.core.bank import Bank
 from owencat.core.design import Design, Scoring
 from owencat.core.engine import Engine, Scorer
@@ -20,10 +20,18 @@ from owencat.core.exposure import Ledger
 from owencat.core.responses import Responses
 from owencat.core.saved import Start
 from owencat.kernels.records import REPLAY, SCORE, SIMULATE
+from owencat.studies.cap_check import check_exposure
 from owencat.studies.options import DEFAULT_EXAMINEES, Replaying, Running, Simulating
-from owencat.studies.runner import Watcher, check_cap_by_pilot, run_study
+from owencat.studies.runner import Watcher, run_study
 from owencat.studies.study import Study
 from owencat.studies.tasks import Task
+
+
+def _many(items: object) -> Iterable[object]:
+    if items is None:
+        return ()
+    one = isinstance(items, str | Item) or not isinstance(items, Iterable)
+    return (items,) if one else items  # type: ignore[return-value]
 
 
 def fresh_seed() -> int:
@@ -45,7 +53,7 @@ class AdaptiveTest:
         self.bank = inputs.bank_from(bank, options)
         self.design = inputs.design_from(options, encoding)
         self.engine = Engine(self.bank, self.design)
-        check_cap_by_pilot(self.engine)
+        check_exposure(self.engine)
         self.ledger = Ledger(len(self.bank)) if self.design.capped else None
         """Under max_exposure, the counts of this test's live attempts."""
 
@@ -91,7 +99,7 @@ class AdaptiveTest:
             "prior": self.design.prior if prior is None else prior,
             "seed": secrets.randbits(53) if seed is None else seed,
             "examinee": examinee,
-            "seen": (seen,) if isinstance(seen, str) else tuple(map(str, seen)),
+            "seen": tuple(str(getattr(item, "id", item)) for item in _many(seen)),
         }
         return Attempt.begin(self.engine, Start.of(start, "attempt"), self.ledger)
 

@@ -20,7 +20,9 @@ def same(one, other):
     return one.frame().equals(other.frame()) and one.summary() == other.summary()
 
 
-@pytest.mark.parametrize("design", [{}, {"max_exposure": 0.3, "content": "group:1=.5,2=.5"}])
+@pytest.mark.parametrize(
+    "design", [{}, {"cuts": 0}, {"max_exposure": 0.3, "content": "group:1=.5,2=.5"}]
+)
 def test_threads_do_not_matter(design):
     test = oc.AdaptiveTest(BANK, **design)
     assert same(*(test.simulate(150_000, seed=3, threads=threads) for threads in (1, 3)))

@@ -157,6 +157,13 @@ class Attempt:
     def __repr__(self) -> str:
         return f"Attempt({self._job.steps} steps, {'finished' if self.finished else 'going on'})"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Attempt.from_json, (self._engine, self.to_json(), self._ledger)
+
+    def __deepcopy__(self, memo: object) -> Attempt:
+        """The copy goes on by itself, under the same test."""
+        return copy.copy(self)
+
     def _current(self, item: object) -> Item:
         pending = self._pending
         if pending is None:
@@ -264,7 +271,11 @@ class Attempt:
             raise InputError("saved attempt: expected the text that Attempt.to_json() gave")
         saved, bank = Saved.of_json(text, "saved attempt"), engine.bank
         if saved.test != engine.fingerprint:
-            changed = "design" if saved.test.startswith(bank.fingerprint) else "bank"
+            changed = (
+                "design, or other item attributes"
+                if saved.test.startswith(bank.fingerprint)
+                else "bank"
+            )
             raise InputError(
                 f"saved attempt: it began under another {changed}; resume it with that"
             )
@@ -288,7 +299,8 @@ class Attempt:
             attempt._path.columns[: len(steps)] = steps
             attempt._job.set(steps=len(steps), pending=pending)
             # The kernels have room for max_items scores and no more.
-            spare = engine.rules.max_items - (pending != NONE)
+            to_score = pending != NONE and not engine.roles.columns["pretest"][pending]
+            spare = engine.rules.max_items - to_score
             sound = len(steps) <= spare or len(attempt.scored_items()) <= spare
         if not sound:
             raise InputError("saved attempt: it is damaged; no test could have taken these steps")

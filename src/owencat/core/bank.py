@@ -125,7 +125,7 @@ class Bank:
         self._ids = None if ids is None else _distinct_ids(ids, size)
         self.attributes: dict[str, Texts] = {
             str(name): _per_item(str(name), _texts(values), size)
-            for name, values in (attributes or {}).items()
+            for name, values in ({} if attributes is None else attributes).items()
         }
         self._check()
         self.categories: Integers = 1 + (~np.isnan(self.thresholds)).sum(axis=1, dtype=np.int8)
@@ -252,7 +252,15 @@ def _model_codes(model: str | Sequence[str]) -> Integers:
 
 
 def _texts(values: Iterable[object]) -> Texts:
-    return np.array(["" if value is None else str(value) for value in values], dtype=object)
+    return np.array([v if type(v) is str else _text(v) for v in values], dtype=object)
+
+
+def _text(value: object) -> str:
+    """pandas marks a blank with NaN or NA, and then holds whole numbers as floats."""
+    text = str(value)
+    if text in ("None", "nan", "<NA>", "NaT") and not isinstance(value, str):
+        return ""
+    return text.removesuffix(".0") if isinstance(value, float) else text
 
 
 def _distinct_ids(ids: Iterable[object], size: int) -> tuple[str, ...]:

@@ -1,7 +1,9 @@
 """A design's constraints, checked against a bank and turned from names into item numbers."""
 
+import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -140,6 +142,28 @@ class Constraints:
             refuse(f"content {attribute}", constraints._content_faults(levels, design))
         return constraints
 
+    def enemies_could_starve(self) -> bool:
+        """Whether choosing one item at a time might bar the items that a minimum needs."""
+        feuds = np.bincount(list(chain.from_iterable(self.enemies)), minlength=len(self.usable))
+        for level in chain.from_iterable(self.content.values()):
+            if not (level.quota.min and self.enemies):
+                continue
+            inside = [int(level.items[items].sum()) for items in self.enemies]
+            own = [level.items[items].all() and feuds[items].max() == 1 for items in self.enemies]
+            safe = (level.items & (feuds == 0)).sum() + sum(own)
+            barred = (self.length + self.pretest_items) * max(inside) * feuds.max()
+            if max(safe, level.items.sum() - barred) < level.quota.min:
+                return True
+        return False
+
+    def fingerprint(self) -> str:
+        """Changes with the attributes that the design uses. Empty if it uses none."""
+        levels = chain.from_iterable(self.content.values())
+        groups = [np.flatnonzero(level.items).tolist() for level in levels]
+        groups += [*self.enemies, *self.passages]
+        groups += [self.pretests.tolist()] if len(self.pretests) else []
+        return hashlib.sha256(repr(groups).encode()).hexdigest()[:8] if groups else ""
+
     def _content_faults(self, levels: Sequence[Level], design: Design) -> list[str]:
         faults, room = [], 0
         for level in levels:
@@ -151,9 +175,11 @@ class Constraints:
                 faults.append(f"{level.value} needs {needed} items, but the bank has {size}")
             if quota.max == 0 and self.first_item is not None and level.items[self.first_item]:
                 faults.append(f"{level.value} may have no items, but first_item is one")
-        least = sum(level.quota.min for level in levels)
-        if least > self.length:
-            faults.append(f"the minimums add up to {least}, but a test has {self.length} items")
+        least, first = sum(level.quota.min for level in levels), self.first_item
+        extra = first is not None and not any(v.items[first] and v.quota.min for v in levels)
+        if least + extra > self.length:
+            spare = f"{self.length - extra} items" + " beside first_item" * extra
+            faults.append(f"the minimums add up to {least}, but a test has {spare}")
         needed = self.length if design.fixed_length and design.max_items else design.min_items
         if room < min(needed, self.length):
             faults.append(f"the maximums allow {room} items, but a test needs {needed}")

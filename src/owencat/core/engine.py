@@ -1,9 +1,12 @@
 """A bank and a design, compiled into the records that the step runs on."""
 
 import math
+import time
 from collections.abc import Sequence
+from concurrent.futures import CancelledError
 from functools import cached_property
 from itertools import chain
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -13,7 +16,7 @@ from owencat.core.bank import GPCM, Bank
 from owencat.core.constraints import Constraints, Level, named_items
 from owencat.core.curves import category_modes, pack
 from owencat.core.design import Design
-from owencat.core.exposure import Ledger, allowance, check_cap, lowest_cap, round_size
+from owencat.core.exposure import Ledger, allowance, round_size
 from owencat.core.index import build_index
 from owencat.core.outside import Chooser, OwnRule, Target
 from owencat.core.workspace import new_workspace
@@ -41,6 +44,8 @@ _SCORINGS = {
     "wle": records.WLE,
 }
 _DECISIONS = {"posterior": records.POSTERIOR, "sprt": records.SPRT}
+_FIRST_PASSES = 8
+_TURN_SECONDS = 0.02
 _CELL_WIDTH = 0.5  # of the standard lattice, in prior SDs
 
 
@@ -92,7 +97,9 @@ class Scorer:
             cell_points=8 * min(max(math.ceil(width * sharpness / 8), 1), 8),
         )
 
-    def run(self, job: Job, ledger: Ledger | None = None, tested: int = 0) -> int:
+    def run(
+        self, job: Job, ledger: Ledger | None = None, tested: int = 0, halt: Event | None = None
+    ) -> int:
         """Run a job, after `tested` people counted in the ledger. Returns its evaluations."""
         try:
             work = self._idle.pop()
@@ -103,7 +110,16 @@ class Scorer:
             work.spread = round_size(cap, tested)
             work.allowance = allowance(cap, tested)
         before = work.evaluations
-        jobs.run(self.rules, work, job)
+        passes = _FIRST_PASSES
+        started = None
+        # The kernel comes back every few milliseconds, so that Ctrl-C is prompt.
+        while not jobs.run(self.rules, work, job, passes):
+            if halt and halt.is_set():
+                raise CancelledError
+            now = time.perf_counter()
+            if started is not None:
+                passes = 2 * passes if now - started < _TURN_SECONDS else passes // 2 + 1
+            started = now
         evaluations = work.evaluations - before
         self._idle.append(work)
         return evaluations
@@ -115,11 +131,10 @@ class Engine(Scorer):
     def __init__(self, bank: Bank, design: Design) -> None:
         super().__init__(bank, design)
         self.constraints = constraints = Constraints.of(bank, design)
-        if design.max_exposure and design.capped and not design.shadowed:
-            shortest = constraints.length if design.fixed_length else design.min_items
-            check_cap(design.max_exposure, lowest_cap(constraints, design, shortest))
+        self._asked = constraints
+        self.shadowed = design.shadowed or constraints.enemies_could_starve()
         self.chooser = OwnRule(design.rule) if design.rule else None
-        if design.shadowed:
+        if self.shadowed:
             self._hand_to_solver()
         self._set_stopping()
         self._set_content(next(iter(self.constraints.content.values()), []))
@@ -131,7 +146,13 @@ class Engine(Scorer):
     @cached_property
     def fingerprint(self) -> str:
         """Saved attempts carry this, so that none goes on under another bank or design."""
-        return f"{self.bank.fingerprint}-{self.design.fingerprint()}"
+        return f"{self.bank.fingerprint}-{self.design.fingerprint()}{self._asked.fingerprint()}"
+
+    def with_cap(self, cap: float) -> "Engine":
+        """The same engine under another exposure cap."""
+        other = object.__new__(Engine)
+        vars(other).update(vars(self), design=self.design.model_copy(update={"max_exposure": cap}))
+        return other
 
     def _hand_to_solver(self) -> None:
         from owencat.core.blueprint.shadow import ShadowChooser
@@ -190,6 +211,7 @@ class Engine(Scorer):
             pretest_horizon=min(constraints.length, max(design.min_items, 10))
             if not design.fixed_length
             else constraints.length,
+            pretest_stride=max(round(sum(map(len, passages)) / max(len(passages), 1)), 1),
         )
 
     def _set_selection(self) -> None:

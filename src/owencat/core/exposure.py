@@ -31,6 +31,11 @@ def round_size(cap: float, tested: int) -> int:
     return max(1, int(tested * cap / _ROUNDS_PER_CAP))
 
 
+def people_before(cap: float, size: int) -> int:
+    """How many have been tested when rounds reach this size."""
+    return math.ceil(size * _ROUNDS_PER_CAP / cap)
+
+
 def allowance(cap: float, tested: int) -> float:
     """The load that an item may reach in the next round, less three SDs of that round's luck."""
     people = round_size(cap, tested)

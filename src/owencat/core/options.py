@@ -57,6 +57,8 @@ class Options(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _truth_is_no_number(cls, value: Any, about: ValidationInfo) -> Any:
+        if type(value).__module__ == "numpy" and not value.shape:
+            value = value.item()
         if isinstance(value, bool):
             kind = cls.model_fields[about.field_name or ""].annotation
             if kind is not Any and bool not in (kind, *get_args(kind)):

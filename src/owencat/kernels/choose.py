@@ -79,6 +79,12 @@ def owed(rules: Rules, who: Examinee) -> int:
 
 
 @inline
+def has_room(rules: Rules, who: Examinee, item: int) -> bool:
+    """Whether the item's content level can take another."""
+    return allows(rules, who, _ANY, rules.roles[item].level)
+
+
+@inline
 def allows(rules: Rules, who: Examinee, wanted: int, level: int) -> bool:
     if wanted >= 0:
         return level == wanted
@@ -238,6 +244,7 @@ def pretest_due(rules: Rules, work: Workspace, who: Examinee) -> int:
     """A pretest item if this slot falls to one, or NONE. All slots are equally likely."""
     left = rules.pretest_items - who.pretests
     slots = 0 if who.closing else max(rules.pretest_horizon - 1 - who.count, 0)
+    slots //= rules.pretest_stride
     if uniform(who.key, PRETEST, -1 - who.steps) * (left + slots) >= left:
         return NONE
     chosen, lowest = NONE, 2.0
@@ -265,6 +272,6 @@ def choose(rules: Rules, work: Workspace, who: Examinee) -> int:
             return item
         for level in range(rules.level_count):
             if allows(rules, who, wanted, level):
-                who.dry[level], who.wanted_at = 1, NONE
+                who.dry[level], who.drained, who.wanted_at = 1, True, NONE
         if who.closing and owed(rules, who) == 0:
             return NONE

@@ -62,14 +62,17 @@ def passage_length(rules: Rules, passage: int) -> int:
 
 
 @inline
+def cut_short(rules: Rules, who: Examinee, item: int) -> bool:
+    """Whether the test has too little room left for the item's passage."""
+    passage = rules.roles[item].passage if rules.has_passages else NONE
+    return passage != NONE and passage_length(rules, passage) > rules.max_items - who.count
+
+
+@inline
 def preferred(rules: Rules, work: Workspace, who: Examinee, item: int) -> bool:
     """Possible, open under exposure control, and not in a passage that would be cut short."""
-    if not possible(who, item):
+    if not possible(who, item) or cut_short(rules, who, item):
         return False
-    if rules.has_passages:
-        passage = rules.roles[item].passage
-        if passage != NONE and passage_length(rules, passage) > rules.max_items - who.count:
-            return False
     return not rules.capped or exposure_margin(rules, work, who, item) > 0
 
 

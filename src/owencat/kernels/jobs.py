@@ -6,7 +6,7 @@ from owencat.kernels.chance import RESPONSE, examinee_key, uniform
 from owencat.kernels.choose import aim, allows, foresee, wanted_level
 from owencat.kernels.compiler import entry, inline, kernel
 from owencat.kernels.curves import respond
-from owencat.kernels.eligibility import block, exposure_margin, possible, unblock_to
+from owencat.kernels.eligibility import block, cut_short, exposure_margin, possible, unblock_to
 from owencat.kernels.merit import merit
 from owencat.kernels.owen import update
 from owencat.kernels.records import (
@@ -115,6 +115,8 @@ def _survey(rules: Rules, work: Workspace, job: Job, who: Examinee) -> None:
         if kind != NONE and possible(who, item) and allows(rules, who, wanted, role.level):
             job.merits[item] = merit(rules, rules.index.kinds[kind], query.m_low, query.v_low)
             job.margins[item] = exposure_margin(rules, work, who, item) if rules.capped else 1.0
+            if cut_short(rules, who, item):
+                job.margins[item] = min(job.margins[item], -1.0)
 
 
 @inline
@@ -128,14 +130,19 @@ def _answer(job: Job, who: Examinee) -> int:
 
 
 @entry
-def run(rules: Rules, work: Workspace, job: Job) -> None:
+def run(rules: Rules, work: Workspace, job: Job, passes: int) -> bool:
     """Take the job's people to the end of their tests; or a live attempt, one step on.
 
     A few people go side by side, so that the processor can work on one while another waits.
+    False if they are not all done after `passes` steps; the next call goes on from there.
     """
     lanes = min(work.lanes, job.count)
-    seated = finished = 0
+    seated, finished = job.seated, job.finished
     while finished < job.count:
+        if not passes:
+            job.seated, job.finished = seated, finished
+            return False
+        passes -= 1
         for lane in range(lanes):
             who = work.examinees[lane]
             if who.person == NONE and seated < job.count:
@@ -166,3 +173,5 @@ def run(rules: Rules, work: Workspace, job: Job) -> None:
             if who.stop != GOING or job.mode == LIVE:
                 _dismiss(rules, work, job, who)
                 finished += 1
+    job.seated = job.finished = 0
+    return True

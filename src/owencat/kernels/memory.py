@@ -12,6 +12,7 @@ from typing import (
     Any,
     ClassVar,
     Generic,
+    NoReturn,
     Protocol,
     TypeVar,
     get_args,
@@ -58,6 +59,10 @@ Float32s = Annotated[Array[float], np.float32]
 Float64s = Annotated[Array[float], np.float64]
 
 
+def _no_copy(self: object) -> NoReturn:
+    raise TypeError("a copy would point at the original's memory")
+
+
 class Table(Generic[Row]):
     """Many structs in a row. Python sees `columns`; a kernel indexes the table itself."""
 
@@ -67,6 +72,8 @@ class Table(Generic[Row]):
         for name, values in columns.items():
             self.columns[name] = values
         self._targets: dict[str, np.ndarray] = {}
+
+    __reduce__ = _no_copy
 
     def point(self, name: str, matrix: np.ndarray) -> None:
         """Point each struct's field at its own row of the matrix."""
@@ -144,6 +151,8 @@ class Struct:
         self.memory = self._layout()
         self.address = ctypes.addressof(self.memory)
         self.set(**values)
+
+    __reduce__ = _no_copy
 
     def set(self, **values: Any) -> None:
         """Set several fields."""

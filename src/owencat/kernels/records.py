@@ -170,6 +170,7 @@ class Rules(Struct):
     pretest_count: int
     pretest_items: int
     pretest_horizon: int
+    pretest_stride: int  # scored items between chances to give one
     capped: bool
 
     min_items: int
@@ -275,6 +276,7 @@ class Examinee(Struct):
     marks: int
     level_counts: Int32s
     dry: Int8s  # by level: it has nothing left for this person
+    drained: bool  # some level is dry
     answers: Int8s  # by item, in a replay: the recorded score plus one
     offered: Int32s  # the items in the record
     offered_count: int  # NONE if every item may be given
@@ -348,6 +350,8 @@ class Job(Struct):
     seed: Key
     first: int  # the first person's number in the whole study
     count: int
+    seated: int
+    finished: int
     priors: Float64s  # mean and SD
     prior_stride: int  # 2, or 0 if all share one
     has_seen: bool

@@ -22,6 +22,8 @@ LONGEST = 1024
 # A list is made once the time lost for want of it is about what it costs to make.
 _MISSES_FOR_A_LIST = 3
 _VISITS_FOR_A_FINE_LIST = 80
+_BLOCK_SEARCH = 32  # evaluations that cost about as much as one
+_CROWDED = -1  # In place of a count of misses: too many near ties for a list to pay.
 _COLUMN_BITS = 22
 _INVERSE_ROOT = 0x5FE6EB50C7B537A9  # Less half of a float's bits, this is about its 1/√x.
 
@@ -147,6 +149,20 @@ def _walk(rules: Rules, work: Workspace, who: Examinee, cell: Cell) -> bool:
 
 
 @kernel
+def _refine(
+    rules: Rules, work: Workspace, who: Examinee, pool: int, coarse: Cell, fine: Cell
+) -> None:
+    """Give a fine cell a list, or a longer one. If it too is crowded, leave it to the blocks."""
+    length = max(2 * fine.length, 8 + who.count)
+    if coarse.misses != _CROWDED:
+        _fill(rules, work, who, pool, rules.index.zoom, fine, min(length, coarse.length + 1))
+    elif fine.length < _BLOCK_SEARCH + who.count:
+        _fill(rules, work, who, pool, rules.index.zoom, fine, length)
+    else:
+        work.entries[fine.first].kind = NONE
+
+
+@kernel
 def _search_coarsely(rules: Rules, work: Workspace, who: Examinee, pool: int, fine: int) -> bool:
     key = _key(rules, who.query.m_low, who.query.v_low, pool, 0)
     if key == 0:
@@ -156,21 +172,21 @@ def _search_coarsely(rules: Rules, work: Workspace, who: Examinee, pool: int, fi
             work.cells[slot].key = 0
         work.cell_count = work.entry_count = 0
     cell = _claim(work, key)
-    if cell.length and _walk(rules, work, who, cell):
+    before, crowded = work.evaluations, cell.misses == _CROWDED
+    found = cell.length > 0 and not crowded and _walk(rules, work, who, cell)
+    gridded = rules.index.pools[pool].ungridded == rules.index.pools[pool].stop
+    if gridded and work.evaluations - before > _BLOCK_SEARCH:
+        cell.misses = _CROWDED
+    elif found or crowded:
         cell.visits += 1
-        if cell.visits >= _VISITS_FOR_A_FINE_LIST:
+        if cell.visits >= _VISITS_FOR_A_FINE_LIST and fine:
             cell.visits = 0
-            if fine:
-                finer = _claim(work, fine)
-                length = min(cell.length + 1, max(2 * finer.length, 8 + who.count))
-                _fill(rules, work, who, pool, rules.index.zoom, finer, length)
-        return True
-    if cell.length < LONGEST:
+            _refine(rules, work, who, pool, cell, _claim(work, fine))
+    elif cell.length < LONGEST:
         cell.misses += 1
-        if cell.misses >= _MISSES_FOR_A_LIST + cell.length // 8:
-            length = max(2 * cell.length, 10 + who.count // 2)
-            _fill(rules, work, who, pool, 0, cell, length)
-    return False
+        if cell.misses >= _MISSES_FOR_A_LIST + cell.length // 16:
+            _fill(rules, work, who, pool, 0, cell, max(2 * cell.length, 10 + who.count // 2))
+    return found
 
 
 @inline

@@ -12,6 +12,7 @@ from owencat.kernels.records import (
     GOING,
     LENGTH,
     NONE,
+    UNFLAGGED,
     UNINFORMATIVE,
     Examinee,
     Rules,
@@ -25,6 +26,7 @@ def begin(rules: Rules, who: Examinee, mean: float, sd: float) -> None:
     """Start a test from this prior."""
     who.prior_mean = who.mean = mean
     who.prior_variance = who.variance = sd * sd
+    who.flag = UNFLAGGED
     who.most_precision, who.steepest = 1 / who.variance, 0.0
     who.steps = who.count = who.pretests = who.passage_given = 0
     who.pending = who.passage = who.estimated = who.decision = who.offered_count = NONE
@@ -46,6 +48,10 @@ def _leave_passage(rules: Rules, who: Examinee) -> None:
 @kernel
 def _note_constraints(rules: Rules, who: Examinee, item: int, answered: bool) -> bool:
     """Keep the design's books. False if the item is not to be scored."""
+    if who.drained:  # A live attempt finds this out afresh at each step, so all must.
+        for level in range(rules.level_count):
+            who.dry[level] = 0
+        who.drained = False
     if rules.has_enemies:
         feuds, enemies = rules.feuds, rules.enemies
         for place in range(feuds.starts[item], feuds.starts[item + 1]):
@@ -170,7 +176,11 @@ def advance(rules: Rules, work: Workspace, who: Examinee, owing: bool) -> None:
     reason = satisfied(rules, work, who)
     who.pending = NONE
     if who.count >= rules.max_items:
-        who.stop = LENGTH if reason == GOING else reason
+        if who.pretests < rules.pretest_items:
+            who.closing = True
+            who.pending = pretest_due(rules, work, who)
+        if who.pending == NONE:
+            who.stop = LENGTH if reason == GOING else reason
     elif not rules.plain:
         who.pending = _next_under_constraints(rules, work, who, GOING if owing else reason, owing)
     elif reason != GOING:

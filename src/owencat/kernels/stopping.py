@@ -2,6 +2,7 @@
 
 import math
 
+from owencat.kernels.choose import has_room
 from owencat.kernels.compiler import inline, kernel
 from owencat.kernels.curves import information, steepness
 from owencat.kernels.eligibility import possible
@@ -96,7 +97,7 @@ def anything_useful(rules: Rules, who: Examinee, chosen: int) -> bool:
     """Whether any item left, starting with the chosen one, has the least information asked for."""
     for place in range(-1, rules.form_length):
         item = chosen if place < 0 else rules.form[place]
-        if possible(who, item) and _useful(rules, who, item):
+        if possible(who, item) and has_room(rules, who, item) and _useful(rules, who, item):
             return True
     return False
 

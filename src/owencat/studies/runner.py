@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from owencat.core.arrays import Floats
-from owencat.core.engine import Engine, Scorer
+from owencat.core.engine import Scorer
 from owencat.core.errors import InputError
-from owencat.core.exposure import Ledger, check_cap, lowest_cap, round_size
+from owencat.core.exposure import Ledger, round_size
 from owencat.core.results import Rows
 from owencat.kernels import records
 from owencat.kernels.records import Outcome
@@ -28,8 +28,7 @@ Watcher = Callable[[Rows], None]
 
 MOST_KEPT = 200_000_000
 _KINDS = {records.SIMULATE: "simulate", records.REPLAY: "replay", records.SCORE: "score"}
-_STEPS_PER_TASK = 2**19  # About a twentieth of a second, so that Ctrl-C is prompt.
-_PILOT = 1000
+_STEPS_PER_TASK = 2**19  # About a thirtieth of a second.
 
 
 def _task_size(engine: Scorer, whole: Task) -> int:
@@ -142,29 +141,3 @@ def run_study(
     everyone = _rows(engine, whole, 0, *kept.arrays()) if keep else None
     kind = _KINDS[whole.mode]
     return Study(kind, engine.bank, engine.design, whole.seed, conditions or {}, tally, everyone)
-
-
-def check_cap_by_pilot(engine: Engine) -> None:
-    """Whether tests of varying length leave room for the cap shows only by trying."""
-    design, constraints = engine.design, engine.constraints
-    cap = design.max_exposure
-    if not cap or not design.capped or design.fixed_length or engine.chooser is not None:
-        return
-    if cap >= lowest_cap(constraints, design, constraints.length):
-        return
-
-    def needed(under: Engine) -> float:
-        pilot = Task(records.SIMULATE, _PILOT, np.array([design.prior]))
-        length = run_study(under, pilot, threads=1).items.mean()
-        return lowest_cap(constraints, design, float(length))
-
-    # A looser cap shortens the tests, so the lowest one lies between this and what it needs.
-    low, high = cap, needed(engine)
-    if high <= cap:
-        return
-    while high - low > 0.02 * high:
-        middle = min((low + high) / 2, 0.9999)
-        trial = copy.copy(engine)
-        trial.design = design.model_copy(update={"max_exposure": middle})
-        low, high = (middle, high) if needed(trial) > middle else (low, middle)
-    check_cap(cap, high * 1.02)

@@ -127,7 +127,7 @@ class Tally:
         pairs = (people - 1) * given.sum()
         use: dict[str, Any] = {
             "stops": _counts(STOPS, self._stops),
-            "max_exposure": float(given.max() / people),
+            "max_exposure": float(given[~self._engine.roles.columns["pretest"]].max() / people),
             "unused_items": int((given == 0).sum()),
             "overlap": float((given * (given - 1)).sum() / pairs) if pairs else None,
         }

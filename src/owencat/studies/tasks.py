@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass, field, replace
+from threading import Event
 
 import numpy as np
 from numpy.typing import NDArray
@@ -75,15 +76,15 @@ class Done:
     evaluations: int
 
 
-def perform(engine: Scorer, task: Task) -> Done:
-    """Do a task."""
+def perform(engine: Scorer, task: Task, halt: Event | None = None) -> Done:
+    """Do a task, unless `halt` is set first."""
     abilities = task.abilities
     if task.mode == records.SIMULATE and abilities is None:
         abilities = task.population.abilities(task.seed, task.first, task.count, task.priors)
     if isinstance(engine, Engine) and engine.chooser is not None:
         done = _one_by_one(engine, task, abilities)
     else:
-        done = _compiled(engine, task, abilities)
+        done = _compiled(engine, task, abilities, halt)
     done.abilities = abilities if task.mode == records.SIMULATE else None
     return done
 
@@ -95,7 +96,7 @@ def _groups(responses: Responses) -> Groups:
     return groups
 
 
-def _compiled(engine: Scorer, task: Task, abilities: Floats | None) -> Done:
+def _compiled(engine: Scorer, task: Task, abilities: Floats | None, halt: Event | None) -> Done:
     rules = engine.rules
     outcomes = Table(Outcome, task.count)
     given = np.zeros(len(engine.bank), dtype=np.int64)
@@ -125,10 +126,14 @@ def _compiled(engine: Scorer, task: Task, abilities: Floats | None) -> Done:
             answered=_groups(responses),
         )
     longest = rules.max_items + rules.pretest_items
+    if responses is not None and responses.starts is not None and abilities is None:
+        longest = min(longest, int(np.diff(responses.starts).max(initial=0)) + 1)
+    elif responses is not None and abilities is None:
+        longest = min(longest, len(responses.items) + 1)
     if task.trace:
         job.set(trace=Table(Step, task.count * longest), trace_stride=longest)
     ledger = task.ledger
-    evaluations = engine.run(job, ledger, ledger.examinees if ledger else 0)
+    evaluations = engine.run(job, ledger, ledger.examinees if ledger else 0, halt)
     path = None
     if task.trace:
         taken = np.arange(longest) < outcomes.columns["steps"][:, None]

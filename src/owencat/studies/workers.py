@@ -8,6 +8,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import islice
+from threading import Event
 from typing import Any
 
 from owencat.core.cores import usable_cores
@@ -45,9 +46,9 @@ def _unpack(shipped: _Shipped) -> Any:
         logger.disabled = False
 
 
-def _perform_all(engine: Scorer | _Shipped, tasks: list[Task]) -> list[Done]:
+def _perform_all(engine: Scorer | _Shipped, tasks: list[Task], halt: Event | None) -> list[Done]:
     built = _unpack(engine) if isinstance(engine, _Shipped) else engine
-    return [perform(built, task) for task in tasks]
+    return [perform(built, task, halt) for task in tasks]
 
 
 def _same(value: object) -> object:
@@ -79,14 +80,19 @@ class Workers:
             return
         options = {} if isinstance(self._executor, Executor) else {"pure": False}
         waiting, running = iter(tasks), deque[Any]()
+        halt = Event() if self._sent is self._engine else None
         try:
             while parcel := list(islice(waiting, self._parcel)):
-                running.append(self._executor.submit(_perform_all, self._sent, parcel, **options))
+                running.append(
+                    self._executor.submit(_perform_all, self._sent, parcel, halt, **options)
+                )
                 if len(running) >= self._window:
                     yield from running.popleft().result()
             while running:
                 yield from running.popleft().result()
         finally:
+            if halt:
+                halt.set()
             for future in running:
                 future.cancel()
 
