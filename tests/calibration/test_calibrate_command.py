@@ -174,3 +174,11 @@ def test_a_small_pilot_is_called_rough(owencat):
         for text in (out, Path("class.html").read_text()):
             assert "only 25 answers" in text
             assert ("The 1pl model" in text) == advised
+
+
+@pytest.mark.parametrize("model", ["rasch", "1pl"])
+def test_a_wrong_key_shows_under_one_slope_for_all(owencat, model):
+    pupils = pl.read_csv("answers.csv").head(100).drop("Site")
+    for table, wrong in ((pupils, []), (pupils.with_columns(q9=1 - pl.col("q9")), ["q9"])):
+        flags = oc.calibrate(table, model).diagnostics.flags
+        assert flags.filter(flag="slope")["item"].to_list() == wrong

@@ -91,6 +91,10 @@ class Diagnostics:
         return CommonItems(self.posteriors)
 
     @cached_property
+    def _rest(self) -> Floats:
+        return self._common.rest_correlations()
+
+    @cached_property
     def _dependence(self) -> Dependence:
         return local_dependence(self.posteriors, self.curves.residuals)
 
@@ -155,6 +159,11 @@ class Diagnostics:
         for item in sorted(np.flatnonzero(flat), key=slopes.__getitem__):
             cause = "abler people do worse" if slopes[item] < 0 else "barely related to ability"
             found.append((ids[item], "slope", f"{cause} (a = {self.bank.a[item]:.2f})"))
+        # A shared or anchored slope cannot turn negative, and so would hide a wrong key.
+        rest = self._rest
+        falling = (rest * np.sqrt(people) < -1) & ~(self._estimated.slope | flat | few)
+        for item in sorted(np.flatnonzero(falling), key=rest.__getitem__):
+            found.append((ids[item], "slope", f"abler people do worse (r = {rest[item]:.2f})"))
         if self.dif is not None:
             rows = self.dif.filter("flagged").sort(-pl.col("delta").abs())
             for row in rows.iter_rows(named=True):
@@ -182,7 +191,7 @@ class Diagnostics:
                 "item": bank.ids,
                 "people": counts.sum(axis=1).round(),
                 "mean": ratio(counts @ np.arange(counts.shape[1]), counts.sum(axis=1)),
-                "rest_r": self._common.rest_correlations(),
+                "rest_r": self._rest,
                 "infit": curves.infit,
                 "outfit": curves.outfit,
                 "s_x2": s_x2,
