@@ -1,5 +1,7 @@
 """Arrange the selectable items for the search: kinds, blocks, rows and pools."""
 
+import math
+
 import numpy as np
 
 from owencat.core.arrays import Flags, Floats, Integers
@@ -126,6 +128,13 @@ def _kind_of(kinds: Table[Kind], members: Integers, items: int) -> Integers:
     return kind_of
 
 
+def _crowding(kinds: np.ndarray, offset: float) -> float:
+    """How many of the steepest kinds share a fine cell of the usual width, as in a Rasch bank."""
+    b = kinds["b"][kinds["noise"] <= 1.002 * kinds["noise"].min()]
+    middle = float(np.subtract(*np.quantile(b, [0.75, 0.25])))
+    return min(max(len(b) / 2 * math.sqrt(offset) / 40 / (middle + 0.1), 1.0), 16.0)
+
+
 def build_index(
     bank: Bank,
     items: Integers,
@@ -174,7 +183,7 @@ def build_index(
         cell_offset=cell_offset,
         # Polytomous bounds hold only over smaller cells.
         band_shift=52 - (3 if polytomous.any() else 1),
-        columns_per_sd=10.0 if polytomous.any() else 5.0,
+        columns_per_sd=10.0 if polytomous.any() else 5.0 * _crowding(columns, cell_offset),
         zoom=2 if polytomous.any() else 3,
         kind_count=len(kinds),
         block_count=len(blocks),

@@ -100,7 +100,8 @@ class Workers:
 @contextmanager
 def open_workers(engine: Scorer, threads: int | None, executor: Any) -> Iterator[Workers]:
     """Workers on the caller's executor or Dask client, or else on threads of our own."""
-    threads = threads or usable_cores()
+    # Threads would only take turns at a chooser's Python code.
+    threads = threads or (1 if engine.chooser else usable_cores())
     if executor is not None:
         if not (isinstance(executor, Executor) or hasattr(executor, "scheduler_info")):
             raise InputError("executor must be a concurrent.futures.Executor or a Dask client")
