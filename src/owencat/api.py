@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -103,9 +104,10 @@ class AdaptiveTest:
         }
         return Attempt.begin(self.engine, Start.of(start, "attempt"), self.ledger)
 
-    def resume(self, saved: str | bytes) -> Attempt:
-        """Go on with an attempt that `Attempt.to_json` saved."""
-        return Attempt.from_json(self.engine, saved, self.ledger)
+    def resume(self, saved: str | bytes | dict[str, Any]) -> Attempt:
+        """Go on with an attempt that `Attempt.to_json` saved: its text, or that text parsed."""
+        text = json.dumps(saved, default=repr) if isinstance(saved, dict) else saved
+        return Attempt.from_json(self.engine, text, self.ledger)
 
     def simulate(
         self,

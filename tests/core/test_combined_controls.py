@@ -1,6 +1,7 @@
 """Controls that meet: each must still be kept."""
 
 import copy
+import json
 import pickle
 import re
 from threading import Event
@@ -138,6 +139,16 @@ def test_an_attempt_needs_the_attributes_that_its_design_uses():
     assert oc.AdaptiveTest(bank_with(stem=["new"] * 300), **design).resume(saved).to_json() == saved
     with pytest.raises(oc.InputError, match="attributes"):
         oc.AdaptiveTest(bank_with(group=GROUP[::-1]), **design).resume(saved)
+
+
+def test_state_that_a_database_has_parsed_resumes():
+    test = oc.AdaptiveTest(PLAIN)
+    saved = test.start(seed=1).to_json()
+    assert test.resume(json.loads(saved)).to_json() == saved
+
+
+def test_choices_may_be_in_any_case():
+    assert oc.AdaptiveTest(PLAIN, scoring="WLE", select="Fisher").design.scoring == "wle"
 
 
 def test_seen_items_may_be_named_in_any_way():

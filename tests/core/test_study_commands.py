@@ -23,11 +23,12 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def python(*words, source=SOURCE, **more):
+def python(*words, source=SOURCE, stdin=None, **more):
     environment = os.environ | {"PYTHONPATH": str(source.parent)} | more
     return subprocess.Popen(
         [sys.executable, *words],
         env=environment,
+        stdin=stdin,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
@@ -140,6 +141,20 @@ def test_ctrl_c_leaves_the_old_file_and_nothing_else():
         run.kill()
     assert run.returncode == 130
     assert [(f.name, f.read_text()) for f in Path().iterdir()] == [("o.csv", "old")]
+
+
+def test_ctrl_c_ends_a_wait_for_an_answer():
+    reading, writing = os.pipe()
+    with python("-m", "owencat", "take", "urry-a", stdin=reading) as run:
+        try:
+            next(line for line in run.stderr if line.startswith("Give item"))
+            time.sleep(0.2)
+            run.send_signal(signal.SIGINT)
+            assert run.wait(30) == 130
+        finally:
+            run.kill()
+            os.close(reading)
+            os.close(writing)
 
 
 def test_the_cache_notices_a_change_in_another_kernel_file(tmp_path):

@@ -3,9 +3,9 @@
 import re
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Collection
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
-from owencat.core.options import Options
+from owencat.core.options import Options, choices_of
 
 
 def add_options(
@@ -17,24 +17,18 @@ def add_options(
         if name in skip:
             continue
         text = " ".join((field.description or "").split())
-        choices = _choices(field.annotation)
+        choices = choices_of(field.annotation)
         if not set(choices) <= set(re.findall(r"[\w-]+", text)):
             text += f" One of: {', '.join(choices)}."
         if not (field.is_required() or field.default_factory) and field.default:
             default = field.default
             shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
             text += f" Default: {'yes' if shown is True else shown}."
-        kind: dict[str, Any] = {"metavar": "…", "type": str.lower if choices else str}
+        kind: dict[str, Any] = {"metavar": "…"}
         if field.annotation is bool:
             kind = {"action": BooleanOptionalAction}
         flag = "--" + name.replace("_", "-")
         group.add_argument(flag, default=SUPPRESS, help=text.replace("%", "%%"), **kind)
-
-
-def _choices(kind: Any) -> tuple[str, ...]:
-    """The words that an option takes, if it takes nothing else."""
-    kind, *rest = get_args(kind) if type(None) in get_args(kind) else (kind,)
-    return get_args(kind) if get_origin(kind) is Literal and len(rest) < 2 else ()
 
 
 def add_json(parser: ArgumentParser | Any) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import sys
 import time
 from argparse import ArgumentParser, Namespace
@@ -89,6 +90,8 @@ def _ask(item: Item, question: Question | None) -> int | None:
             _say(f"  {letter}  {_shown(option)}")
     # A program that pipes in the wrong thing would never stop.
     piped = not sys.stdin.isatty()
+    # polars' own handler would restart the wait for a line, so that Ctrl-C did nothing.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     for tries in count(1):
         _say("Your answer: " if question else f"Score, 0 to {item.categories - 1}: ", end="")
         line = sys.stdin.readline()

@@ -14,7 +14,6 @@ from owencat.core.design import Design, Quota
 from owencat.core.errors import InputError, did_you_mean, notice, refuse, some
 
 OTHER_VALUES = "(others)"
-NO_GROUP = -1
 
 
 class Level(NamedTuple):

@@ -1,7 +1,7 @@
 """Options are declared once, as fields: each is a keyword, a TOML key and a flag."""
 
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Self, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
 
 from pydantic import (
     BaseModel,
@@ -42,6 +42,12 @@ Listed = Annotated[T, BeforeValidator(_split_list)]
 Paired = Annotated[T, BeforeValidator(_split_pairs)]
 
 
+def choices_of(kind: Any) -> tuple[str, ...]:
+    """The words that an option takes, if it takes nothing else."""
+    kind, *rest = get_args(kind) if type(None) in get_args(kind) else (kind,)
+    return get_args(kind) if get_origin(kind) is Literal and len(rest) < 2 else ()
+
+
 class Options(BaseModel):
     """A frozen set of options. A field's docstring is its help text."""
 
@@ -56,13 +62,14 @@ class Options(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _truth_is_no_number(cls, value: Any, about: ValidationInfo) -> Any:
+    def _plain_value(cls, value: Any, about: ValidationInfo) -> Any:
+        kind = cls.model_fields[about.field_name or ""].annotation
+        if isinstance(value, str):
+            return value.lower() if value.lower() in choices_of(kind) else value
         if type(value).__module__ == "numpy" and not value.shape:
             value = value.item()
-        if isinstance(value, bool):
-            kind = cls.model_fields[about.field_name or ""].annotation
-            if kind is not Any and bool not in (kind, *get_args(kind)):
-                raise ValueError("this takes a value, not true or false")
+        if isinstance(value, bool) and kind is not Any and bool not in (kind, *get_args(kind)):
+            raise ValueError("this takes a value, not true or false")
         return value
 
     @classmethod

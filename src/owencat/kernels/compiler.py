@@ -8,7 +8,6 @@ import copy
 import hashlib
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -76,12 +75,16 @@ class _Announcer(event.Listener):  # type: ignore[misc]
     """Says once why the first run is slow."""
 
     said = False
+    kept = True
 
     def on_start(self, started: Any) -> None:
         if not self.said and started.data["dispatcher"].py_func.__module__.startswith("owencat."):
             self.said = True
             logging.getLogger("owencat").warning(
-                "Compiling the kernels for this job. It happens once, and takes up to 20 seconds."
+                "Compiling the kernels for this job, which takes up to 20 seconds. %s",
+                "It happens once."
+                if self.kept
+                else "No folder to keep them in is writable: name one in NUMBA_CACHE_DIR.",
             )
 
     def on_end(self, ended: Any) -> None:
@@ -115,8 +118,10 @@ def entry(function: Function) -> Function:
     """A compiled function that Python calls. It releases the GIL, and is cached on disk."""
     function.__qualname__ += f"_{_SOURCE_HASH}"
     dispatcher = numba.njit(nogil=True, **_SETTINGS)(function)
-    with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
+    try:
         dispatcher._cache = _QuickCache(function)
+    except RuntimeError:  # No folder is writable, so each process compiles for itself.
+        _Announcer.kept = False
     return cast(Function, dispatcher)
 
 

@@ -47,7 +47,7 @@ def _confident_level(rules: Rules, work: Workspace, who: Examinee) -> int:
     """How many cuts the person is above, if the decision rule is sure of it; or NONE."""
     if rules.decide == POSTERIOR:
         integrate(rules, work, who)
-        who.estimated, who.flag = who.count if rules.scoring == EAP else NONE, UNFLAGGED
+        who.estimated = who.count if rules.scoring == EAP else NONE
         below = 0.0
         for level in range(rules.cut_count + 1):
             upto = mass_below(work, rules.cuts[level]) if level < rules.cut_count else 1.0

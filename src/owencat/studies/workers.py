@@ -5,7 +5,7 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import islice
 from threading import Event
@@ -51,6 +51,14 @@ def _perform_all(engine: Scorer | _Shipped, tasks: list[Task], halt: Event | Non
     return [perform(built, task, halt) for task in tasks]
 
 
+def _result(future: Any) -> Any:
+    """In short waits, since polars' signal handler keeps Ctrl-C from ending a long one."""
+    while not future.done():
+        with suppress(TimeoutError):
+            future.exception(timeout=0.1)
+    return future.result()
+
+
 def _same(value: object) -> object:
     return value
 
@@ -87,9 +95,9 @@ class Workers:
                     self._executor.submit(_perform_all, self._sent, parcel, halt, **options)
                 )
                 if len(running) >= self._window:
-                    yield from running.popleft().result()
+                    yield from _result(running.popleft())
             while running:
-                yield from running.popleft().result()
+                yield from _result(running.popleft())
         finally:
             if halt:
                 halt.set()
