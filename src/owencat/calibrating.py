@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
+from pydantic import create_model
 
 from owencat import inputs
 from owencat.calibration.diagnostics import Diagnosing, Diagnostics
@@ -21,6 +23,7 @@ from owencat.calibration.person_fit import with_person_fit
 from owencat.calibration.result import Calibration
 from owencat.core.bank import Bank
 from owencat.core.errors import InputError, notice, some
+from owencat.core.options import Options
 from owencat.core.responses import Responses
 from owencat.files.answers import BLANK, ZERO, Answers
 from owencat.files.banks import BankOptions, read_bank
@@ -35,6 +38,7 @@ from owencat.files.responses import (
     without_gaps,
 )
 from owencat.files.tables import is_path
+from owencat.questions.reading import rating_sizes
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -42,6 +46,12 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 ANCHOR_OPTIONS = ("metric", "columns", "where")
+_BASE_FIELDS: dict[str, Any] = {
+    f"base_{name}": (field.annotation, field)
+    for name, field in BankOptions.model_fields.items()
+    if name in (*ANCHOR_OPTIONS, "model", "sheet", "encoding")
+}
+BaseOptions = create_model("BaseOptions", __base__=Options, **_BASE_FIELDS)
 
 
 def calibrate(
@@ -78,6 +88,8 @@ def calibrate(
     if sheet is not None:
         name = str(questions) if is_path(questions) else "questions"
         sheet = _questions(sheet, name, answers.item_ids, known)
+        categories = _rating_categories(sheet, name, answers) | settings.categories
+        settings = Calibrating.of(settings.model_dump() | {"categories": categories})
     found = fit(answers, settings, known)
     fixed = {name for name, a in zip(known.ids, known.a, strict=True) if a} if known else set()
     new = tuple(n for n in answers.item_ids if n not in fixed and n not in found.left_out)
@@ -107,11 +119,17 @@ def calibrate(
 def link(bank: Any, base: Any, **options: Any) -> Link:
     """Put `bank` on the scale of `base`, through the items that have the same id in both.
 
-    The options are the fields of `Linking`, and of `BankOptions` for reading `bank`.
+    The options are the fields of `Linking`, and of `BankOptions` for reading `bank`. For reading
+    `base` they are `base_metric`, `base_columns` and so on.
     """
-    reading = BankOptions.take(options)
+    reading, of_base = BankOptions.take(options), BaseOptions.take(options)
     settings = Linking.of(options)
-    bank, base = read_bank(bank, **reading), read_bank(base)
+    bank = read_bank(bank, **reading)
+    try:
+        base = read_bank(base, **{k.removeprefix("base_"): v for k, v in of_base.items()})
+    except InputError as error:
+        flags = "|".join(name.removeprefix("base_") for name in BaseOptions.model_fields)
+        raise InputError(re.sub(rf"(?<!\S)--({flags})\b", r"--base-\1", str(error))) from None
     return link_banks(rebuilt(bank, ids=_spelt_as(bank.ids, base)), base, settings)
 
 
@@ -224,6 +242,15 @@ def _questions(sheet: Bank, name: str, ids: tuple[str, ...], anchor: Bank | None
     if unasked := [own for own, place in zip(names, places, strict=True) if place < 0]:
         notice(f"{name}: left out, as they are not in the responses: {some(unasked)}")
     return sheet
+
+
+def _rating_categories(sheet: Bank, name: str, answers: Responses) -> dict[str, int]:
+    """The ratings whose top option nobody chose, and how many options they have."""
+    long, highest = answers.long(), np.zeros(len(answers.item_ids), dtype=np.int8)
+    np.maximum.at(highest, long.items, long.scores)
+    tops = dict(zip(answers.item_ids, highest.tolist(), strict=True))
+    sizes = rating_sizes(sheet, name, {item for item, top in tops.items() if top > 1})
+    return {item: size for item, size in sizes.items() if tops.get(item, size) < size - 1}
 
 
 def _estimated(bank: Bank, options: Calibrating, fixed: set[str]) -> Estimated:

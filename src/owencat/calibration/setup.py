@@ -31,6 +31,10 @@ class Calibrating(Options):
     """rasch, 1pl, 2pl, 3pl, graded or gpcm. By default 2pl, and graded for more categories."""
     item_models: Paired[dict[str, Model]] = Field(default_factory=dict)
     """ITEM=MODEL,…: items that follow another model."""
+    categories: Paired[dict[str, Annotated[int, Field(ge=2, le=MOST_CATEGORIES)]]] = Field(
+        default_factory=dict
+    )
+    """ITEM=COUNT,…: keep this many categories, even if nobody reached the top ones."""
     item_priors: Literal["weak", "none"] = "weak"
     """Weak priors keep 3pl items and small samples stable."""
     guessing_prior: Listed[tuple[Shape, Shape]] | None = None
@@ -71,10 +75,6 @@ def _why_left_out(counts: Floats) -> str:
 def _models(
     ids: tuple[str, ...], options: Calibrating, tops: Integers, fitted: Integers
 ) -> list[str]:
-    for name in options.item_models.keys() - set(ids):
-        raise InputError(
-            f"item_models: the responses have no item {name!r}{did_you_mean(name, ids)}"
-        )
     models = [options.item_models.get(name, options.model or "graded") for name in ids]
     if unfit := [ids[n] for n in fitted if models[n] in ("2pl", "3pl") and tops[n] > 1]:
         raise InputError(
@@ -108,9 +108,14 @@ def _anchored(ids: tuple[str, ...], anchor: Bank, tops: Integers) -> tuple[Integ
 def set_up(responses: Responses, options: Calibrating, anchor: Bank | None) -> Setup:
     """Lay the items out as rows of the curve tables, and their parameters as one vector."""
     ids, long = responses.item_ids, responses.long()
+    for option in ("item_models", "categories"):
+        for name in getattr(options, option).keys() - set(ids):
+            raise InputError(
+                f"{option}: the responses have no item {name!r}{did_you_mean(name, ids)}"
+            )
     assert long.starts is not None
     weights = np.ones(len(long)) if long.weights is None else np.array(long.weights)
-    width = max(int(long.scores.max(initial=1)) + 1, 2)
+    width = max(int(long.scores.max(initial=1)) + 1, 2, *options.categories.values())
     if width > MOST_CATEGORIES:
         raise InputError(f"an item has at most {MOST_CATEGORIES} categories, not {width}")
     cells = long.items * np.int32(width) + long.scores
@@ -122,6 +127,7 @@ def set_up(responses: Responses, options: Calibrating, anchor: Bank | None) -> S
         counts += np.bincount(cells[part], weighted, counts.size).reshape(counts.shape)
     tops = _tops(counts)
     anchored, anchors = _anchored(ids, anchor, tops) if anchor else (np.zeros(0, dtype=int), None)
+    tops = np.maximum(tops, [options.categories.get(name, 1) - 1 for name in ids])
     unknown = np.setdiff1d(np.arange(len(ids)), anchored)
     varied = (counts[unknown] > 0).sum(axis=1) > 1
     fitted = unknown[varied]
@@ -182,7 +188,7 @@ def set_up(responses: Responses, options: Calibrating, anchor: Bank | None) -> S
         guessing_prior=guessing_prior,
     )
     first_guess = np.concatenate(start)
-    gaps = {ids[n]: np.flatnonzero(counts[n, : tops[n]] == 0).tolist() for n in fitted}
+    gaps = {ids[n]: np.flatnonzero(counts[n, : tops[n] + 1] == 0).tolist() for n in fitted}
     return Setup(
         problem,
         np.pad(first_guess, (0, size - len(first_guess))),

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from owencat.calibrating import link
+from owencat.calibrating import BaseOptions, link
 from owencat.calibration.linking import Linking
 from owencat.calibration.tables import ROWS_SHOWN, frame_table, link_table
 from owencat.cli.options import add_json, add_options, given
@@ -25,6 +25,7 @@ def configure(parser: ArgumentParser) -> None:
     group.add_argument("--merge", action="store_true", help=text)
     add_json(group)
     add_options(parser, "reading BANK", BankOptions)
+    add_options(parser, "reading BASE", BaseOptions)
 
 
 def run(args: Namespace) -> None:
@@ -33,7 +34,8 @@ def run(args: Namespace) -> None:
         check_output(args.out)
     elif args.merge:
         raise InputError("--merge needs --out FILE")
-    result = link(args.bank, args.base, **given(args, Linking), **given(args, BankOptions))
+    reading = given(args, BankOptions) | given(args, BaseOptions)
+    result = link(args.bank, args.base, **given(args, Linking), **reading)
     if args.out:
         write_bank(result.merged if args.merge else result.bank, args.out)
     if args.json:

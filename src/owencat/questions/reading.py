@@ -1,7 +1,7 @@
 """Read questions from a bank's other columns, and check every one."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -50,6 +50,19 @@ class _Fault(Exception):  # noqa: N818
 def has_questions(bank: Bank) -> bool:
     """Whether a column holds stems."""
     return bool({*map(fold, bank.attributes)} & {*map(fold, STEMS)})
+
+
+def rating_sizes(bank: Bank, subject: str, stepped: Collection[str]) -> dict[str, int]:
+    """Each rating's number of options. `stepped` has the items with scores above 1."""
+    if not has_questions(bank):
+        return {}
+    sheet, sizes = _Sheet(bank, Path(), subject), {}
+    for item, name in enumerate(bank.ids):
+        written = fold(sheet.cell("type", item))
+        implied = not written and not sheet.cell("key", item) and name in stepped
+        if (implied or _KINDS.get(written) == "rating") and len(options := sheet.options(item)) > 1:
+            sizes[name] = len(options)
+    return sizes
 
 
 def read_questions(
@@ -152,7 +165,7 @@ class _Sheet:
                 "type",
                 f"this {kind} question has {question.categories} possible scores, but its "
                 f"parameters are for {categories}. If nobody in the pilot chose the top score, "
-                "pilot it further or remove that option",
+                "calibrate with --questions, which keeps it",
             )
         return question
 
