@@ -41,6 +41,20 @@ LOGIT = math.log(0.2 / 0.8)
         ("aPar,Difficulty (logits),Guessing probability\n2,.5,.2", {"metric": 1}, 1, [BINARY]),
         ("a,cb1,cb2,cb3,NCAT\n2,-1,.5,0,3", {}, 1, [GRADED]),
         ("a,c,b\n" + "2,.5,-.25\n" * 3, {"metric": 1}, 1, [("dichotomous", 2, [-0.25], 0, 1)] * 3),
+        (
+            "discriminability,difficulty,guessing,feasibility\n2,.5,.2,.9",
+            {"metric": 1},
+            1,
+            [("dichotomous", 2, [0.5], 0.2, 0.9)],
+        ),
+        (f",a1,d,logit(g),logit(u)\nq,2,-1,{LOGIT},999", {"columns": "c=logit(g)"}, 1, [BINARY]),
+        (
+            "alpha,beta,tau.Cat1,tau.Cat2\n2,.25,.75,-.75",
+            {"metric": 1, "model": "gpcm"},
+            1,
+            [CREDIT],
+        ),
+        ("a,b,c,b_upper,p_d\n2,.5,.2,.9,.1", {"metric": 1}, 1, [BINARY]),
         ("id,b\nq,.5", {"metric": 1}, 1, [("dichotomous", 1, [0.5], 0, 1)]),
         (",a1,d,g,u\nq,2,-1,.2,1", {}, 1, [BINARY]),
         (",items.a1,items.d,items.g,items.u\nq,2,-1,.2,1", {}, 1, [BINARY]),
@@ -113,6 +127,12 @@ def test_each_layout(saved, text, options, metric, items):
         ("a,slope,b\n1,2,0", {"metric": 1}, "a, slope could each be a"),
         ("a,b,b\n1,2,0", {"metric": 1}, "could each be b"),
         ("a,b,p_c\n1,2,.2", {"metric": 1}, "p_c may be the floor"),
+        ("a,b,c,upper\n1,2,.2,.9", {"metric": 1}, "upper may be the ceiling"),
+        ("disc,diff,lambdas\n1,2,.9", {"metric": 1}, "lambdas may be the ceiling"),
+        ("a,b,slip\n1,2,.05", {"metric": 1}, "slip may be the ceiling"),
+        ("a,b,slip\n1,2,.05", {"metric": 1, "columns": "d=slip"}, "give 1 minus it"),
+        ("a1,d,logit(g)\n1,2,-1.4", {}, r"logit\(g\) may be the floor"),
+        ("measure,discrim\n1,.9", {"metric": 1, "model": "rasch"}, "contradicts the slopes"),
         ("a,d\n1,0", {"metric": 1}, "an intercept or a difficulty"),
         ("a,b1,b2\n1,0,1", {"metric": 1}, "--model graded"),
         ("a,cb1,cb2\n1,0,1", {"model": "gpcm"}, "contradicts"),
@@ -291,3 +311,16 @@ def test_any_columns_give_a_bank_or_a_clear_error(data):
         return
     assert np.isfinite([bank.a, bank.b]).all()
     assert read_bank(bank_frame(bank)).fingerprint == bank.fingerprint
+
+
+@pytest.mark.parametrize("header", ['"","X"', ",Unnamed: 0"])
+def test_row_numbers_from_a_second_save_are_not_the_ids(saved, header):
+    assert read_bank(saved(f"{header},a1,d\n1,X5,1,0\n2,X9,1,0")).ids == ("X5", "X9")
+
+
+def test_a_sheet_of_questions_needs_no_ids(saved):
+    text = "stem,A,B,C,D,key\nRed?,Sky,Blood,Grass,Snow,B\nBarks?,Dog,Cow,Cat,Hen,A\n"
+    text += "Wet?,Sand,Ash,Rain,Dust,C\nFlies?,Ox,Eel,Pig,Owl,D\n"
+    bank = read_bank(saved(text), keep_uncalibrated=True)
+    assert bank.ids == ("1", "2", "3", "4")
+    assert bank.attribute("B").tolist() == ["Blood", "Cow", "Ash", "Eel"]

@@ -67,6 +67,8 @@ def matrix(*arguments, **options):
         ),
         ("0110 \n02011", {"layout": "(I2,3I1)"}),
         ("ab  10\ncd  011", {"layout": "(3A1,1X,3A1)"}),
+        ("ab 2 10\ncd 1 011", {"layout": "(2A1,1X,I1,1X,3A1)"}),
+        ("model,item_id,correct\nm,q1,1\nm,q2,0\nn,q1,0\nn,q2,1\nn,q3,1", {}),
         ("10\n011", {"layout": "(3I1)"}),
         ("p1 1\n0\n\np2 0\n1\n1", {"layout": "(A2,T4,I1/(I1))"}),
         ("p1 1 0\np2 0 1 1", {"layout": "(A2,80(1X,I1))"}),
@@ -127,6 +129,7 @@ def test_numbered_items_are_matched_by_number(saved, header):
         ("id,item,resp\n,q1,1", {}, "line 2: an answer needs an id"),
         ("id,item,response,score\np,q1,A,1", {}, "could each hold the responses"),
         ("id,item,resp\np,q1,1", {"response_columns": "id=item"}, "their own column"),
+        ("id,user_id,item,resp\n1,p,q1,1\n2,p,q2,0", {}, "--response-columns id=user_id"),
         ("who,item,resp\np,q1,1", {}, "no column names the people"),
         ("p1101", {"layout": "(A2,2I1)"}, "2 answers after the id"),
         ("p11011", {"layout": "(A2,9I1)"}, "line 1: more answers"),
@@ -291,3 +294,46 @@ def test_abilities(saved):
 def test_seen_items_line_up_with_the_people(saved, text):
     seen = read_seen(saved(text), BANK, pl.Series(["b", "new", "a"]), 3)
     assert (seen.starts.tolist(), seen.items.tolist()) == ([0, 2, 2, 3], [2, 1, 0])
+
+
+@pytest.mark.parametrize("names", ["0,1,2", "X0,X1,X2", "item_0,item_1,item_2"])
+def test_columns_counted_from_0_do_not_slip_by_one(saved, names):
+    assert matrix(saved(f"model,{names},mean\nm,1,0,,.5\nn,0,1,1,.7"), NUMBERED) == SCORES
+
+
+def test_rows_counted_from_0_do_not_slip_by_one(saved):
+    with pytest.raises(InputError, match="count from 0"):
+        read_responses(saved("id,item,resp\np,0,1\np,1,0\np,2,1"), NUMBERED, skip_unknown=True)
+
+
+@pytest.mark.parametrize("ids", [["0", "2", "3"], ["1", "2", "3"]])
+def test_a_bank_may_hold_some_of_the_columns_counted_from_0(saved, ids):
+    bank = Bank(1, [0, 0, 0], metric=1, ids=ids)
+    assert matrix(saved("id,0,1,2,3\np,1,1,0,\nq,0,0,1,1"), bank) == SCORES
+
+
+def test_py_irts_lines(saved):
+    text = '{"subject_id":"m","responses":{"q1":1,"q2":0}}\n'
+    text += '{"subject_id":"n","responses":{"q3":1,"q2":1,"q1":0}}\n'
+    assert matrix(saved(text, "data.jsonl"), BANK) == SCORES
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("item_id,model x,model y\nq1,1,0\nq2,0,1\nq3,,1", {}),
+        ("ab 2 10\ncd 1 011", {"layout": "(2A1,1X,I1,1X,3A1)"}),
+        ("ab1210\ncd 1011", {"layout": "(A2,I2,3I1)"}),
+        (
+            "id,item,resp,wave\np,q9,1,1\np,q1,1,2\np,q2,0,2\nr,q1,0,2\nr,q2,1,2\nr,q3,1,2",
+            {"response_where": "wave=2"},
+        ),
+    ],
+)
+def test_only_items_are_items_without_a_bank(saved, text, options):
+    assert matrix(saved(text), **options) == SCORES
+
+
+def test_row_numbers_are_no_weights(saved):
+    assert read_responses(saved("Obs,q1\n1,1\n2,0\n3,1"), BANK).weights is None
+    assert read_responses(saved("Obs,q1\n1,1\n2,0\n4,1"), BANK).weights.tolist() == [1, 2, 4]

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from owencat.core.arrays import Floats
 from owencat.core.errors import InputError, did_you_mean, refuse, some
 from owencat.files.headers import NO_VALUE, ROW_NAMES, fold
 from owencat.files.tables import Table, parse_numbers
@@ -16,11 +17,12 @@ NUMBERED_ROLES = ("b", "intercept", "offset", "tau", "par")
 ATTRIBUTE_MARK = "attribute:"
 
 _NAMES = {
-    "a": "a aj ai a1 slope slopes discrimination discriminations disc discrim dscrmn alpha alphaj",
+    "a": "a aj ai a1 slope slopes discrimination discriminations disc discrim dscrmn alpha alphaj"
+    " discriminability",
     "b": "b bj bi difficulty difficulties diff dffclt location threshold beta delta lambdaj measure"
     " xsi",
     "c": "c cj ci g guess guessing gussng pseudoguessing chance floor lowerasymptote asymptote",
-    "d": "d u inattention slipping ceiling upperasymptote",
+    "d": "d u inattention slipping ceiling upperasymptote feasibility",
     "intercept": "intercept",
     "model": "model itemtype",
     "metric": "metric scalingconstant",
@@ -42,9 +44,15 @@ _FILLER = {
     *("param", "params", "parameter", "parameters", "par", "irt", "item", "items", "nu", "zeta"),
     *("est", "estimate", "value", "logits", "probability", "prob", "pseudo"),
 }
-_LIKE_FLOOR = re.compile(r"(?i)guess|asympt|chance|(^|[\W_])(c|g|lower|lambdas?|gamma)($|[\W_])")
-_NOT_FLOOR = re.compile(
-    r"(?i)(^|[\W_])(s\.?e|sd|std|err\w*|var|ci|prior|old|option|choice)($|[\W_])|_lower"
+SLIPS = re.compile(r"(?i)slip|(?<![a-z])lapse|careless")
+# A bank loads without these two, so a column that only resembles one must not pass unasked.
+_ASYMPTOTES = {"c": "the floor (guessing)", "d": "the ceiling"}
+_LIKE_ASYMPTOTE = {
+    "c": re.compile(r"(?i)guess|asympt|chance|(^|[\W_])(c|g|lower|gamma)($|[\W_])"),
+    "d": re.compile(rf"{SLIPS.pattern}|ceil|feasib|inatt|(^|[\W_])(d|u|upper|lambdas?)($|[\W_])"),
+}
+_NOT_ASYMPTOTE = re.compile(
+    r"(?i)(^|[\W_])(s\.?e|sd|std|err\w*|var|ci|prior|old|option|choice)($|[\W_])|_lower|_upper"
 )
 _ITEM_IDS = (
     *("id", "item id", "item", "item name", "item code", "item label", "question id", "co item"),
@@ -64,7 +72,7 @@ MODEL_NAMES = {
 def role_of(name: str) -> str | None:
     """The role that a name suggests: `Slope (a)` is a, and `Step 1 (dj1)` is offset1."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name[:200]).casefold()
-    words = re.findall(r"[^\W_]+", re.sub(r"[\W_]+(?=\d+\b)", "", spaced))
+    words = re.findall(r"[^\W_]+", re.sub(r"[\W_]+(cat)?(?=\d+\b)", "", spaced))
     words = [word for word in words if word not in _FILLER]
     if role := _ROLE_OF.get("".join(words)):
         return role
@@ -106,13 +114,14 @@ def assign_roles(table: Table, stated: Mapping[str, str]) -> dict[str, str]:
         for role, columns in found.items()
         if len(columns) > 1
     ]
-    if "c" not in {*found, *settled}:
-        spoken_for = taken.union(*found.values())
-        asks += [
-            f"{column} may be the floor (guessing): say --columns c={column}, or c= if it is not"
-            for column in table.columns
-            if column not in spoken_for and _holds_floors(table, column)
-        ]
+    spoken_for = taken.union(*found.values())
+    asks += [
+        f"{column} may be {what}: say --columns {role}={column}, or {role}= if it is not"
+        for role, what in _ASYMPTOTES.items()
+        if not found.get(role) and role not in settled
+        for column in table.columns
+        if column not in spoken_for and _holds_asymptotes(table, column, role)
+    ]
     refuse(table.name, asks)
     roles |= {role: columns[0] for role, columns in found.items() if columns}
     if "id" not in settled and (ids := id_column(table, {*taken, *roles.values()})):
@@ -144,22 +153,29 @@ def _fits(table: Table, column: str, role: str) -> bool:
     return cells.is_empty() or bool(cells.str.contains(r"\d").any())
 
 
-def _like_floor(name: str) -> bool:
-    return bool(_LIKE_FLOOR.search(name) and not _NOT_FLOOR.search(name))
+def _like_asymptote(name: str, role: str) -> bool:
+    return bool(_LIKE_ASYMPTOTE[role].search(name) and not _NOT_ASYMPTOTE.search(name))
 
 
 def may_be_misread(name: str) -> bool:
     """Whether an attribute of this name needs ATTRIBUTE_MARK to be read back as one."""
-    return bool(
-        role_of(name) or _like_floor(name) or fold(name) == "id" or name.startswith(ATTRIBUTE_MARK)
-    )
+    like = any(_like_asymptote(name, role) for role in _ASYMPTOTES)
+    return bool(role_of(name) or like or fold(name) == "id" or name.startswith(ATTRIBUTE_MARK))
 
 
-def _holds_floors(table: Table, column: str) -> bool:
-    if column.startswith(ATTRIBUTE_MARK) or not _like_floor(column):
+def as_chances(values: Floats, column: str) -> Floats:
+    """A floor's or a ceiling's values. R mirt and flexMIRT may print them as `logit(g)`."""
+    return (1 + np.tanh(values / 2)) / 2 if fold(column).startswith("logit") else values
+
+
+def _holds_asymptotes(table: Table, column: str, role: str) -> bool:
+    if column.startswith(ATTRIBUTE_MARK) or not _like_asymptote(column, role):
         return False
-    values = np.nan_to_num(parse_numbers(table.text(column))[0])
-    return bool(values.any() and ((values >= 0) & (values < 1)).all())
+    values = as_chances(parse_numbers(table.text(column))[0], column)
+    values = values[~np.isnan(values)]
+    if not (values % 1).any() or not ((values >= 0) & (values <= 1)).all():
+        return False
+    return bool(role == "c" or SLIPS.search(column) or values.mean() > 0.5)
 
 
 def _is_scaling_constant(table: Table, column: str) -> bool:
@@ -205,13 +221,19 @@ def id_column(table: Table, taken: set[str]) -> str | None:
     free = [c for c in table.columns if c not in taken and table.text(c).count()]
     free = [column for column in free if fold(column) not in map(fold, _STEMS)]
     labels = [column for column in free if _LIKE_ID.search(column)]
-    if free and not any(
-        table.text(c).count() for c in table.columns[: table.columns.index(free[0])]
-    ):
-        first, written = free[0], (table.header or table.columns)[table.columns.index(free[0])]
-        cells = table.text(first).drop_nulls()
-        words = parse_numbers(cells)[1].any()
-        if first in labels or (words and (ROW_NAMES.fullmatch(written) or cells.is_unique().all())):
-            return first
-        labels += [first] if ROW_NAMES.fullmatch(written) else []
+    numbers: list[str] = []
+    # Each save by R or pandas can put one more column of row numbers before the names.
+    for written, column in zip(table.header or table.columns, table.columns, strict=True):
+        if (cells := table.text(column).drop_nulls()).is_empty():
+            continue
+        if column not in free:
+            break
+        words, row_names = parse_numbers(cells)[1].any(), ROW_NAMES.fullmatch(written)
+        named = column in labels or (words and cells.is_unique().all())
+        if (words and row_names) or (named and not numbers):
+            return column
+        if not row_names:
+            break
+        numbers.insert(0, column)
+    labels += numbers
     return next((c for c in labels if table.text(c).drop_nulls().is_unique().all()), None)

@@ -8,7 +8,7 @@ import polars as pl
 
 from owencat.core.arrays import Flags, Floats, Texts
 from owencat.core.errors import InputError, notice, some
-from owencat.files.bank_columns import MODEL_NAMES, numbered
+from owencat.files.bank_columns import MODEL_NAMES, SLIPS, as_chances, numbered
 from owencat.files.headers import NO_VALUE, fold
 from owencat.files.tables import Table, parse_numbers
 
@@ -52,7 +52,7 @@ class Cells:
         self.used.add(column)
         values, bad = parse_numbers(self.table.text(column))
         self.fault(bad, "is not a plain number", column)
-        return values
+        return as_chances(values, column) if role in ("c", "d") else values
 
     def steps(self, prefix: str) -> Floats:
         """Items × the roles prefix1, prefix2…"""
@@ -97,12 +97,17 @@ def read_parameters(cells: Cells, rasch: bool) -> Parameters | None:
                 f"{cells.table.name}: column {roles[f'a{number}']} holds slopes on another "
                 "dimension; owencat measures one ability"
             )
+    if rasch and (np.abs(cells.numbers("a") - 1) > 0).any():
+        raise InputError(
+            f"{cells.table.name}: --model rasch contradicts the slopes in column {roles['a']}; "
+            "leave it out, or say --columns a= if they are not slopes"
+        )
     if "par1" in roles and "model" in roles:
         return _by_position(cells)
     if roles.keys() & {"b", "b1"}:
         return _difficulties(cells, rasch)
     if roles.keys() & {"intercept", "intercept1"}:
-        return _intercepts(cells, "intercept", "intercept")
+        return _intercepts(cells, "intercept", "intercept", rasch)
     if "a" in roles and roles.keys() & {"bare d", "offset1"}:
         if cells.named("a") == "a1" or cells.named("c") == "g" or "offset0" in roles:
             return _intercepts(cells, "bare d", "offset")
@@ -137,6 +142,7 @@ def _difficulties(cells: Cells, rasch: bool) -> Parameters:
         found.layout, found.metric = "mirt (IRTpars)", 1.0
     if cells.named("d") == "slipping":
         found.layout = "jsCAT"
+    if SLIPS.search(roles.get("d", "")):
         cause = "is read as the ceiling, as in jsCAT; for a chance of slipping, give 1 minus it"
         cells.fault(found.d < 0.5, cause, roles["d"])
     if "b" in roles and "offset1" in roles:
@@ -204,9 +210,9 @@ def _like_slopes(text: pl.Series) -> bool:
     return bool((values % 1).any() and np.mean(values > 0) > 0.7 and values.max() > 0.7)
 
 
-def _intercepts(cells: Cells, single: str, steps: str) -> Parameters:
+def _intercepts(cells: Cells, single: str, steps: str, rasch: bool = False) -> Parameters:
     """R mirt: the logit is a·θ + d. Partial credit items start at d0, and their d add up."""
-    a = cells.numbers("a") if "a" in cells.roles else _unit_slopes(cells, False)
+    a = cells.numbers("a") if "a" in cells.roles else _unit_slopes(cells, rasch)
     intercepts = _either(cells.numbers(single), cells.steps(steps))
     start = cells.numbers(f"{steps}0")
     credit = ~np.isnan(start)

@@ -1,5 +1,6 @@
 """Read an item bank from any table, with every fault named by its line."""
 
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from owencat.files.bank_columns import ATTRIBUTE_MARK, MODEL_NAMES, assign_roles
 from owencat.files.bank_layouts import Cells, Parameters, parameter_column, read_parameters
 from owencat.files.bank_output import bank_frame
 from owencat.files.flexmirt import as_mirt, is_flexmirt
+from owencat.files.headers import is_number
 from owencat.files.tables import Table, TableOptions, is_path, read_table
 
 
@@ -70,14 +72,7 @@ def read_bank_file(source: Any, **options: Any) -> BankFile:
             _agreed("the bank", source.metric, settings.metric)
             return BankFile(source, "built in", "the bank", {})
         source = bank_frame(source)
-    table = read_table(
-        source,
-        sheet=settings.sheet,
-        encoding=settings.encoding,
-        header=None,
-        ragged=True,
-        subject="bank",
-    )
+    table = bank_table(source, settings.sheet, settings.encoding)
     stated, flexmirt = settings.columns, is_flexmirt(table) and not settings.columns
     if flexmirt:
         table = as_mirt(table)
@@ -100,6 +95,15 @@ def read_bank_file(source: Any, **options: Any) -> BankFile:
     if flexmirt:
         return found._replace(layout="flexMIRT", metric_from="the flexMIRT layout", columns={})
     return found
+
+
+def bank_table(source: Any, sheet: str | None, encoding: str | None) -> Table:
+    """A bank's cells. Every item has a number, so a first row without one is the header."""
+    read = partial(read_table, source, sheet=sheet, encoding=encoding, ragged=True, subject="bank")
+    table = read(header=None)
+    if table.header is not None or not len(table):
+        return table
+    return table if any(map(is_number, filter(None, table.frame.row(0)))) else read(header=True)
 
 
 def _ids(table: Table, roles: dict[str, str]) -> pl.Series:

@@ -63,6 +63,8 @@ class Text:
     @classmethod
     def of(cls, name: str, data: bytes, encoding: str | None) -> "Text":
         """Check the stated encoding, or find which of the usual three it is."""
+        if encoding is None and data.isascii() and b"\0" not in data:
+            return cls(name, data, "utf_8")  # without decoding a large file three times
         if encoding is None:
             # Tables are not prose: none is too odd to count, and valid UTF-8 is never chance.
             fitting = from_bytes(data, cp_isolation=_USUAL_ENCODINGS, threshold=1e9)

@@ -1,5 +1,6 @@
 """Answers that lie at fixed places: records under a Fortran layout, or one string a person."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
@@ -10,10 +11,12 @@ from owencat.core.errors import InputError
 from owencat.files.answers import wanted_batches
 from owencat.files.batches import Columns, Sheet
 from owencat.files.fortran import Field, Layout
+from owencat.files.item_names import UNCALIBRATED_ADVICE
 from owencat.files.tables import Table
 
 NumberedLines = Callable[[], Iterable[tuple[int, str]]]
 
+OWN_FIELD = "layout field "
 _BATCH_CELLS = 1 << 22
 _SHORTEST_STRING = 3
 
@@ -29,8 +32,14 @@ def person_fields(layout: Layout, items: int | None) -> tuple[dict[str, Field], 
     if named and len(first) < len(fields) and (len(fields) != items or len(first) == 1):
         own["id"] = first[0]._replace(size=sum(field.size for field in first))
         fields = fields[len(first) :]
-    while fields[0].size != fields[-1].size and len(fields) != items:
-        own[f"field {len(own) + 1}"] = fields.pop(0)
+    # BILOG's form, group and weight are single fields between the id and a run of answers.
+    runs, last, skipped = Counter(field.run for field in fields), fields[-1], 0
+    for field in fields:
+        single = runs[field.run] == 1 < runs[last.run] and len(fields) - skipped > (items or 0)
+        if len(fields) - skipped == items or not (field.size != last.size or (single and own)):
+            break
+        own[f"{OWN_FIELD}{len(own) + 1}"], skipped = field, skipped + 1
+    fields = fields[skipped:]
     if items is not None and len(fields) < items:
         before = len(list(layout.fields())) - len(fields)
         fields = list(islice(layout.fields(endless=True), before, before + items))
@@ -99,7 +108,8 @@ def spread_string(table: Table, column: str, ids: list[str], wanted: dict[str, s
             if len(wrong):
                 raise InputError(
                     f"{table.name}: {table.unit} {batch.lines[wrong[0]]}, column {column}: "
-                    f"{len(strings[wrong[0]]):,} characters for {len(ids):,} items"
+                    f"{len(strings[wrong[0]]):,} characters for {len(ids):,} items. "
+                    f"{UNCALIBRATED_ADVICE}"
                 )
             cells = [
                 *map(batch.column, others),

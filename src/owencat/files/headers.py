@@ -14,7 +14,9 @@ PERSON_IDS = (
     *("id", "person id", "examinee id", "student id", "candidate id", "subject id", "user id"),
     *("participant id", "respondent id", "case id", "pid", "uid", "eid", "idstud", "person"),
     *("examinee", "student", "candidate", "participant", "respondent", "subject", "user"),
+    *("model id", "model name", "model"),
 )
+ITEM_COLUMNS = ("item", "item id", "item name", "item code", "question", "question id")
 # What R and pandas call a column of row names.
 ROW_NAMES = re.compile(r"|Unnamed: 0|X|\.\.\.1|rownames")
 ROWS_SEARCHED = 40

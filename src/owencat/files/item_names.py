@@ -15,6 +15,7 @@ from owencat.core.errors import InputError
 from owencat.files.headers import fold
 from owencat.files.tables import parse_numbers
 
+UNCALIBRATED_ADVICE = "If the bank has rows without parameters, --keep-uncalibrated counts them too"
 _POSITIONS = ("position", "itemposition", "order", "itemorder", "sequence", "coposicao")
 
 
@@ -61,6 +62,11 @@ def counts_up(names: Sequence[str], prefix: str, first: int = 1) -> bool:
     parts = [re.fullmatch(rf"(?i)({prefix})0*([0-9]{{1,9}})", name) for name in names]
     found = [(part[1], int(part[2])) for part in parts if part]
     return bool(found) and found == [(found[0][0], n + first) for n in range(len(names))]
+
+
+def is_numbered(bank: Bank) -> bool:
+    """Whether the ids are 1 to n, as they are for a bank without an id column."""
+    return bank.ids[-1] == str(len(bank)) and counts_up(bank.ids, "")
 
 
 def answer_order(bank: Bank, order: str | None) -> list[int]:

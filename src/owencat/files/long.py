@@ -4,19 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from owencat.core.arrays import Flags, Integers
 from owencat.core.bank import Bank
 from owencat.core.errors import FAULTS_SHOWN, InputError, did_you_mean, notice, some
 from owencat.files.answers import BLANK, ZERO, Answers, Vocabulary, text_columns, wanted_batches
 from owencat.files.batches import as_text
-from owencat.files.headers import NO_VALUE
-from owencat.files.item_names import match_items
+from owencat.files.headers import ITEM_COLUMNS, NO_VALUE, PERSON_IDS, fold
+from owencat.files.item_names import is_numbered, match_items
 from owencat.files.response_options import ResponseOptions
 from owencat.files.tables import Table, parse_numbers
 from owencat.files.wide import person_id_column, with_id
 
-_ITEMS = ("item", "item id", "item name", "item code", "question", "question id")
 _RESPONSES = ("response", "resp", "score", "correct", "is correct", "item score", "answer", "value")
 _TRACE = ("step", "theta", "se")
 
@@ -28,12 +28,34 @@ class LongColumns(NamedTuple):
     response: str | None
 
 
+class _ItemNames:
+    """Numbers for the items' names, in order of first appearance."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, int] = {}
+
+    def numbers(self, cells: pl.Series) -> Integers:
+        """A number for each cell, and -1 for a blank."""
+        named, known = as_text(cells), self._numbers
+        distinct = named.drop_nulls().unique(maintain_order=True)
+        numbers = [known.setdefault(name, len(known)) for name in distinct.to_list()]
+        places = named.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
+        return np.array([*numbers, -1], dtype=np.int32).take(places.to_numpy())
+
+    def used(self, items: Integers) -> tuple[tuple[str, ...], NDArray[np.int32]]:
+        """Only the names that these rows have, and the rows numbered by them."""
+        order, names = pl.Series(items).unique(maintain_order=True).to_numpy(), list(self._numbers)
+        numbers = np.zeros(len(names), dtype=np.int32)
+        numbers[order] = np.arange(len(order))
+        return tuple(names[number] for number in order), numbers[items]
+
+
 def long_columns(
     table: Table, settings: ResponseOptions, scored: bool = True
 ) -> LongColumns | None:
     """The item and response columns, if the table has them."""
     stated = settings.response_columns
-    item = table.need(stated["item"]) if "item" in stated else table.find(*_ITEMS)
+    item = table.need(stated["item"]) if "item" in stated else table.find(*ITEM_COLUMNS)
     if item is None or not scored:
         return None if item is None else LongColumns(item, None)
     if "response" in stated:
@@ -63,33 +85,30 @@ def gather_long(
             f"{table.name}: no column names the people. Give --response-columns id=NAME, or id= "
             f"if the rows are one person's; the columns are {some(table.columns, 20)}"
         )
-    vocabulary, names = Vocabulary(table.name), dict[str, int]()
+    vocabulary, names = Vocabulary(table.name), _ItemNames()
     parts, runs, lengths, varying = [], [], [], set[str]()
     for batch, kept in wanted_batches(table, settings.response_where):
         steady = [column for column in extras if column not in varying]
         own = text_columns(table, batch, [ids, *steady] if ids else [])
-        named = as_text(batch.column(table.columns.index(columns.item)))
+        named = batch.coded([table.columns.index(columns.item)], names.numbers).ravel()
         own = with_id(own, ids) if ids else pl.select(id=pl.repeat("1", len(named)))
         tokens = np.full(len(kept), ZERO, dtype=np.int16)
         if columns.response:
             tokens[:] = batch.coded(
                 [table.columns.index(columns.response)], vocabulary.tokens
             ).ravel()
-        unnamed = (named.is_null() | own["id"].is_null()).to_numpy()
+        unnamed = (named < 0) | own["id"].is_null().to_numpy()
         if (lost := kept & unnamed & (tokens != BLANK) & bool(columns.response)).any():
             line = batch.lines[lost.argmax()]
             raise InputError(
                 f"{table.name}: {table.unit} {line}: an answer needs an id and an item"
             )
         kept &= ~unnamed
-        own, named = own.filter(kept), named.filter(kept)
-        distinct = named.unique(maintain_order=True)
-        places = np.array([names.setdefault(name, len(names)) for name in distinct], dtype=np.int32)
-        items = places[named.cast(pl.Enum(distinct)).to_physical().to_numpy()]
+        own, named = own.filter(kept), named[kept]
         order = batch.lines
         if step:
             order = parse_numbers(as_text(batch.column(table.columns.index(step))))[0]  # type: ignore[assignment]
-        parts.append((items, tokens[kept], batch.lines[kept], order[kept] if step else order[:0]))
+        parts.append((named, tokens[kept], batch.lines[kept], order[kept] if step else order[:0]))
         # One row for each run of a person's rows is all that is kept of the other columns.
         fresh = own["id"].ne_missing(own["id"].shift())
         varying |= {c.name for c in own if (c.ne_missing(c.shift()) & ~fresh).any()}
@@ -101,7 +120,14 @@ def gather_long(
         raise InputError(f"{table.name}: no row has answers")
     people, persons = _people(table, runs, varying)
     persons = np.repeat(persons, np.concatenate(lengths))
-    item_ids, faults = tuple(names), []
+    if people.height == len(items) > 1 and "id" not in settings.response_columns:
+        for other in (c for c in extras if fold(c) in map(fold, PERSON_IDS)):
+            raise InputError(
+                f"{table.name}: no two rows share a value of {ids}, so it may number the answers. "
+                f"Say who the people are: --response-columns id={other} or id={ids}"
+            )
+    item_ids, items = names.used(items)
+    faults = []
     if bank is not None:
         places = np.array(match_items(item_ids, bank.ids), dtype=np.int32)
         faults = _unknown_items(table, item_ids, places < 0, items, lines, bank, settings)
@@ -150,6 +176,8 @@ def _unknown_items(
     settings: ResponseOptions,
 ) -> list[str]:
     places = np.flatnonzero(unknown)
+    if "0" in names and is_numbered(bank) and str(len(bank)) not in names:
+        return ["the items count from 0, but the bank's from 1; give the bank an id column"]
     if len(places) and settings.skip_unknown and not unknown.all():
         notice(f"{table.name}: left out, as not in the bank: {some([names[p] for p in places])}")
         return []
@@ -179,7 +207,7 @@ def _drop_repeats(answers: Answers, persons: Integers, people: pl.DataFrame) -> 
             f"{answers.table.unit} {answers.lines[row]}: {people['id'][int(persons[row])]!r:.60} "
             f"answered {answers.item_ids[answers.items[row]]!r:.60} differently on "
             f"{answers.table.unit} {answers.lines[original]}; pick one sitting with "
-            "--response-where COLUMN=VALUE"
+            "--response-where COLUMN=VALUE, or name the people with --response-columns id=NAME"
             for row, original in zip(rows[differ], originals[differ], strict=True)
         ]
     if not kept.all():

@@ -12,7 +12,13 @@ from owencat.core.bank import Bank
 from owencat.core.errors import FAULTS_SHOWN, InputError, notice, refuse, some
 from owencat.core.responses import NOT_PRESENTED, Responses
 from owencat.files.answers import Answers, wanted_batches
-from owencat.files.fixed_width import person_fields, records_table, spread_string, string_column
+from owencat.files.fixed_width import (
+    OWN_FIELD,
+    person_fields,
+    records_table,
+    spread_string,
+    string_column,
+)
 from owencat.files.fortran import Layout
 from owencat.files.item_names import answer_order, match_items
 from owencat.files.long import gather_long, long_columns
@@ -46,9 +52,13 @@ def gather(
     source: Any, bank: Bank | None, settings: ResponseOptions, scored: bool = True
 ) -> Answers:
     """The answers of a table, matched to the items but not yet scored."""
-    table = (
-        _fixed_width(source, bank, settings) if settings.layout else _table(source, bank, settings)
-    )
+    if settings.layout:
+        table = _fixed_width(source, bank, settings)
+        if own := [column for column in table.columns if column.startswith(OWN_FIELD)]:
+            notice(f"{table.name}: not scored, and kept with the people: {some(own)}")
+            settings = settings.model_copy(update={"carry": (*settings.carry, *own)})
+    else:
+        table = _table(source, bank, settings)
     if columns := long_columns(table, settings, scored):
         return gather_long(table, columns, bank, settings)
     answers = gather_wide(table, bank, settings)
@@ -92,7 +102,7 @@ def _table(source: Any, bank: Bank | None, settings: ResponseOptions) -> Table:
         return table
     if long_columns(table, settings):
         return table
-    if bank is not None and has_item_rows(table, bank):
+    if has_item_rows(table, bank):
         return turned(table)
     found = string_column(table, len(bank) if bank else None)
     if found is None or long_columns(table, settings, scored=False):
@@ -144,6 +154,8 @@ def read_weights(answers: Answers, settings: ResponseOptions) -> Floats | None:
     if people is None or column not in carried:
         raise InputError(f"{table.name}: column {column} needs one weight for each person")
     weights = parse_numbers(people[column])[0]
+    if settings.weights is None and len(weights) > 2 and (np.diff(weights, prepend=0) == 1).all():
+        return None  # Row numbers, such as SAS's Obs.
     answers.faults += [
         f"{table.unit} {answers.person_lines[row]}, column {column}: {people[column][row]!r:.60} "
         f"is not a weight of 0 or more. If the column holds no weights, give --carry {column}"

@@ -222,7 +222,9 @@ def _mapping(name: str, source: Mapping[Any, Any]) -> Sheet:
 def _flat(record: Mapping[Any, Any]) -> Iterator[tuple[Any, Any]]:
     """Fields, with inner ones as `params.a`, and a list of thresholds as b1, b2…"""
     for name, value in record.items():
-        if isinstance(value, Mapping) and name != "options":
+        if isinstance(value, Mapping) and name == "responses":  # as py-irt keeps them
+            yield from value.items()
+        elif isinstance(value, Mapping) and name != "options":
             yield from ((f"{name}.{inner}", cell) for inner, cell in value.items())
         elif name in ("b", "thresholds") and _is_listed(value):
             yield from ((f"b{number}", cell) for number, cell in enumerate(value, 1))

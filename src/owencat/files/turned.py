@@ -7,19 +7,22 @@ import polars as pl
 
 from owencat.core.bank import Bank
 from owencat.files.batches import Rows, Sheet, as_text
-from owencat.files.headers import fold, is_number
+from owencat.files.headers import ITEM_COLUMNS, PERSON_IDS, fold, is_number
 from owencat.files.tables import Table
 
 
-def has_item_rows(table: Table, bank: Bank) -> bool:
-    """Whether the first column holds items of the bank, each once."""
+def has_item_rows(table: Table, bank: Bank | None) -> bool:
+    """Whether the first column holds items, each once. Without a bank, its name must say so."""
     first = next(table.batches(), None) if table.header and len(table.columns) > 1 else None
     if first is None:
         return False
     names = as_text(first.column(0).head(200)).drop_nulls().to_list()
+    headed = fold(table.columns[0]) in map(fold, ITEM_COLUMNS)
+    if bank is None:
+        return headed and len(set(names)) == len(names) > 2 and not table.find(*PERSON_IDS)
     known = [name for name in names if name in bank.positions]
     # People are numbered too, so numbers are items only under that heading.
-    marked = not all(map(is_number, known)) or fold(table.columns[0]) in ("item", "itemid")
+    marked = not all(map(is_number, known)) or headed
     return marked and 2 * len(set(known)) > len(names)
 
 

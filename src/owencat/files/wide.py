@@ -12,7 +12,14 @@ from owencat.core.errors import InputError, notice, some
 from owencat.files.answers import BLANK, Answers, Vocabulary, text_columns, wanted_batches
 from owencat.files.batches import Batch, as_text
 from owencat.files.headers import NO_VALUE, PERSON_IDS, ROW_NAMES, fold
-from owencat.files.item_names import answer_order, counts_up, match_items, misspelt
+from owencat.files.item_names import (
+    UNCALIBRATED_ADVICE,
+    answer_order,
+    counts_up,
+    is_numbered,
+    match_items,
+    misspelt,
+)
 from owencat.files.response_options import ResponseOptions
 from owencat.files.tables import Table, parse_numbers
 
@@ -151,29 +158,29 @@ def _own_items(table: Table, rest: list[str], survey: _Survey) -> dict[str, int]
 def _bank_items(
     table: Table, rest: list[str], written: dict[str, str], bank: Bank, order: str | None
 ) -> dict[str, int]:
-    names = [written[column] for column in rest]
-    # What R, pandas and polars call columns that have no names.
-    unnamed = table.header is None or (
-        counts_up(names, "|column_?", 0) and not bank.positions.keys() >= set(names)
-    )
-    places = [] if unnamed else match_items(names, bank.ids)
-    if max(places, default=-1) >= 0:
-        return {column: place for column, place in zip(rest, places, strict=True) if place >= 0}
-    if not unnamed:
-        rest = [column for column in rest if re.search(r"\d$", written[column])]
-        numbered = bank.ids[-1] == str(len(bank)) and counts_up(bank.ids, "")
-        unnamed = counts_up([written[c] for c in rest], ".*?" if numbered else r"|v|x|column_?")
-    if not unnamed:
-        raise InputError(
-            f"{table.name}: no column is named as an item of the bank. The columns are "
-            f"{some(table.columns)}; the items are {some(bank.ids)}. For a long file with unusual "
-            "names, give --response-columns id=NAME,item=NAME,response=NAME"
-        )
+    if table.header is not None:
+        places = match_items([written[column] for column in rest], bank.ids)
+        matched = {column: place for column, place in zip(rest, places, strict=True) if place >= 0}
+        rest, numbered = [c for c in rest if re.search(r"\d$", written[c])], is_numbered(bank)
+        # What R, pandas and polars call columns that have no names.
+        names, prefix = [written[c] for c in rest], ".*?" if numbered else "|v|x|column_?"
+        from_zero = counts_up(names, prefix, 0) and (numbered or len(rest) == len(bank))
+        # Counted from 0, all but one would match a bank counted from 1, and each the wrong item.
+        if matched and not (from_zero and len(matched) < min(len(rest), len(bank))):
+            return matched
+        if not (from_zero or counts_up(names, prefix)):
+            raise InputError(
+                f"{table.name}: no column is named as an item of the bank. The columns are "
+                f"{some(table.columns)}; the items are {some(bank.ids)}. For a long file with "
+                "unusual names, give --response-columns id=NAME,item=NAME,response=NAME; for one "
+                "string of answers a person, answers=NAME"
+            )
     if len(rest) != len(bank):
         raise InputError(
             f"{table.name}: {len(rest):,} columns without item names cannot be matched to the "
-            f"bank's {len(bank):,} items. Add a header; or, for a column of ids, give "
-            "--response-columns id=1"
+            f"bank's {len(bank):,} items. Add a header of the bank's ids; or give "
+            "--response-columns id=1 for a column of ids, or --layout for fixed-width records. "
+            f"{UNCALIBRATED_ADVICE}"
         )
     return dict(zip(rest, answer_order(bank, order), strict=True))
 

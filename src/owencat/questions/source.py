@@ -10,8 +10,8 @@ from owencat.core.bank import Bank
 from owencat.core.errors import InputError, notice, refuse
 from owencat.core.synthetic import BUILT_IN
 from owencat.files.bank_columns import assign_roles
-from owencat.files.banks import BankOptions
-from owencat.files.tables import WORKBOOKS, read_table
+from owencat.files.banks import BankOptions, bank_table
+from owencat.files.tables import WORKBOOKS
 from owencat.questions.question import Question, numbers_in
 from owencat.questions.reading import STEMS
 
@@ -28,9 +28,7 @@ class Source:
         self._rows: dict[str | None, int] = {}
         if isinstance(origin, Bank) or origin in BUILT_IN:
             return
-        table = read_table(
-            origin, sheet=reading.sheet, encoding=reading.encoding, header=None, ragged=True
-        )
+        table = bank_table(origin, reading.sheet, reading.encoding)
         if not (stem := table.find(*STEMS)):
             return
         table = table.where({key: v for key, v in reading.where.items() if table.find(key)})
