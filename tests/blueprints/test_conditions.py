@@ -148,3 +148,9 @@ def test_rubbish_rows_give_a_test_or_a_clear_error():
         assert test.start(seed=1).next_item() is not None
         built += 1
     assert built > 10
+
+
+def test_an_accent_stored_apart_is_the_same_value():
+    items = Attributes("item", 3, {"area": np.array(["géo", "ge\u0301o", "geo"], dtype=object)})
+    for value in ("géo", "ge\u0301o"):
+        assert matching(f'area == "{value}"', items).found.tolist() == [True, True, False]

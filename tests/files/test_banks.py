@@ -324,3 +324,15 @@ def test_a_sheet_of_questions_needs_no_ids(saved):
     bank = read_bank(saved(text), keep_uncalibrated=True)
     assert bank.ids == ("1", "2", "3", "4")
     assert bank.attribute("B").tolist() == ["Blood", "Cow", "Ash", "Eel"]
+
+
+def test_a_row_of_means_is_no_item(saved):
+    text = "id,a,b\nkind,1,0\nnice,2,1\ncruel,3,1\nMean,2,{}\nSD,1,.58"
+    with pytest.raises(InputError, match="line 5: 'Mean' is the mean"):
+        read_bank(saved(text.format(0.67)), metric=1)
+    assert len(read_bank(saved(text.format(0.2)), metric=1)) == 5
+
+
+def test_attributes_with_a_separator_at_the_end_of_each_line(saved):
+    bank = read_bank(Bank(1, [0, 1], metric=1), attributes=saved("id,area,\n2,y,\n1,x,"))
+    assert {name: list(values) for name, values in bank.attributes.items()} == {"area": ["x", "y"]}

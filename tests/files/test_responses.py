@@ -337,3 +337,19 @@ def test_only_items_are_items_without_a_bank(saved, text, options):
 def test_row_numbers_are_no_weights(saved):
     assert read_responses(saved("Obs,q1\n1,1\n2,0\n3,1"), BANK).weights is None
     assert read_responses(saved("Obs,q1\n1,1\n2,0\n4,1"), BANK).weights.tolist() == [1, 2, 4]
+
+
+def test_priors_follow_ids_under_any_name_and_either_form_of_an_accent(saved):
+    path = saved("code,mean,sd\nb,,.1\nZoe\u0308,2,.5\na,1,.7")
+    means, sds = read_priors(path, pl.Series(["a", "b", "Zoë"]), 3, (0, 1))
+    assert (means.tolist(), sds.tolist()) == ([1, 0, 2], [0.7, 1, 0.5])
+
+
+def test_items_seen_may_come_before_the_ids(saved):
+    seen = read_seen(saved("item,id\nq1,r\nq3,p"), BANK, pl.Series(["p", "r"]), 2)
+    assert (seen.items.tolist(), seen.starts.tolist()) == ([2, 0], [0, 1, 2])
+
+
+@pytest.mark.parametrize("top", ["true theta", "Spring sample\n\ntheta"])
+def test_words_above_a_lone_column(saved, top):
+    assert read_abilities(saved(f"{top}\n.5\n-1\n2\n0")).tolist() == [0.5, -1, 2, 0]

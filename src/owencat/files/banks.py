@@ -25,7 +25,7 @@ from owencat.files.bank_layouts import Cells, Parameters, parameter_column, read
 from owencat.files.bank_output import bank_frame
 from owencat.files.flexmirt import as_mirt, is_flexmirt
 from owencat.files.headers import is_number
-from owencat.files.tables import Table, TableOptions, is_path, read_table
+from owencat.files.tables import Table, TableOptions, has_value, is_path, read_table
 
 
 class BankOptions(TableOptions):
@@ -130,8 +130,12 @@ def _joined(table: Table, roles: dict[str, str], more: Table) -> Table:
         if absent:
             notice(f"{more.name}: no attributes for {some(absent)}")
         extra = ids.to_frame(key).join(rows, on=key, how="left", maintain_order="left").drop(key)
-    for column in extra.columns:
-        if mine := table.find(column):
+    for column, written in zip(more.columns, more.header or more.columns, strict=True):
+        if column == key:
+            continue
+        if not (written or more.text(column).count()):
+            extra = extra.drop(column)
+        elif mine := table.find(column):
             if not table.text(mine).equals(extra.get_column(column)):
                 raise InputError(f"{more.name}: the bank has a different column {mine}; rename one")
             extra = extra.drop(column)
@@ -161,6 +165,7 @@ def _read_items(cells: Cells, settings: BankOptions) -> BankFile:
     blank[list(cells.faulty)] = False
     unnamed = ids.is_null().to_numpy()
     cells.fault(unnamed & ~blank, "is no id: every item needs one", roles.get("id"))
+    _check_for_means(cells, ids, found.thresholds[:, 0])
     a, thresholds = np.where(blank, 0.0, found.a), _trimmed(found.thresholds, blank)
     c, d = (np.where(blank | np.isnan(v), usual, v) for v, usual in ((found.c, 0), (found.d, 1)))
     model = _models(cells, found, (~np.isnan(thresholds)).sum(axis=1) > 1, settings)
@@ -197,6 +202,17 @@ def _read_items(cells: Cells, settings: BankOptions) -> BankFile:
         if column in cells.used
     }
     return BankFile(bank, found.layout, metric_from, columns, uncalibrated)
+
+
+def _check_for_means(cells: Cells, ids: pl.Series, b: Floats) -> None:
+    """Printed tables end in rows such as Mean and SD. In a bank of words, `mean` is an item."""
+    for row in np.flatnonzero(has_value(ids, "mean|average|avg")).tolist():
+        above = b[:row][np.isfinite(b[:row])]
+        if len(above) > 2 and row > len(b) - 7 and abs((above / len(above)).sum() - b[row]) < 0.01:
+            cells.faults.append(
+                f"{cells.table.place(row)}: {ids[row]!r} is the mean of the items above it; "
+                "delete it, and any other rows that are not items"
+            )
 
 
 def _trimmed(thresholds: Floats, blank: Flags) -> Floats:

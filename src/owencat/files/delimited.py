@@ -143,7 +143,8 @@ def _separator(sample: list[str]) -> str:
         if len(words) > len(lower) or (lone and all(map(is_number, sample[1].split()))):
             best = None
     # Spaces part cells only among numbers: a list of people's names is one column.
-    return best or (" " if 3 * sum(map(is_number, words)) >= len(words) else "\t")
+    spaced = 3 * sum(map(is_number, words)) >= len(words) > len(lower)
+    return best or (" " if spaced else "\t")
 
 
 def _reader(lines: Iterable[str], separator: str) -> Any:

@@ -46,6 +46,8 @@ def guarding(outputs: Iterable[str]) -> Iterator[None]:
 
 def check_input(path: str | os.PathLike[str]) -> None:
     """Refuse to go on if this file is also to be written."""
+    if "\0" in os.fspath(path):
+        raise InputError(f"{os.fspath(path)!r:.80} is no file's name")
     for output in _OUTPUTS.get():
         if _same_file(path, output):
             raise InputError(f"{output}: this would overwrite an input; write to another name")

@@ -84,7 +84,8 @@ def _is_prose(row: Row) -> bool:
 def _is_title(row: Row, below: Sequence[Row]) -> bool:
     filled = sum(map(bool, row))
     if filled == 1 and row[0]:
-        return max(map(extent, below)) > 1
+        name = re.fullmatch(r"[^\W\d]{3,}", below[0][0]) and is_word(below[0][0])
+        return max(map(extent, below)) > 1 or bool(name and _is_prose(row) and len(below) > 1)
     # A fuller row of names further down shows that this one only stands above the table.
     for later in below:
         cells = [cell for cell in later if cell]

@@ -108,7 +108,8 @@ def gather_long(
         order = batch.lines
         if step:
             order = parse_numbers(as_text(batch.column(table.columns.index(step))))[0]  # type: ignore[assignment]
-        parts.append((named, tokens[kept], batch.lines[kept], order[kept] if step else order[:0]))
+        lines = batch.lines[kept].astype(np.int32 if batch.lines[-1] < 2**31 else np.int64)
+        parts.append((named, tokens[kept], lines, order[kept] if step else order[:0]))
         # One row for each run of a person's rows is all that is kept of the other columns.
         fresh = own["id"].ne_missing(own["id"].shift())
         varying |= {c.name for c in own if (c.ne_missing(c.shift()) & ~fresh).any()}
@@ -119,6 +120,7 @@ def gather_long(
     if not len(items):
         raise InputError(f"{table.name}: no row has answers")
     people, persons = _people(table, runs, varying)
+    del runs
     persons = np.repeat(persons, np.concatenate(lengths))
     if people.height == len(items) > 1 and "id" not in settings.response_columns:
         for other in (c for c in extras if fold(c) in map(fold, PERSON_IDS)):
@@ -154,8 +156,9 @@ def _people(
     frame = frame.drop(c.name for c in frame if not c.count())
     if varying:
         notice(f"{table.name}: left out, as they vary within a person: {some(sorted(varying))}")
-    starts, persons = np.unique(first_runs.to_numpy(), return_inverse=True)
-    return frame.drop(varying, strict=False)[starts], persons.astype(np.int32)
+    firsts = first_runs == numbered["run"]
+    persons = (firsts.to_numpy().cumsum(dtype=np.int32) - 1)[first_runs.to_numpy()]
+    return frame.drop(varying, strict=False).filter(firsts), persons
 
 
 def _ordered(persons: Integers, steps: Integers) -> Integers | slice:

@@ -12,7 +12,7 @@ from owencat.core.responses import Responses
 from owencat.files.headers import NO_VALUE
 from owencat.files.response_options import ResponseOptions
 from owencat.files.responses import gather, read_responses
-from owencat.files.tables import Table, is_path, read_table
+from owencat.files.tables import Table, is_path, parse_numbers, read_table
 from owencat.files.wide import person_id_column
 
 _MEANS = ("mean", "prior mean", "mu", "theta", "ability", "eap", "f1")
@@ -29,12 +29,13 @@ def _rows_of(
         if people not in (None, rows):
             raise InputError(f"{name}: {rows:,} rows for {people:,} people; add an id column")
         return np.arange(rows)
+    own = own.str.normalize()  # macOS may store an accent apart from its letter.
     if own.has_nulls() or own.is_duplicated().any():
         repeated = own.filter(own.is_duplicated() | own.is_null()).fill_null("a blank").unique()
         raise InputError(f"{name}: each person needs one row and one id: {some(sorted(repeated))}")
     if ids is None:
         ids = pl.int_range(1, (count or 0) + 1, eager=True).cast(pl.String)
-    found = ids.replace_strict(
+    found = ids.str.normalize().replace_strict(
         own, pl.int_range(rows, eager=True), default=-1, return_dtype=pl.Int64
     )
     if rows and len(ids) and (found < 0).all():
@@ -45,12 +46,13 @@ def _rows_of(
     return found.to_numpy()
 
 
-def _ids(table: Table, numbers: int) -> pl.Series | None:
-    """The id column, of a table that needs so many columns of numbers beside it."""
-    if table.header is None:
-        return table.text("1") if len(table.columns) == numbers + 1 else None
-    column = person_id_column(table, ResponseOptions(), ())
-    return table.text(column) if column else None
+def _ids(table: Table, numbers: tuple[str | None, ...]) -> pl.Series | None:
+    """The id column: by its name, or as a first column of distinct labels."""
+    if column := person_id_column(table, ResponseOptions(), ()):
+        return table.text(column)
+    first = table.text(table.columns[0])
+    labels = first.is_unique().all() and not (parse_numbers(first)[0] % 1 > 0).any()
+    return first if first.name not in numbers and (labels or table.header is None) else None
 
 
 def read_priors(
@@ -75,12 +77,13 @@ def read_priors(
     sds = table.numbers(sd, faults) if sd else np.full(len(table), np.nan)
     faults += [f"{table.place(row, sd)}: an sd is above 0" for row in np.flatnonzero(sds <= 0)]
     refuse(table.name, faults if len(table) else ["it has no rows"])
-    rows = _rows_of(table.name, _ids(table, 2), len(table), ids, count)
+    rows = _rows_of(table.name, _ids(table, (mean, sd)), len(table), ids, count)
     means, sds = (np.append(values, np.nan)[rows] for values in (means, sds))
     if sd is None:
         notice(f"{table.name}: there is no sd column, so every prior has sd {default[1]:g}")
     if unknown := int(np.isnan(means).sum()):
         notice(f"{table.name}: {unknown:,} of the people have no prior here, and get the usual one")
+    sds[np.isnan(means)] = np.nan
     return np.where(np.isnan(means), default[0], means), np.where(np.isnan(sds), default[1], sds)
 
 

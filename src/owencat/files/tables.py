@@ -1,6 +1,7 @@
 """The one way in for every table. Cells stay text until a reader asks for numbers."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
@@ -52,6 +53,8 @@ class Table:
         self.columns: list[str] = []
         for number, written in enumerate(self.header or [""] * sheet.width, 1):
             label = written or (f"column {number}" if self.header else str(number))
+            if re.fullmatch(r"(?s)\*|\^.*\$", label):  # polars would take these for patterns
+                label = f"{label} ({number})"
             while seen[label]:
                 seen[label] += 1
                 label = f"{label} ({seen[label]})"

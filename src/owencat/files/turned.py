@@ -10,16 +10,18 @@ from owencat.files.batches import Rows, Sheet, as_text
 from owencat.files.headers import ITEM_COLUMNS, PERSON_IDS, fold, is_number
 from owencat.files.tables import Table
 
+_PEOPLE = set(map(fold, PERSON_IDS))
+
 
 def has_item_rows(table: Table, bank: Bank | None) -> bool:
     """Whether the first column holds items, each once. Without a bank, its name must say so."""
     first = next(table.batches(), None) if table.header and len(table.columns) > 1 else None
-    if first is None:
+    if first is None or any(fold(name) in _PEOPLE for name in table.columns[1:]):
         return False
     names = as_text(first.column(0).head(200)).drop_nulls().to_list()
     headed = fold(table.columns[0]) in map(fold, ITEM_COLUMNS)
     if bank is None:
-        return headed and len(set(names)) == len(names) > 2 and not table.find(*PERSON_IDS)
+        return headed and len(set(names)) == len(names) > 2
     known = [name for name in names if name in bank.positions]
     # People are numbered too, so numbers are items only under that heading.
     marked = not all(map(is_number, known)) or headed

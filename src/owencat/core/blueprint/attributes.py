@@ -1,6 +1,7 @@
 """The attributes of items or of passages, typed as R types the columns of a CSV file."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +24,11 @@ def as_number(text: str) -> float:
     except ValueError:
         return np.nan
     return number if np.isfinite(number) and "_" not in text else np.nan
+
+
+def _composed(text: str) -> str:
+    """macOS may store an accent apart from its letter."""
+    return unicodedata.normalize("NFC", text)
 
 
 @dataclass(frozen=True)
@@ -66,8 +72,9 @@ class Column:
     @cached_property
     def _by_text(self) -> dict[str, Integers]:
         places = np.flatnonzero(~self.missing)
-        places = places[np.argsort(self.texts[places], kind="stable")]
-        distinct, starts = np.unique(self.texts[places], return_index=True)
+        texts = np.array([_composed(text) for text in self.texts], dtype=object)
+        places = places[np.argsort(texts[places], kind="stable")]
+        distinct, starts = np.unique(texts[places], return_index=True)
         return dict(zip(distinct.tolist(), np.split(places, starts)[1:], strict=True))
 
     @cached_property
@@ -93,6 +100,7 @@ class Column:
 
     def level_of(self, value: str | float) -> Integers | None:
         """Where this value is found, whether it is written as a number or as text."""
+        value = _composed(value) if isinstance(value, str) else value
         if value == "":
             return np.flatnonzero(self.missing)
         if isinstance(value, str) and (value in self._by_text or not self.numeric):
