@@ -119,6 +119,7 @@ PARSERS = {
     "wide without a bank": (WIDE, responses(known=None, carry="g")),
     "long": ("id,item,resp,step,g\np,q1,1,2,x\np,q2,0,1,x\nr,q1,0,1,y\n", responses()),
     "turned": ("item,m,n\nq1,1,0\nq2,0,1\nq3,,1\n", responses(known=None)),
+    "--item-rows": ("m,n\n1,0\n0,1\n,1\n1,1\n", responses(item_rows=True)),
     "strings": ("p1 10.1\np2 0110\n", responses()),
     "JSON lines": ('{"id":"p","responses":{"q1":1}}\n{"id":"r","q2":0}', responses("r.jsonl")),
     "records": ("p1 10\n11\np2 01\n00\n", responses(layout="(A2,1X,2I1/2I1)")),

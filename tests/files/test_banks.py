@@ -60,6 +60,7 @@ LOGIT = math.log(0.2 / 0.8)
         (",items.a1,items.d,items.g,items.u\nq,2,-1,.2,1", {}, 1, [BINARY]),
         (",a,b,g,u\nq,2,.5,.2,1", {}, 1, [BINARY]),
         ("slope,intercept,guess\n2,-1,.2", {"metric": 1.7}, 1.7, [BINARY]),
+        (",a1,d\nq,1e-12,3", {}, 1, [("dichotomous", 0, [0], 0, 1)]),
         (",a1,d\nq,0,3", {}, 1, [("dichotomous", 0, [0], 0, 1)]),
         (
             ",a1,d,g,u,d1,d2,ak0,ak1,ak2,d0\np,2,-1,.2,1,NA,NA,NA,NA,NA,NA\n"

@@ -69,6 +69,9 @@ def matrix(*arguments, **options):
         ("ab  10\ncd  011", {"layout": "(3A1,1X,3A1)"}),
         ("ab 2 10\ncd 1 011", {"layout": "(2A1,1X,I1,1X,3A1)"}),
         ("model,item_id,correct\nm,q1,1\nm,q2,0\nn,q1,0\nn,q2,1\nn,q3,1", {}),
+        ("1,0\n0,1\n,1", {"item_rows": True}),
+        ("m0,m1\n1,0\n0,1\n,1", {"item_rows": True}),
+        ("q2,0,1\nq1,1,0\nq3,,1", {"item_rows": True}),
         ("10\n011", {"layout": "(3I1)"}),
         ("p1 1\n0\n\np2 0\n1\n1", {"layout": "(A2,T4,I1/(I1))"}),
         ("p1 1 0\np2 0 1 1", {"layout": "(A2,80(1X,I1))"}),
@@ -130,6 +133,7 @@ def test_numbered_items_are_matched_by_number(saved, header):
         ("id,item,response,score\np,q1,A,1", {}, "could each hold the responses"),
         ("id,item,resp\np,q1,1", {"response_columns": "id=item"}, "their own column"),
         ("id,user_id,item,resp\n1,p,q1,1\n2,p,q2,0", {}, "--response-columns id=user_id"),
+        ("1,0\n0,1", {"item_rows": True}, "2 rows without item names"),
         ("who,item,resp\np,q1,1", {}, "no column names the people"),
         ("p1101", {"layout": "(A2,2I1)"}, "2 answers after the id"),
         ("p11011", {"layout": "(A2,9I1)"}, "line 1: more answers"),
@@ -323,6 +327,7 @@ def test_py_irts_lines(saved):
     [
         ("item_id,model x,model y\nq1,1,0\nq2,0,1\nq3,,1", {}),
         ("ab 2 10\ncd 1 011", {"layout": "(2A1,1X,I1,1X,3A1)"}),
+        (",m,n\n0,1,0\n1,0,1\n2,,1", {"item_rows": True}),
         ("ab1210\ncd 1011", {"layout": "(A2,I2,3I1)"}),
         (
             "id,item,resp,wave\np,q9,1,1\np,q1,1,2\np,q2,0,2\nr,q1,0,2\nr,q2,1,2\nr,q3,1,2",

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from owencat.core.arrays import Flags, Floats, Texts
+from owencat.core.bank import FARTHEST
 from owencat.core.errors import InputError, notice, some
 from owencat.files.bank_columns import MODEL_NAMES, SLIPS, as_chances, numbered
 from owencat.files.headers import NO_VALUE, fold
@@ -220,6 +221,10 @@ def _intercepts(cells: Cells, single: str, steps: str, rasch: bool = False) -> P
     for number, column in numbered(cells.roles, "ak").items():
         nominal = np.abs(cells.numbers(f"ak{number}") - number) > 1e-6
         cells.fault(nominal, "makes this a nominal item, which owencat cannot score", column)
+    # Fits to few people leave slopes such as 1e-12, whose difficulty is past any limit.
+    a = np.where(
+        (np.abs(a) < 1e-6) & (np.abs(intercepts / a[:, None]) > FARTHEST).any(axis=1), 0, a
+    )
     thresholds = -intercepts / a[:, None] + 0.0
     # A flat curve has no difficulty. Its thresholds only count its categories.
     places = np.where(np.isnan(intercepts), np.nan, np.arange(intercepts.shape[1]))

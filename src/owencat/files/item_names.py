@@ -87,3 +87,10 @@ def answer_order(bank: Bank, order: str | None) -> list[int]:
                 f"column {name}. Say which the answers follow: --order {name} or --order bank"
             )
     return list(range(len(bank)))
+
+
+def answer_names(bank: Bank | None, count: int, order: str | None) -> list[str]:
+    """Names for so many answers that have none."""
+    if bank is None:
+        return [str(number) for number in range(1, count + 1)]
+    return [bank.ids[item] for item in answer_order(bank, order)]

@@ -108,8 +108,7 @@ def gather_long(
         order = batch.lines
         if step:
             order = parse_numbers(as_text(batch.column(table.columns.index(step))))[0]  # type: ignore[assignment]
-        lines = batch.lines[kept].astype(np.int32 if batch.lines[-1] < 2**31 else np.int64)
-        parts.append((named, tokens[kept], lines, order[kept] if step else order[:0]))
+        parts.append((named, tokens[kept], batch.lines[kept], order[kept] if step else order[:0]))
         # One row for each run of a person's rows is all that is kept of the other columns.
         fresh = own["id"].ne_missing(own["id"].shift())
         varying |= {c.name for c in own if (c.ne_missing(c.shift()) & ~fresh).any()}

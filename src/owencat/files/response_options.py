@@ -30,6 +30,8 @@ class ResponseOptions(TableOptions):
     """A Fortran format for fixed-width records, such as (I4,100I1)."""
     header: bool | None = None
     """Whether the first row of the responses names the columns, where the cells do not show it."""
+    item_rows: bool = False
+    """A row is an item and a column a person, where the first column does not show it."""
     response_columns: Paired[dict[Literal["id", "item", "response", "answers"], str]] = Field(
         default_factory=dict
     )

@@ -20,7 +20,7 @@ from owencat.files.fixed_width import (
     string_column,
 )
 from owencat.files.fortran import Layout
-from owencat.files.item_names import answer_order, match_items
+from owencat.files.item_names import answer_names, match_items
 from owencat.files.long import gather_long, long_columns
 from owencat.files.marking import mark
 from owencat.files.response_options import ResponseOptions
@@ -74,13 +74,6 @@ def gather(
     return answers
 
 
-def _column_names(bank: Bank | None, count: int, settings: ResponseOptions) -> list[str]:
-    """Names for so many answers that have none."""
-    if bank is None:
-        return [str(number) for number in range(1, count + 1)]
-    return [bank.ids[item] for item in answer_order(bank, settings.order)]
-
-
 def _table(source: Any, bank: Bank | None, settings: ResponseOptions) -> Table:
     """The table, with a column an item if it is not long."""
     table = read_table(
@@ -91,24 +84,26 @@ def _table(source: Any, bank: Bank | None, settings: ResponseOptions) -> Table:
         names=bank.positions if bank else (),
         subject="responses",
     )
+    if settings.item_rows:
+        return turned(table, bank, settings.order)
     if column := settings.response_columns.get("answers"):
         place = table.columns.index(column := table.need(column))
         strings = next(wanted_batches(table, {}))[0].column(place).cast(pl.String)
         length = strings.str.len_chars().drop_nulls().to_numpy().max(initial=1)
         return spread_string(
-            table, column, _column_names(bank, length, settings), settings.response_where
+            table, column, answer_names(bank, length, settings.order), settings.response_where
         )
     if bank is not None and any(name in bank.positions for name in table.header or ()):
         return table
     if long_columns(table, settings):
         return table
     if has_item_rows(table, bank):
-        return turned(table)
+        return turned(table, bank, settings.order)
     found = string_column(table, len(bank) if bank else None)
     if found is None or long_columns(table, settings, scored=False):
         return table
     return spread_string(
-        table, found[0], _column_names(bank, found[1], settings), settings.response_where
+        table, found[0], answer_names(bank, found[1], settings.order), settings.response_where
     )
 
 
@@ -141,7 +136,7 @@ def _fixed_width(source: Any, bank: Bank | None, settings: ResponseOptions) -> T
     number, line = next(lines(), (0, ""))
     if len(line) > ends.get(0, len(line)):
         notice(f"{text.name}: line {number} goes on past column {ends[0]}, where the layout ends")
-    return records_table(text.name, lines, own, used, _column_names(bank, len(used), settings))
+    return records_table(text.name, lines, own, used, answer_names(bank, len(used), settings.order))
 
 
 def read_weights(answers: Answers, settings: ResponseOptions) -> Floats | None:

@@ -6,8 +6,10 @@ import numpy as np
 import polars as pl
 
 from owencat.core.bank import Bank
+from owencat.core.errors import InputError
 from owencat.files.batches import Rows, Sheet, as_text
-from owencat.files.headers import ITEM_COLUMNS, PERSON_IDS, fold, is_number
+from owencat.files.headers import ITEM_COLUMNS, PERSON_IDS, ROW_NAMES, fold, is_number, is_word
+from owencat.files.item_names import UNCALIBRATED_ADVICE, answer_names
 from owencat.files.tables import Table
 
 _PEOPLE = set(map(fold, PERSON_IDS))
@@ -28,13 +30,23 @@ def has_item_rows(table: Table, bank: Bank | None) -> bool:
     return marked and 2 * len(set(known)) > len(names)
 
 
-def turned(table: Table) -> Table:
-    """The table with its columns as rows."""
-    frame = table.frame
-    names = frame.to_series().fill_null("").to_list()
+def turned(table: Table, bank: Bank | None, order: str | None) -> Table:
+    """The table with its columns as rows. Rows without names are matched by position."""
+    columns = table.frame.get_columns()
+    labels = columns[0].fill_null("").to_list()
+    headed = table.header and ROW_NAMES.fullmatch(table.header[0])
+    if headed or has_item_rows(table, bank) or all(map(is_word, labels)):
+        names, first = labels, 1
+    else:
+        names, first = answer_names(bank, len(table), order), 0
+    if len(names) != len(table):
+        raise InputError(
+            f"{table.name}: {len(table):,} rows without item names cannot be matched to the "
+            f"bank's {len(names):,} items. {UNCALIBRATED_ADVICE}"
+        )
 
     def batches() -> Iterator[Rows]:
-        for number, column in enumerate(frame.get_columns()[1:], 2):
+        for number, column in enumerate(columns[first:], first + 1):
             yield Rows(pl.concat([pl.Series([column.name]), column]), np.array([number]))
 
     return Table(table.name, Sheet(["id", *names], len(names) + 1, batches, "column"))

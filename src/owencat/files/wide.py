@@ -179,8 +179,8 @@ def _bank_items(
         raise InputError(
             f"{table.name}: {len(rest):,} columns without item names cannot be matched to the "
             f"bank's {len(bank):,} items. Add a header of the bank's ids; or give "
-            "--response-columns id=1 for a column of ids, or --layout for fixed-width records. "
-            f"{UNCALIBRATED_ADVICE}"
+            "--response-columns id=1 for a column of ids, --layout for fixed-width records, or "
+            f"--item-rows if a row is an item. {UNCALIBRATED_ADVICE}"
         )
     return dict(zip(rest, answer_order(bank, order), strict=True))
 
