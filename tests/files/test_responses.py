@@ -358,3 +358,10 @@ def test_items_seen_may_come_before_the_ids(saved):
 @pytest.mark.parametrize("top", ["true theta", "Spring sample\n\ntheta"])
 def test_words_above_a_lone_column(saved, top):
     assert read_abilities(saved(f"{top}\n.5\n-1\n2\n0")).tolist() == [0.5, -1, 2, 0]
+
+
+def test_a_header_of_item_numbers_that_r_has_renamed_in_the_bank(saved):
+    bank = Bank(1, [0, 0, 0], metric=1, ids=["X70", "X72", "X76"])
+    names = ",".join(str(number) for number in range(70, 110, 2))
+    text = f",{names},mean\nm,1,0,1,{',1' * 16},.9\nn,0,1,1,1{',0' * 16},.2"
+    assert matrix(saved(text), bank) == SCORES

@@ -130,6 +130,10 @@ def _names_columns(row: Row, below: Sequence[Row], known: Collection[str]) -> bo
             return True
     if counted and len(numbers) > 2 and below and (names[-1] not in seen or len(names) > 7):
         return True
+    # Item numbers, with gaps or beside other names: all different, over rows of a few scores.
+    fresh = sum(name.isdigit() and name not in seen for name in names)
+    if below and fresh > 7 and len(set(names)) == len(names) > 2 * len(set(below[0])):
+        return True
     new = [n for n, name in enumerate(row) if is_word(name) and name not in seen]
     if len(new) > 1 and 2 * len(new) > len(names) and any(len(row[n]) > 1 for n in new[1:]):
         return True

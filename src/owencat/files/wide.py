@@ -178,9 +178,9 @@ def _bank_items(
     if len(rest) != len(bank):
         raise InputError(
             f"{table.name}: {len(rest):,} columns without item names cannot be matched to the "
-            f"bank's {len(bank):,} items. Add a header of the bank's ids; or give "
-            "--response-columns id=1 for a column of ids, --layout for fixed-width records, or "
-            f"--item-rows if a row is an item. {UNCALIBRATED_ADVICE}"
+            f"bank's {len(bank):,} items. Add a header of the bank's ids; or give --header if "
+            "there is one, --response-columns id=1 for a column of ids, --layout for fixed-width "
+            f"records, or --item-rows if a row is an item. {UNCALIBRATED_ADVICE}"
         )
     return dict(zip(rest, answer_order(bank, order), strict=True))
 
