@@ -337,3 +337,12 @@ def test_a_row_of_means_is_no_item(saved):
 def test_attributes_with_a_separator_at_the_end_of_each_line(saved):
     bank = read_bank(Bank(1, [0, 1], metric=1), attributes=saved("id,area,\n2,y,\n1,x,"))
     assert {name: list(values) for name, values in bank.attributes.items()} == {"area": ["x", "y"]}
+
+
+def test_a_floor_under_an_unknown_name_is_asked_about():
+    table = {"inclinacao": [1.2, 0.9], "dificuldade": [0.5, -1], "acerto_casual": [0.2, 0.15]}
+    named = "a=inclinacao,b=dificuldade"
+    with pytest.raises(oc.InputError, match="acerto_casual may be the floor"):
+        oc.read_bank(table, metric=1, columns=named)
+    assert list(oc.read_bank(table, metric=1, columns=f"{named},c=acerto_casual").c) == [0.2, 0.15]
+    assert list(oc.read_bank(table, metric=1, columns=f"{named},c=").c) == [0, 0]

@@ -115,12 +115,14 @@ def assign_roles(table: Table, stated: Mapping[str, str]) -> dict[str, str]:
         if len(columns) > 1
     ]
     spoken_for = taken.union(*found.values())
+    after_b = _floors_after(table, roles["b"]) if "b" in roles and table.header else None
     asks += [
         f"{column} may be {what}: say --columns {role}={column}, or {role}= if it is not"
         for role, what in _ASYMPTOTES.items()
         if not found.get(role) and role not in settled
         for column in table.columns
-        if column not in spoken_for and _holds_asymptotes(table, column, role)
+        if column not in spoken_for
+        and (_holds_asymptotes(table, column, role) or (role == "c" and column == after_b))
     ]
     refuse(table.name, asks)
     roles |= {role: columns[0] for role, columns in found.items() if columns}
@@ -176,6 +178,16 @@ def _holds_asymptotes(table: Table, column: str, role: str) -> bool:
     if not (values % 1).any() or not ((values >= 0) & (values <= 1)).all():
         return False
     return bool(role == "c" or SLIPS.search(column) or values.mean() > 0.5)
+
+
+def _floors_after(table: Table, b: str) -> str | None:
+    """Where b had to be named, the next column may be the floor under a name just as unusual."""
+    for column in table.columns[table.columns.index(b) + 1 :][:1]:
+        values = parse_numbers(table.text(column).drop_nulls())[0]
+        low = values.any() and ((values >= 0) & (values <= 0.6)).all()
+        if low and not _NOT_ASYMPTOTE.search(column):
+            return column
+    return None
 
 
 def _is_scaling_constant(table: Table, column: str) -> bool:
