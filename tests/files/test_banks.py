@@ -342,7 +342,7 @@ def test_attributes_with_a_separator_at_the_end_of_each_line(saved):
 def test_a_floor_under_an_unknown_name_is_asked_about():
     table = {"inclinacao": [1.2, 0.9], "dificuldade": [0.5, -1], "acerto_casual": [0.2, 0.15]}
     named = "a=inclinacao,b=dificuldade"
-    with pytest.raises(oc.InputError, match="acerto_casual may be the floor"):
-        oc.read_bank(table, metric=1, columns=named)
-    assert list(oc.read_bank(table, metric=1, columns=f"{named},c=acerto_casual").c) == [0.2, 0.15]
-    assert list(oc.read_bank(table, metric=1, columns=f"{named},c=").c) == [0, 0]
+    with pytest.raises(InputError, match="acerto_casual may be the floor"):
+        read_bank(table, metric=1, columns=named)
+    assert list(read_bank(table, metric=1, columns=f"{named},c=acerto_casual").c) == [0.2, 0.15]
+    assert list(read_bank(table, metric=1, columns=f"{named},c=").c) == [0, 0]
