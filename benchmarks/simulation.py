@@ -197,6 +197,7 @@ def designs():
         ("randomesque 5", 580, "3pl", MILLION, {"randomesque": 5}),
         ("100 graded items", 100, "graded", MILLION, {}),
         ("100 partial credit items", 100, "gpcm", 100_000, {}),
+        ("1,000 partial credit items", 1000, "gpcm", 20_000, {}),
         ("`ml` scoring", 580, "3pl", 100_000, {"scoring": "ml"}),
         ("`blocks` search", 580, "3pl", 50_000, {"search": "blocks"}),
         ("`full` search", 580, "3pl", 10_000, {"search": "full"}),
@@ -206,9 +207,9 @@ def designs():
     alone = apart(updates_alone, MILLION)["rate"]
     share = plain["rate"] / alone
     print(f"\nPlain: {plain['rate']:,.0f}, {share:.0%} of the updates alone ({alone:,.0f}).")
-    print(
-        f"Two threads: {plain['wall'] / apart(ours, 580, '3pl', MILLION, {}, 2)['wall']:.2f}× one."
-    )
+    walls = [[apart(ours, 580, "3pl", MILLION, {}, n)["wall"] for n in (1, 2)] for _ in range(5)]
+    low, middle, high = np.quantile([one / two for one, two in walls], [0, 0.5, 1])
+    print(f"Two threads: {middle:.2f}× one, the median of five ({low:.2f} to {high:.2f}).")
 
 
 def steps():
@@ -250,7 +251,7 @@ def plot():
         "owencat, full": [
             apart(ours, n, "3pl", 3 * MILLION // n, {"search": "full"}) for n in sizes[:4]
         ],
-        "mirt": [apart(mirt, n, "3pl", MILLION // n, peer=True) for n in sizes[:4]],
+        "mirt": [apart(mirt, n, "3pl", 200 + 3 * MILLION // n, peer=True) for n in sizes[:4]],
     }
     colours = ["#0072B2", "#009E73", "#E69F00", "#CC79A7"]
     for (label, results), colour, marker in zip(lines.items(), colours, "osD^", strict=True):
