@@ -1,6 +1,7 @@
 """An item bank: checked parameters, their metric, and whatever else is known of each item."""
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -20,6 +21,7 @@ MOST_ITEMS = 10_000_000
 MOST_CATEGORIES = 32
 STEEPEST = 1e4
 FARTHEST = 1e9
+_NUMBER = re.compile("[1-9][0-9]{0,8}")
 
 METRIC_ADVICE = (
     "Give --metric (metric= in Python): 1 for R mirt, flexMIRT, TestDesign, PROMIS, and catR or "
@@ -177,6 +179,8 @@ class Bank:
     def index_of(self, item: object) -> int:
         """The place of the item with this id."""
         name = str(item)
+        if not self._ids and _NUMBER.fullmatch(name) and int(name) <= len(self):
+            return int(name) - 1  # A million names need not be spelt out.
         if name not in self.positions:
             hint = did_you_mean(name, self.ids[:10_000])
             raise InputError(f"the bank has no item {name!r}{hint}")

@@ -109,7 +109,12 @@ def bank_table(source: Any, sheet: str | None, encoding: str | None) -> Table:
 def _ids(table: Table, roles: dict[str, str]) -> pl.Series:
     if "id" in roles:
         return table.text(roles["id"])
-    return pl.int_range(1, len(table) + 1, eager=True).cast(pl.String)
+    return _counting(len(table))
+
+
+def _counting(items: int | np.integer[Any]) -> pl.Series:
+    """The ids that a bank has by default, and need not store."""
+    return pl.int_range(1, int(items) + 1, eager=True).cast(pl.String)
 
 
 def _joined(table: Table, roles: dict[str, str], more: Table) -> Table:
@@ -192,8 +197,8 @@ def _read_items(cells: Cells, settings: BankOptions) -> BankFile:
         c[kept],
         d[kept],
         metric=metric,
-        model=np.array(MODELS)[model[kept]],  # type: ignore[arg-type]
-        ids=ids.filter(kept).to_list() if "id" in roles or not kept.all() else None,
+        model=np.array(MODELS)[model[kept]] if model.any() else MODELS[0],  # type: ignore[arg-type]
+        ids=None if ids.filter(kept).equals(_counting(kept.sum())) else ids.filter(kept).to_list(),
         attributes=_attributes(cells, ids, kept),
     )
     columns = {
@@ -224,6 +229,8 @@ def _trimmed(thresholds: Floats, blank: Flags) -> Floats:
 
 def _models(cells: Cells, found: Parameters, stepped: Flags, settings: BankOptions) -> Integers:
     """Each row's model, from its own cell, the layout, or the user. They must agree."""
+    if "model" not in cells.roles and not stepped.any():
+        return np.zeros(len(stepped), dtype=np.int8)
     written = cells.model_names()
     models: Texts = pl.Series(written).replace_strict(MODEL_NAMES, default="").to_numpy().copy()
     unknown = (models == "") & (written != "") & ~np.isnan(found.thresholds[:, 0])
@@ -250,6 +257,8 @@ def _models(cells: Cells, found: Parameters, stepped: Flags, settings: BankOptio
 def _first_of_each(cells: Cells, ids: pl.Series, parameters: Floats, blank: Flags) -> Flags:
     """One row for each id: the first with parameters. Its repeats must be identical."""
     kept = np.ones(len(ids), dtype=bool)
+    if ids.n_unique() == len(ids):
+        return kept
     repeats = np.flatnonzero((ids.is_duplicated() & ids.is_not_null()).to_numpy())
     repeats = repeats[np.argsort(blank[repeats], kind="stable")]
     firsts: dict[str, int] = {}
@@ -298,7 +307,7 @@ def _metric(
     raise InputError(f"the file does not state its metric, which is never guessed. {METRIC_ADVICE}")
 
 
-def _attributes(cells: Cells, ids: pl.Series, kept: Flags) -> dict[str, list[str | None]]:
+def _attributes(cells: Cells, ids: pl.Series, kept: Flags) -> dict[str, Texts]:
     """The other columns. An item on several rows keeps each of its values, as in `1|2`."""
     table = cells.table
     cells.used |= {cells.roles[role] for role in ("id", "model") if role in cells.roles}
@@ -312,5 +321,9 @@ def _attributes(cells: Cells, ids: pl.Series, kept: Flags) -> dict[str, list[str
             values = (
                 pl.DataFrame({"id": ids, "value": values}).select(joined.over("id")).to_series()
             )
-        attributes[column.removeprefix(ATTRIBUTE_MARK)] = values.filter(kept).to_list()
+        # Equal values share one string, which matters in a bank of a million.
+        values = values.filter(kept).fill_null("")
+        distinct = values.unique()
+        places = values.cast(pl.Enum(distinct)).to_physical().to_numpy()
+        attributes[column.removeprefix(ATTRIBUTE_MARK)] = distinct.to_numpy()[places]
     return attributes
