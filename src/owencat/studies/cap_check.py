@@ -32,7 +32,9 @@ def _holds(engine: Engine, cap: float) -> bool:
     ledger, lengths = Ledger(size), []
     ledger.examinees = people_before(cap, _ROUND)
     ledger.loads[:] = allowance(cap, ledger.examinees) - cap * _ROUND
-    for _ in range(min(_ITEM_ROUNDS // size + 1, _MOST_ROUNDS)):
+    subject = constraints.form[constraints.form != constraints.first_item]
+    dear = design.target_se and design.scoring in ("map", "ml", "wle")
+    for _ in range(min(_ITEM_ROUNDS // size + 1, _MOST_ROUNDS // (5 if dear else 1))):
         people = round_size(cap, ledger.examinees)
         task = Task(
             SIMULATE, people, np.array([design.prior]), first=ledger.examinees, ledger=ledger
@@ -41,10 +43,12 @@ def _holds(engine: Engine, cap: float) -> bool:
         ledger.examinees += people
         ledger.loads[done.items] += done.given
         lengths.append(done.outcomes["items"].mean())
-    subject = constraints.form[constraints.form != constraints.first_item]
+        needed = lowest_cap(constraints, design, float(np.mean(lengths)))
+        if needed > 1.1 * cap:
+            break
     # One round's luck can pass the cap; a shortage of items passes it further and further.
     kept = ledger.loads[subject].max(initial=0) <= cap * ledger.examinees + 4
-    return bool(kept and lowest_cap(constraints, design, float(np.mean(lengths))) <= cap)
+    return bool(kept and needed <= cap)
 
 
 def check_exposure(engine: Engine) -> None:
