@@ -8,16 +8,14 @@ from typing import Any
 import numpy as np
 
 from owencat import inputs
-from owencat.api import AdaptiveTest, fresh_seed
+from owencat.api import AdaptiveTest, fresh_seed, plan_replay
 from owencat.core.errors import InputError
-from owencat.kernels.records import REPLAY
 from owencat.studies.agreement import Agreement, measure_agreement
 from owencat.studies.compare import Comparison, pair
 from owencat.studies.fixed_form import Saving, find_saving
-from owencat.studies.options import Replaying, Simulating
+from owencat.studies.options import Simulating
 from owencat.studies.runner import Watcher
 from owencat.studies.study import Study
-from owencat.studies.tasks import Task
 
 MOST_COMPARED = 100
 MOST_PAIRED = 10_000_000
@@ -100,16 +98,7 @@ def agreement(
     test: AdaptiveTest, responses: Any, seed: int | None = None, **options: Any
 ) -> Agreement:
     """Hold replayed scores against full-test scores, by length. The options are `replay`'s."""
-    answers = inputs.responses_from(responses, test.bank, options)
-    run, ids, count = Replaying.of({"seed": seed, **options}), inputs.ids_of(answers), len(answers)
-    task = Task(
-        REPLAY,
-        count,
-        inputs.priors_from(run.priors, ids, count, test.design),
-        run.seed or 0,
-        responses=answers,
-        seen=inputs.seen_from(run.seen, test.bank, ids, count),
-    )
+    task, run, conditions = plan_replay(test, responses, {"seed": seed, **options})
     found = measure_agreement(test.engine, task, run.fill, run.threads)
-    found.study.conditions.update(inputs.described(run, "priors", "seen", "fill"))
+    found.study.conditions.update(conditions)
     return found

@@ -9,8 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from owencat import inputs
 from owencat.core.attempt import Attempt, Item
 from owencat.core.bank import Bank
@@ -23,7 +21,7 @@ from owencat.core.saved import Start
 from owencat.kernels.records import REPLAY, SCORE, SIMULATE
 from owencat.studies.cap_check import check_exposure
 from owencat.studies.options import DEFAULT_EXAMINEES, Replaying, Running, Simulating
-from owencat.studies.runner import Watcher, run_study
+from owencat.studies.runner import Watcher, filling_gaps, run_study
 from owencat.studies.study import Study
 from owencat.studies.tasks import Task
 
@@ -163,16 +161,10 @@ class AdaptiveTest:
         An item that a person did not answer is not available to them. The options are the fields
         of `Replaying` and `ResponseOptions`; the other arguments are as for `simulate`.
         """
-        answers = inputs.responses_from(responses, self.bank, options)
-        run = Replaying.of({"seed": seed, **options})
-        task = _task_for(REPLAY, answers, run, self.design)
-        seen = inputs.seen_from(run.seen, self.bank, inputs.ids_of(answers), len(answers))
-        task = replace(task, seed=run.seed or 0, seen=seen, trace=trace)
+        task, run, conditions = plan_replay(self, responses, {"seed": seed, **options})
         if run.fill:
-            exact = self.design.model_copy(update={"scoring": "eap"})
-            full = run_study(Scorer(self.bank, exact), replace(task, mode=SCORE), run.threads).theta
-            task = replace(task, abilities=np.where(np.isnan(full), task.priors[:, 0], full))
-        conditions = inputs.described(run, "priors", "seen", "fill")
+            task = filling_gaps(self.engine, task, run.threads)
+        task = replace(task, trace=trace)
         return run_study(self.engine, task, run.threads, executor, keep, watchers, conditions)
 
     def score(self, responses: Any, **options: Any) -> Study:
@@ -193,17 +185,24 @@ def score(
 
     The options are the fields of `Scoring`, `Running`, `ResponseOptions` and `BankOptions`.
     """
-    shared: dict[str, Any] = {
-        name: options[name] for name in ("sheet", "encoding") if name in options
-    }
-    bank = inputs.bank_from(bank, options)
-    options |= shared
-    answers = inputs.responses_from(responses, bank, options)
+    bank, answers = inputs.bank_and_responses(bank, responses, options)
     run = Running.of(Running.take(options))
     design = Design.of(dict(Scoring.of(options)))
     task = _task_for(SCORE, answers, run, design)
     conditions = inputs.described(run, "priors")
     return run_study(Scorer(bank, design), task, run.threads, None, keep, watchers, conditions)
+
+
+def plan_replay(
+    test: AdaptiveTest, responses: Any, options: dict[str, Any]
+) -> tuple[Task, Replaying, dict[str, Any]]:
+    """A replay's task, its options, and the conditions that its result records."""
+    answers = inputs.responses_from(responses, test.bank, options)
+    run = Replaying.of(options)
+    task = _task_for(REPLAY, answers, run, test.design)
+    seen = inputs.seen_from(run.seen, test.bank, inputs.ids_of(answers), len(answers))
+    conditions = inputs.described(run, "priors", "seen", "fill")
+    return replace(task, seed=run.seed or 0, seen=seen), run, conditions
 
 
 def _task_for(mode: int, answers: Responses, run: Running, design: Design) -> Task:

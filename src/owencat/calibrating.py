@@ -29,12 +29,12 @@ from owencat.files.answers import BLANK, ZERO, Answers
 from owencat.files.banks import BankOptions, read_bank
 from owencat.files.headers import NO_VALUE, fold
 from owencat.files.item_names import match_items
-from owencat.files.marking import are_options, mark
+from owencat.files.marking import are_options
 from owencat.files.responses import (
     ResponseOptions,
+    as_responses,
     gather,
     read_responses,
-    read_weights,
     without_gaps,
 )
 from owencat.files.tables import is_path
@@ -137,12 +137,7 @@ def person_fit(bank: Any, responses: Any, **options: Any) -> pl.DataFrame:
     """The table of `score`, which takes the same options, with `person_fit` and its p."""
     from owencat.api import score
 
-    shared: dict[str, Any] = {
-        name: options[name] for name in ("sheet", "encoding") if name in options
-    }
-    bank = inputs.bank_from(bank, options)
-    options |= shared
-    answers = inputs.responses_from(responses, bank, options)
+    bank, answers = inputs.bank_and_responses(bank, responses, options)
     return with_person_fit(score(bank, answers, **options).rows, answers).frame()
 
 
@@ -169,12 +164,8 @@ def _read(
             keys = {}
     if keys:
         settings = settings.model_copy(update={"key": keys})
-    weights = read_weights(answers, settings)
-    scores = mark(answers, None, settings, in_memory)
-    marked = Responses(
-        answers.item_ids, answers.items, scores, answers.starts, answers.people, weights
-    )
-    choices = None if settings.key is None else partial(_choices, answers, scores, settings)
+    marked = as_responses(answers, None, settings, in_memory)
+    choices = None if settings.key is None else partial(_choices, answers, marked.scores, settings)
     return without_gaps(marked), choices
 
 

@@ -54,6 +54,18 @@ def responses_from(source: Any, bank: Bank | None, options: dict[str, Any]) -> R
     return read_responses(source, bank, **ResponseOptions.take(options))
 
 
+def bank_and_responses(
+    bank: Any, responses: Any, options: dict[str, Any]
+) -> tuple[Bank, Responses]:
+    """Both, with `sheet` and `encoding` serving for each. Their options are removed."""
+    shared: dict[str, Any] = {
+        name: options[name] for name in ("sheet", "encoding") if name in options
+    }
+    bank = bank_from(bank, options)
+    options.update(shared)
+    return bank, responses_from(responses, bank, options)
+
+
 def ids_of(responses: Responses) -> pl.Series | None:
     """The people's own ids, if they have any."""
     return None if responses.people is None else responses.people.get_column("id", default=None)

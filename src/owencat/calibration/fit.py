@@ -188,12 +188,11 @@ def fit(responses: Responses, options: Calibrating, anchor: Bank | None = None) 
     ]
     if runaways:
         trouble = f"the slopes of {some(runaways)} grow without limit"
-    if not options.standard_errors:
-        pass
-    elif problem.size > MOST_PARAMETERS:
-        notice(f"Standard errors are not worked out for over {MOST_PARAMETERS:,} parameters.")
-    elif not trouble and (upper := covariance(point)) is None:
-        trouble = "the data do not determine every parameter, so there are no standard errors"
+    if options.standard_errors:
+        if problem.size > MOST_PARAMETERS:
+            notice(f"Standard errors are not worked out for over {MOST_PARAMETERS:,} parameters.")
+        elif not trouble and (upper := covariance(point)) is None:
+            trouble = "the data do not determine every parameter, so there are no standard errors"
     if trouble:
         advice = "more people or a simpler model" if problem.weak_priors else "--item-priors weak"
         notice(f"The calibration did not converge: {trouble}. It may need {advice}.")

@@ -143,9 +143,11 @@ class Constraints:
 
     def enemies_could_starve(self) -> bool:
         """Whether choosing one item at a time might bar the items that a minimum needs."""
+        if not self.enemies:
+            return False
         feuds = np.bincount(list(chain.from_iterable(self.enemies)), minlength=len(self.usable))
         for level in chain.from_iterable(self.content.values()):
-            if not (level.quota.min and self.enemies):
+            if not level.quota.min:
                 continue
             inside = [int(level.items[items].sum()) for items in self.enemies]
             own = [level.items[items].all() and feuds[items].max() == 1 for items in self.enemies]

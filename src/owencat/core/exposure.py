@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from owencat.core.arrays import Integers
 from owencat.core.constraints import Constraints, Level
 from owencat.core.design import Design
 from owencat.core.errors import InputError
@@ -24,6 +25,11 @@ class Ledger:
     def __init__(self, items: int) -> None:
         self.examinees = 0
         self.loads: NDArray[np.int64] = np.zeros(items, dtype=np.int64)
+
+    def add(self, people: int, items: Integers, given: Integers) -> None:
+        """Count more people, and how many of them saw each of these items."""
+        self.examinees += people
+        self.loads[items] += given
 
 
 def round_size(cap: float, tested: int) -> int:

@@ -1,5 +1,6 @@
 """What a person would score on the whole bank, from their answers to a few items."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
@@ -71,12 +72,8 @@ def predict_total(
     sd = np.sqrt(np.maximum(variance, 1e-12) + np.gradient(mean) ** 2 / 12)
 
     def quantile(share: float) -> int:
-        low, high = 0, int(unanswered @ (bank.categories - 1))
-        while low < high:
-            middle = (low + high) // 2
-            below = weights @ ndtr((middle + 0.5 - mean) / sd)
-            low, high = (middle + 1, high) if below < share else (low, middle)
-        return low
+        totals = range(int(unanswered @ (bank.categories - 1)))
+        return bisect_left(totals, share, key=lambda n: weights @ ndtr((n + 0.5 - mean) / sd))
 
     known = int(scores.sum())
     return Prediction(

@@ -59,7 +59,7 @@ _ITEM_IDS = (
     *("item number", "item no"),
 )
 _LIKE_ID = re.compile(r"(?i:^(name|label|code)|[\W_]id)$|[A-Z]id$|[a-z]I[dD]$")
-_STEMS = ("stem", "question", "prompt", "question text", "item text", "text")
+STEMS = ("stem", "question", "prompt", "question text", "item text", "text")
 
 MODEL_NAMES = {
     **dict.fromkeys(["dichotomous", "drm", "rasch", "1pl", "2pl", "3pl", "4pl"], "dichotomous"),
@@ -200,7 +200,7 @@ def _is_scaling_constant(table: Table, column: str) -> bool:
 
 def _answer_options(table: Table, stated: Mapping[str, str]) -> list[str]:
     """The columns A, B, C… where they are a question's options rather than its parameters."""
-    if not any(fold(column) in map(fold, (*_STEMS, "key", "answer")) for column in table.columns):
+    if not any(fold(column) in map(fold, (*STEMS, "key", "answer")) for column in table.columns):
         return []
     alphabet = "ABCDEFGH" if {"A", "B"} <= set(table.columns) else "abcdefgh"
     letters = [letter for letter in alphabet if letter in table.columns]
@@ -213,7 +213,7 @@ def _answer_options(table: Table, stated: Mapping[str, str]) -> list[str]:
     if others & {"b", "intercept"} or stepped or np.mean(bad) > 0.2:
         return letters
     # Numbers could be either. Slopes and difficulties are not all whole, nor floors above 1.
-    if "metric" in others or not any(fold(c) in map(fold, _STEMS) for c in table.columns):
+    if "metric" in others or not any(fold(c) in map(fold, STEMS) for c in table.columns):
         return []
     whole = not (np.nan_to_num(values) % 1).any()
     past_one = len(values) > 2 and np.mean(values[2] >= 1) > 0.2
@@ -231,7 +231,7 @@ def id_column(table: Table, taken: set[str]) -> str | None:
         if (column := table.find(name)) and column not in taken:
             return column
     free = [c for c in table.columns if c not in taken and table.text(c).count()]
-    free = [column for column in free if fold(column) not in map(fold, _STEMS)]
+    free = [column for column in free if fold(column) not in map(fold, STEMS)]
     labels = [column for column in free if _LIKE_ID.search(column)]
     numbers: list[str] = []
     # Each save by R or pandas can put one more column of row numbers before the names.

@@ -112,9 +112,9 @@ def _ids(table: Table, roles: dict[str, str]) -> pl.Series:
     return _counting(len(table))
 
 
-def _counting(items: int | np.integer[Any]) -> pl.Series:
+def _counting(items: int) -> pl.Series:
     """The ids that a bank has by default, and need not store."""
-    return pl.int_range(1, int(items) + 1, eager=True).cast(pl.String)
+    return pl.int_range(1, items + 1, eager=True).cast(pl.String)
 
 
 def _joined(table: Table, roles: dict[str, str], more: Table) -> Table:
@@ -191,6 +191,7 @@ def _read_items(cells: Cells, settings: BankOptions) -> BankFile:
         raise InputError(f"{table.name}: no row has parameters; calibrate the items first")
     if uncalibrated and not settings.keep_uncalibrated:
         notice(f"{table.name}: left out for having no parameters: {some(uncalibrated)}")
+    kept_ids = ids.filter(kept)
     bank = Bank(
         a[kept],
         thresholds[kept],
@@ -198,7 +199,7 @@ def _read_items(cells: Cells, settings: BankOptions) -> BankFile:
         d[kept],
         metric=metric,
         model=np.array(MODELS)[model[kept]] if model.any() else MODELS[0],  # type: ignore[arg-type]
-        ids=None if ids.filter(kept).equals(_counting(kept.sum())) else ids.filter(kept).to_list(),
+        ids=None if kept_ids.equals(_counting(len(kept_ids))) else kept_ids.to_list(),
         attributes=_attributes(cells, ids, kept),
     )
     columns = {

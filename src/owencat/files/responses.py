@@ -40,12 +40,18 @@ def read_responses(source: Any, bank: Bank | None = None, **options: Any) -> Res
     if isinstance(source, Responses):
         return source if bank is None else _matched(source, bank, settings)
     answers = gather(source, bank, settings)
-    weights = read_weights(answers, settings)
-    scores = mark(answers, bank, settings, in_memory=not is_path(source))
-    responses = Responses(
+    return without_gaps(as_responses(answers, bank, settings, in_memory=not is_path(source)))
+
+
+def as_responses(
+    answers: Answers, bank: Bank | None, settings: ResponseOptions, in_memory: bool
+) -> Responses:
+    """The answers, marked and weighted. Each keeps its place, so the long form may have gaps."""
+    weights = _weights(answers, settings)
+    scores = mark(answers, bank, settings, in_memory)
+    return Responses(
         answers.item_ids, answers.items, scores, answers.starts, answers.people, weights
     )
-    return without_gaps(responses)
 
 
 def gather(
@@ -139,7 +145,7 @@ def _fixed_width(source: Any, bank: Bank | None, settings: ResponseOptions) -> T
     return records_table(text.name, lines, own, used, answer_names(bank, len(used), settings.order))
 
 
-def read_weights(answers: Answers, settings: ResponseOptions) -> Floats | None:
+def _weights(answers: Answers, settings: ResponseOptions) -> Floats | None:
     """How many people each row stands for, if the table says."""
     table, people = answers.table, answers.people
     carried = [] if people is None else people.columns

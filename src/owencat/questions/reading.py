@@ -7,11 +7,11 @@ from pathlib import Path
 
 from owencat.core.bank import Bank
 from owencat.core.errors import InputError, refuse, some
+from owencat.files.bank_columns import STEMS
 from owencat.files.headers import fold
 from owencat.questions.keys import Places, right_options
 from owencat.questions.question import LETTERS, Content, Kind, Media, Question, numbers_in
 
-STEMS = ("stem", "question", "prompt", "question text", "item text", "text")
 MEDIA_TYPES = {
     **{f".{name}": f"image/{name}" for name in ("png", "jpeg", "gif", "webp")},
     **{f".{name}": f"audio/{name}" for name in ("wav", "ogg", "flac")},

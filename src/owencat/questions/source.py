@@ -9,11 +9,10 @@ from xml.etree import ElementTree
 from owencat.core.bank import Bank
 from owencat.core.errors import InputError, notice, refuse
 from owencat.core.synthetic import BUILT_IN
-from owencat.files.bank_columns import assign_roles
+from owencat.files.bank_columns import STEMS, assign_roles
 from owencat.files.banks import BankOptions, bank_table
 from owencat.files.tables import WORKBOOKS
 from owencat.questions.question import Question, numbers_in
-from owencat.questions.reading import STEMS
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?")
 _PLAIN_FORMAT = re.compile(r"(?i)general|@|[#0,.]+")

@@ -13,7 +13,7 @@ from owencat.core.engine import Engine, Scorer
 from owencat.core.responses import Responses
 from owencat.kernels.records import SCORE
 from owencat.studies.display import Number, Table, counted, for_json, for_notebook
-from owencat.studies.runner import run_study
+from owencat.studies.runner import filling_gaps, run_study
 from owencat.studies.sampling import pick_people, responses_of
 from owencat.studies.study import Study
 from owencat.studies.tasks import Task
@@ -111,9 +111,7 @@ def measure_agreement(engine: Engine, whole: Task, fill: bool, threads: int | No
     scoring = replace(task, mode=SCORE, seen=None)
     full = run_study(scorer, scoring, threads)
     if fill:
-        exact = Scorer(engine.bank, engine.design.model_copy(update={"scoring": "eap"}))
-        theta = run_study(exact, scoring, threads).theta
-        task = replace(task, abilities=np.where(np.isnan(theta), task.priors[:, 0], theta))
+        task = filling_gaps(engine, task, threads)
     study = run_study(engine, replace(task, trace=True), threads)
 
     assert study.rows.path is not None

@@ -9,17 +9,16 @@ from pydantic import Field
 
 from owencat.core.arrays import Flags, Floats
 from owencat.core.bank import Bank
-from owencat.core.curves import OGIVE_CONSTANT, information
+from owencat.core.curves import OGIVE_CONSTANT
 from owencat.core.errors import some
 from owencat.core.options import Options
 from owencat.studies.display import Table, for_notebook
-from owencat.studies.reach import Reach
+from owencat.studies.reach import Reach, summed_information
 
 EDGE = 6
 ABILITIES = np.arange(-10 * EDGE, 10 * EDGE + 1) / 10
 # Less information than this takes under a tenth off the variance of the prior N(0, 1).
 LEAST_INFORMATION = 1 / 9
-_CELLS = 1 << 20
 
 
 class CheckOptions(Options):
@@ -122,19 +121,13 @@ def _blind_spots(ranges: list[tuple[float, float]]) -> list[str]:
 def check_bank(bank: Bank, se: float = 0.3, **options: Any) -> BankCheck:
     """Look for suspect items, and find where the bank can measure. See `CheckOptions`."""
     settings = CheckOptions.of({"se": se, **options})
-    skipped = max(len(bank) - settings.max_items, 0)
-    wholes, bests = [], []
-    step = max(_CELLS // len(bank), 8)
-    for start in range(0, len(ABILITIES), step):
-        values = information(bank, ABILITIES[start : start + step]) * bank.selectable
-        wholes.append(values.sum(axis=1))
-        bests.append(np.partition(values, skipped, axis=1)[:, skipped:].sum(axis=1))
+    whole, best = summed_information(bank, bank.selectable, ABILITIES, settings.max_items)
     suspects = {
         cause: [bank.id_of(int(item)) for item in np.flatnonzero(odd)]
         for cause, odd in _oddities(bank).items()
         if odd.any()
     }
-    return BankCheck(bank, settings, suspects, np.concatenate(wholes), np.concatenate(bests))
+    return BankCheck(bank, settings, suspects, whole, best)
 
 
 def _oddities(bank: Bank) -> dict[str, Flags]:

@@ -40,8 +40,7 @@ def _holds(engine: Engine, cap: float) -> bool:
             SIMULATE, people, np.array([design.prior]), first=ledger.examinees, ledger=ledger
         )
         done = perform(engine, task)
-        ledger.examinees += people
-        ledger.loads[done.items] += done.given
+        ledger.add(people, done.items, done.given)
         lengths.append(done.outcomes["items"].mean())
         needed = lowest_cap(constraints, design, float(np.mean(lengths)))
         if needed > 1.1 * cap:

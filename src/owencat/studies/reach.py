@@ -18,6 +18,18 @@ _CELLS = 1 << 20
 _WORTH_SAYING = 0.01
 
 
+def summed_information(
+    bank: Bank, usable: Flags, abilities: Floats, length: int
+) -> tuple[Floats, Floats]:
+    """At each ability, from all the usable items and from the best `length`, in bounded memory."""
+    skipped, sums = max(int(usable.sum()) - length, 0), []
+    for part in np.array_split(abilities, min(len(bank) * len(abilities) // _CELLS + 1, 16)):
+        values = np.partition(information(bank, part)[:, usable], skipped, axis=1)
+        sums.append([values.sum(axis=1), values[:, skipped:].sum(axis=1)])
+    whole, best = np.hstack(sums)
+    return whole, best
+
+
 @dataclass(frozen=True, eq=False)
 class Reach:
     """A bank's information along a range of ability."""
@@ -36,14 +48,10 @@ class Reach:
     def of(
         cls, bank: Bank, usable: Flags, span: tuple[float, float], length: int, unit: float = 1.0
     ) -> Reach:
-        """Of the usable items, in memory that does not grow with the range."""
+        """Of the usable items."""
         abilities, items = np.linspace(*span, _POINTS), int(usable.sum())
         length = min(max(length, 1), items)
-        sums = []
-        for part in np.array_split(abilities, min(len(bank) * _POINTS // _CELLS + 1, 16)):
-            values = np.partition(information(bank, part)[:, usable], items - length, axis=1)
-            sums.append([values.sum(axis=1), values[:, items - length :].sum(axis=1)])
-        whole, best = np.hstack(sums)
+        whole, best = summed_information(bank, usable, abilities, length)
         return cls(abilities, whole, best, items, length, unit)
 
     @property

@@ -61,8 +61,7 @@ def _in_order(engine: Scorer, whole: Task, workers: Workers, size: int) -> Gener
         tasks = (whole.part(n, min(n + piece, stop), frozen) for n in range(start, stop, piece))
         for done in workers.results(tasks, alone=stop - start <= piece):
             if ledger:
-                ledger.examinees += len(done.outcomes)
-                ledger.loads[done.items] += done.given
+                ledger.add(len(done.outcomes), done.items, done.given)
             yield done
         start = stop
 
@@ -141,3 +140,10 @@ def run_study(
     everyone = _rows(engine, whole, 0, *kept.arrays()) if keep else None
     kind = _KINDS[whole.mode]
     return Study(kind, engine.bank, engine.design, whole.seed, conditions or {}, tally, everyone)
+
+
+def filling_gaps(engine: Scorer, replay: Task, threads: int | None) -> Task:
+    """The replay, set to simulate the answers that it lacks from each person's full-test score."""
+    exact = Scorer(engine.bank, engine.design.model_copy(update={"scoring": "eap"}))
+    theta = run_study(exact, replace(replay, mode=records.SCORE, seen=None), threads).theta
+    return replace(replay, abilities=np.where(np.isnan(theta), replay.priors[:, 0], theta))

@@ -62,7 +62,7 @@ class Study:
     @property
     def engine(self) -> Scorer:
         """What ran the study."""
-        return self.tally._engine
+        return self.tally.engine
 
     def __len__(self) -> int:
         return self.tally.people

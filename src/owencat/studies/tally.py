@@ -21,7 +21,7 @@ class Tally:
     """Add each run of people in order, then ask for the summary."""
 
     def __init__(self, engine: Scorer) -> None:
-        self._engine = engine
+        self.engine = engine
         self.people = 0
         self.evaluations = 0
         self.given = np.zeros(len(engine.bank), dtype=np.int64)
@@ -69,7 +69,7 @@ class Tally:
             self._origin = float(outcomes["theta"][0])
         theta, se = outcomes["theta"] - self._origin, outcomes["se"]
         terms = {"n": np.ones(len(theta)), "theta": theta, "theta²": theta * theta, "se": se}
-        cuts = self._engine.design.cuts
+        cuts = self.engine.design.cuts
         if cuts:
             self._decisions += np.bincount(outcomes["decision"], weights, len(cuts) + 1)
         if truth is not None:
@@ -116,8 +116,8 @@ class Tally:
             },
             "flags": _counts(FLAGS, self._flags),
         }
-        if self._engine.design.cuts:
-            summary["decisions"] = _counts(decision_names(self._engine.design), self._decisions)
+        if self.engine.design.cuts:
+            summary["decisions"] = _counts(decision_names(self.engine.design), self._decisions)
             if self._simulated:
                 summary["classification_accuracy"] = _number(self._mean("right"))
         return summary | self._item_use() if tailored else summary
@@ -127,12 +127,12 @@ class Tally:
         pairs = (people - 1) * given.sum()
         use: dict[str, Any] = {
             "stops": _counts(STOPS, self._stops),
-            "max_exposure": float(given[~self._engine.roles.columns["pretest"]].max() / people),
+            "max_exposure": float(given[~self.engine.roles.columns["pretest"]].max() / people),
             "unused_items": int((given == 0).sum()),
             "overlap": float((given * (given - 1)).sum() / pairs) if pairs else None,
         }
-        if self._engine.targets:
-            use["content"] = list(map(self._content, self._engine.targets, self._achieved.tolist()))
+        if self.engine.targets:
+            use["content"] = list(map(self._content, self.engine.targets, self._achieved.tolist()))
         return use
 
     def _content(self, target: Target, achieved: list[float]) -> dict[str, Any]:

@@ -96,6 +96,16 @@ def _groups(responses: Responses) -> Groups:
     return groups
 
 
+def _most_steps(engine: Scorer, answers: Responses | None) -> int:
+    """The room that a person's trace needs, which is less if they can give only these answers."""
+    longest = engine.rules.max_items + engine.rules.pretest_items
+    if answers is None:
+        return longest
+    starts = answers.starts
+    answered = len(answers.items) if starts is None else int(np.diff(starts).max(initial=0))
+    return min(longest, answered + 1)
+
+
 def _compiled(engine: Scorer, task: Task, abilities: Floats | None, halt: Event | None) -> Done:
     rules = engine.rules
     outcomes = Table(Outcome, task.count)
@@ -125,12 +135,8 @@ def _compiled(engine: Scorer, task: Task, abilities: Floats | None, halt: Event 
             width=len(responses.items),
             answered=_groups(responses),
         )
-    longest = rules.max_items + rules.pretest_items
-    if responses is not None and responses.starts is not None and abilities is None:
-        longest = min(longest, int(np.diff(responses.starts).max(initial=0)) + 1)
-    elif responses is not None and abilities is None:
-        longest = min(longest, len(responses.items) + 1)
     if task.trace:
+        longest = _most_steps(engine, task.responses if abilities is None else None)
         job.set(trace=Table(Step, task.count * longest), trace_stride=longest)
     ledger = task.ledger
     evaluations = engine.run(job, ledger, ledger.examinees if ledger else 0, halt)
