@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from owencat.cli.main import main
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -16,3 +18,14 @@ def shared():
     if not (SHARED / "data").is_dir():
         pytest.skip("needs the public data sets in ../shared (or in $OWENCAT_SHARED)")
     return SHARED
+
+
+@pytest.fixture
+def run(capsys):
+    """Run a command, check its exit status, and give what it printed."""
+
+    def printed(command, *more, status=0):
+        assert main([*command.split(), *map(str, more)]) == status
+        return capsys.readouterr()
+
+    return printed

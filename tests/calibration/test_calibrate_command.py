@@ -10,7 +10,6 @@ import pytest
 import textbook as book
 
 import owencat as oc
-from owencat.cli.main import main
 
 SAT12_KEY = "1,4,5,2,3,1,2,1,3,1,2,4,2,1,5,3,4,4,1,4,3,3,4,1,3,5,1,3,1,5,4,5"
 IDS = [f"q{n}" for n in range(1, 13)]
@@ -18,17 +17,12 @@ ITEMS = book.made_up("2pl", 12)
 
 
 @pytest.fixture
-def owencat(tmp_path, monkeypatch, capsys):
+def owencat(tmp_path, monkeypatch, run):
     """Run a command in a folder with answers.csv, and give what it printed."""
     monkeypatch.chdir(tmp_path)
     rng = np.random.default_rng(0)
     table = pl.DataFrame(book.answers(ITEMS, rng.normal(0.5, 1, 1500), rng), IDS, orient="row")
     table.with_columns(Site=rng.integers(2, size=1500)).write_csv("answers.csv")
-
-    def run(command, *more, status=0):
-        assert main([*command.split(), *map(str, more)]) == status
-        return capsys.readouterr()
-
     return run
 
 

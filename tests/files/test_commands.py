@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from owencat.cli.main import main
 from owencat.files.banks import read_bank
 from owencat.files.tables import read_table
 from owencat.studies.bank_check import check_bank
@@ -29,14 +28,9 @@ SCORES = {
 
 
 @pytest.fixture
-def owencat(awkward, monkeypatch, capsys):
+def owencat(awkward, monkeypatch, run):
     """Run a command among the awkward files, and give what it printed."""
     monkeypatch.chdir(awkward)
-
-    def run(command, *more, status=0):
-        assert main([*command.split(), *map(str, more)]) == status
-        return capsys.readouterr()
-
     return run
 
 

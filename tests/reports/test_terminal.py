@@ -10,22 +10,12 @@ from pathlib import Path
 import pytest
 
 import owencat as oc
-from owencat.cli.main import main
 from owencat.cli.show import print_table
 
 
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def run(capsys):
-    def printed(words, status=0):
-        assert main(words.split()) == status
-        return capsys.readouterr()
-
-    return printed
 
 
 @pytest.mark.parametrize(
@@ -40,7 +30,7 @@ def run(capsys):
     ],
 )
 def test_a_slip_gets_one_line(run, words, told):
-    out, err = run(words, 2)
+    out, err = run(words, status=2)
     assert (out, err.count("\n")) == ("", 1)
     assert told in err
 
@@ -56,7 +46,7 @@ def test_a_design_file_stands_for_its_bank(run):
         assert found["mean_theta"] == pytest.approx(json.loads(expected)["mean_theta"])
     found = json.loads(run(f"compare 3.toml 5.toml --no-fixed-form {study}").out)
     assert [test["length"]["max"] for test in found["tests"]] == [3, 5]
-    assert "give one" in run("simulate 3.toml --design 5.toml", 2).err
+    assert "give one" in run("simulate 3.toml --design 5.toml", status=2).err
 
 
 def test_a_choice_may_be_in_capitals(run):
