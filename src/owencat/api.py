@@ -13,11 +13,13 @@ from owencat import inputs
 from owencat.core.attempt import Attempt, Item
 from owencat.core.bank import Bank
 from owencat.core.design import Design, Scoring
+from owencat.core.design_checks import check_design, check_prior_sd, check_scoring
 from owencat.core.engine import Engine, Scorer
-from owencat.core.errors import InputError
+from owencat.core.errors import InputError, notice
 from owencat.core.exposure import Ledger
 from owencat.core.responses import Responses
 from owencat.core.saved import Start
+from owencat.core.starts import check_earlier
 from owencat.kernels.records import REPLAY, SCORE, SIMULATE
 from owencat.studies.cap_check import check_exposure
 from owencat.studies.options import DEFAULT_EXAMINEES, Replaying, Running, Simulating
@@ -50,11 +52,16 @@ class AdaptiveTest:
         self.given_metric = options.get("metric")
         """The `metric` option, which also serves for a simulation's `truth`."""
         self.bank = inputs.bank_from(bank, options)
-        self.design = inputs.design_from(options, encoding)
+        self.design = inputs.design_from(options, self.bank, encoding)
         self.engine = Engine(self.bank, self.design)
-        check_exposure(self.engine)
+        self._admit()
         self.ledger = Ledger(len(self.bank)) if self.design.capped else None
         """Under max_exposure, the counts of this test's live attempts."""
+
+    def _admit(self) -> None:
+        """Refuse a design that cannot do on this bank what it seems to ask."""
+        check_design(self.bank, self.design)
+        check_exposure(self.engine)
 
     @classmethod
     def from_file(cls, path: str | Path, bank: Any = None, **options: Any) -> AdaptiveTest:
@@ -74,7 +81,7 @@ class AdaptiveTest:
             f", {key}=<{len(value)} rows>"
             if key in ("blueprint", "stimuli")
             else f", {key}={value!r}"
-            for key, value in self.design.settings().items()
+            for key, value in self.engine.settings().items()
         )
         return f"AdaptiveTest({self.bank!r}{settings})"
 
@@ -83,14 +90,17 @@ class AdaptiveTest:
         prior: Sequence[float] | None = None,
         seed: int | None = None,
         *,
+        earlier: float | None = None,
         seen: Iterable[object] = (),
         examinee: int = 0,
     ) -> Attempt:
         """Begin one person's test.
 
         Args:
-            prior: their mean and SD, if not the design's.
+            prior: their mean and SD, if not the design's. It counts in their score.
             seed: settles ties and every other random choice. By default, a fresh one.
+            earlier: their theta at an earlier sitting. The test starts there, but the score
+                comes from this sitting's answers alone.
             seen: ids of items that they must not get.
             examinee: with a study's seed, makes the choices of its person of this number, from 0.
         """
@@ -98,9 +108,15 @@ class AdaptiveTest:
             "prior": self.design.prior if prior is None else prior,
             "seed": secrets.randbits(53) if seed is None else seed,
             "examinee": examinee,
+            "earlier": earlier,
             "seen": tuple(str(getattr(item, "id", item)) for item in _many(seen)),
         }
-        return Attempt.begin(self.engine, Start.of(start, "attempt"), self.ledger)
+        checked = Start.of(start, "attempt")
+        if prior is not None:
+            check_prior_sd(self.bank, checked.prior[1])
+        if checked.earlier is not None:
+            check_earlier("attempt", checked.earlier, checked.prior)
+        return Attempt.begin(self.engine, checked, self.ledger)
 
     def resume(self, saved: str | bytes | dict[str, Any]) -> Attempt:
         """Go on with an attempt that `Attempt.to_json` saved: its text, or that text parsed."""
@@ -129,7 +145,7 @@ class AdaptiveTest:
         run = Simulating.of({"examinees": examinees, "seed": seed, **options})
         population = inputs.population_from(run.population)
         count = run.examinees or (len(population.values) if population.kind == "listed" else None)
-        priors = inputs.priors_from(run.priors, None, count, self.design)
+        priors, earlier = inputs.priors_from(run.priors, None, count, self.bank, self.design)
         count = count or (DEFAULT_EXAMINEES if run.priors is None else len(priors))
         truth = inputs.truth_from(run.truth, self.bank, self.given_metric)
         task = Task(
@@ -141,6 +157,7 @@ class AdaptiveTest:
             truth=truth,
             seen=inputs.seen_from(run.seen, self.bank, None, count),
             trace=trace,
+            earlier=earlier,
         )
         conditions = inputs.described(run, "priors", "seen", "truth", "population")
         return run_study(self.engine, task, run.threads, executor, keep, watchers, conditions)
@@ -187,8 +204,11 @@ def score(
     """
     bank, answers = inputs.bank_and_responses(bank, responses, options)
     run = Running.of(Running.take(options))
-    design = Design.of(dict(Scoring.of(options)))
-    task = _task_for(SCORE, answers, run, design)
+    design = Design.of(dict(Scoring.of({"prior": bank.usual_prior, **options})))
+    check_scoring(bank, design)
+    task = _task_for(SCORE, answers, run, bank, design)
+    if task.earlier is not None:
+        notice("Earlier results only choose where a test starts, so they change no score here.")
     conditions = inputs.described(run, "priors")
     return run_study(Scorer(bank, design), task, run.threads, None, keep, watchers, conditions)
 
@@ -199,12 +219,13 @@ def plan_replay(
     """A replay's task, its options, and the conditions that its result records."""
     answers = inputs.responses_from(responses, test.bank, options)
     run = Replaying.of(options)
-    task = _task_for(REPLAY, answers, run, test.design)
+    task = _task_for(REPLAY, answers, run, test.bank, test.design)
     seen = inputs.seen_from(run.seen, test.bank, inputs.ids_of(answers), len(answers))
     conditions = inputs.described(run, "priors", "seen", "fill")
     return replace(task, seed=run.seed or 0, seen=seen), run, conditions
 
 
-def _task_for(mode: int, answers: Responses, run: Running, design: Design) -> Task:
-    priors = inputs.priors_from(run.priors, inputs.ids_of(answers), len(answers), design)
-    return Task(mode, len(answers), priors, responses=answers)
+def _task_for(mode: int, answers: Responses, run: Running, bank: Bank, design: Design) -> Task:
+    ids, count = inputs.ids_of(answers), len(answers)
+    priors, earlier = inputs.priors_from(run.priors, ids, count, bank, design)
+    return Task(mode, count, priors, responses=answers, earlier=earlier)

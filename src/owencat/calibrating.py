@@ -5,31 +5,35 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
-from pydantic import create_model
+from pydantic import create_model, model_validator
 
 from owencat import inputs
+from owencat.calibration.cohorts import find_cohorts
 from owencat.calibration.diagnostics import Diagnosing, Diagnostics
 from owencat.calibration.dif import Groups
-from owencat.calibration.fit import Calibrating, fit
+from owencat.calibration.fit import Calibrating, Fit, fit
 from owencat.calibration.item_fit import Estimated
 from owencat.calibration.keys import Choices
 from owencat.calibration.linking import Link, Linking, link_banks
 from owencat.calibration.merging import STANDARD_ERROR, rebuilt, with_attributes
 from owencat.calibration.person_fit import with_person_fit
 from owencat.calibration.result import Calibration
-from owencat.core.bank import Bank
+from owencat.core.arrays import Floats
+from owencat.core.bank import STANDARD_NORMAL, Bank
 from owencat.core.errors import InputError, notice, some
-from owencat.core.options import Options
+from owencat.core.options import Listed, Options
 from owencat.core.responses import Responses
+from owencat.core.starts import START_COLUMN, own_starts
 from owencat.files.answers import BLANK, ZERO, Answers
 from owencat.files.banks import BankOptions, read_bank
 from owencat.files.headers import NO_VALUE, fold
 from owencat.files.item_names import match_items
 from owencat.files.marking import are_options
+from owencat.files.people import read_priors
 from owencat.files.responses import (
     ResponseOptions,
     as_responses,
@@ -37,7 +41,7 @@ from owencat.files.responses import (
     read_responses,
     without_gaps,
 )
-from owencat.files.tables import is_path
+from owencat.files.tables import is_path, parse_numbers
 from owencat.questions.reading import rating_sizes
 
 if TYPE_CHECKING:
@@ -54,6 +58,26 @@ _BASE_FIELDS: dict[str, Any] = {
 BaseOptions = create_model("BaseOptions", __base__=Options, **_BASE_FIELDS)
 
 
+class Grouping(Options):
+    """What is known of the people, apart from their answers."""
+
+    group: str | Listed[tuple[Any, ...]] | None = None
+    """The column of the responses that names each person's group. Each group gets its own mean and
+    SD, and the items are tested for differential functioning. In Python, also a list of labels."""
+    reference: str | None = None
+    """The group that sets the scale, and that the others are compared with. By default, the
+    largest."""
+    priors: Any = None
+    """For adaptive logs that lack a start_theta column: the priors or earlier results that the
+    tests started from."""
+
+    @model_validator(mode="after")
+    def _reference_is_a_group(self) -> Self:
+        if self.reference is not None and self.group is None:
+            raise ValueError("reference needs group")
+        return self
+
+
 def calibrate(
     responses: Any,
     model: str | None = None,
@@ -64,7 +88,7 @@ def calibrate(
 ) -> Calibration:
     """Estimate a bank from responses.
 
-    The options are the fields of `Calibrating`, `Diagnosing` and `ResponseOptions`.
+    The options are the fields of `Calibrating`, `Grouping`, `Diagnosing` and `ResponseOptions`.
 
     Args:
         anchor: a bank whose items are held fixed, so that the others come out on its scale.
@@ -75,45 +99,48 @@ def calibrate(
     reading = {name: options.pop(name) for name in ANCHOR_OPTIONS if name in options}
     if reading and anchor is None:
         raise InputError(f"{some(list(reading))}: only for reading an anchor bank; none is given")
+    grouping = Grouping.of(Grouping.take(options))
     asked, how = Diagnosing.of(Diagnosing.take(options)), ResponseOptions.take(options)
     settings, how_read = Calibrating.of({"model": model, **options}), ResponseOptions.of(how)
-    if isinstance(asked.group, str):
-        how_read = how_read.model_copy(update={"carry": (*how_read.carry, asked.group)})
+    if isinstance(grouping.group, str):
+        how_read = how_read.model_copy(update={"carry": (*how_read.carry, grouping.group)})
     known = None if anchor is None else read_bank(anchor, keep_uncalibrated=True, **reading)
     sheet = None if questions is None else read_bank(questions, keep_uncalibrated=True)
     answers, choices = _read(responses, how_read, [bank for bank in (known, sheet) if bank])
     if known is not None:
         answers = replace(answers, item_ids=_spelt_as(answers.item_ids, known))
-    groups = _groups(answers, asked)
+    groups = _groups(answers, grouping)
+    cohorts = find_cohorts(answers, groups, _starts(answers, grouping, known))
     if sheet is not None:
         name = str(questions) if is_path(questions) else "questions"
         sheet = _questions(sheet, name, answers.item_ids, known)
         categories = _rating_categories(sheet, name, answers) | settings.categories
         settings = Calibrating.of(settings.model_dump() | {"categories": categories})
-    found = fit(answers, settings, known)
-    fixed = {name for name, a in zip(known.ids, known.a, strict=True) if a} if known else set()
-    new = tuple(n for n in answers.item_ids if n not in fixed and n not in found.left_out)
+    found = fit(answers, settings, known, cohorts)
 
     def diagnose() -> Diagnostics:
         bank = found.bank
         places = np.array([bank.positions[name] for name in answers.item_ids])
         bank = bank.subset(places[bank.a[places] != 0])
-        matched = read_responses(answers, bank, skip_unknown=True)
+        matched = read_responses(
+            replace(answers, weights=found.responses.weights), bank, skip_unknown=True
+        )
         return Diagnostics(
             bank,
             matched,
-            _estimated(bank, settings, fixed),
+            _estimated(bank, found),
             (found.mean, found.sd),
             groups,
             choices()._replace(item_ids=answers.item_ids) if choices else None,
             found.left_out,
             asked.sample,
+            found.priors,
         )
 
     bank = found.bank
     if sheet is not None:
         bank = with_attributes(bank, sheet.attributes, sheet.positions)
-    return Calibration(bank, found, new, diagnose)
+    return Calibration(bank, found, tuple(found.models), diagnose)
 
 
 def link(bank: Any, base: Any, **options: Any) -> Link:
@@ -198,7 +225,7 @@ def _choices(answers: Answers, scores: NDArray[np.int8], settings: ResponseOptio
     return Choices(answers.item_ids, words, *(column[keyed[items]] for column in columns))
 
 
-def _groups(answers: Responses, asked: Diagnosing) -> Groups | None:
+def _groups(answers: Responses, asked: Grouping) -> Groups | None:
     if asked.group is None:
         return None
     if isinstance(asked.group, str):
@@ -213,6 +240,23 @@ def _groups(answers: Responses, asked: Diagnosing) -> Groups | None:
         column = pl.Series("group", labels, dtype=pl.String)
     blank = column.str.to_lowercase().is_in(list(NO_VALUE)).fill_null(False)
     return Groups.of(column.set(blank, None), answers.weights, asked.reference)
+
+
+def _starts(answers: Responses, grouping: Grouping, anchor: Bank | None) -> Floats | None:
+    """The ability at which each person's test started, with NaN for the usual one."""
+    if grouping.priors is not None:
+        usual = anchor.usual_prior if anchor else STANDARD_NORMAL
+        priors, earlier = read_priors(grouping.priors, inputs.ids_of(answers), len(answers), usual)
+        return own_starts(priors, None if earlier is None else earlier[:, 0], usual)
+    if answers.people is None or START_COLUMN not in answers.people.columns:
+        return None
+    starts, unreadable = parse_numbers(answers.people[START_COLUMN].cast(pl.String))
+    if unreadable.any():
+        cell = answers.people[START_COLUMN][int(unreadable.argmax())]
+        raise InputError(
+            f"column {START_COLUMN}: {cell!r:.60} is not the ability at a test's start"
+        )
+    return starts
 
 
 def _questions(sheet: Bank, name: str, ids: tuple[str, ...], anchor: Bank | None) -> Bank:
@@ -244,8 +288,7 @@ def _rating_categories(sheet: Bank, name: str, answers: Responses) -> dict[str, 
     return {item: size for item, size in sizes.items() if tops.get(item, size) < size - 1}
 
 
-def _estimated(bank: Bank, options: Calibrating, fixed: set[str]) -> Estimated:
-    free = np.array([name not in fixed for name in bank.ids])
-    models = [options.item_models.get(name, options.model) for name in bank.ids]
-    own_slope = np.array([model not in ("rasch", "1pl") for model in models])
-    return Estimated(free & own_slope, free, free & (bank.c > 0))
+def _estimated(bank: Bank, found: Fit) -> Estimated:
+    models = np.array([found.models.get(name, "") for name in bank.ids])
+    free = models != ""
+    return Estimated(free & ~np.isin(models, ("rasch", "1pl")), free, free & (bank.c > 0))

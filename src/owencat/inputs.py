@@ -10,6 +10,7 @@ import numpy as np
 from owencat.core.arrays import Floats
 from owencat.core.bank import Bank
 from owencat.core.design import FARTHEST_PRIOR, PRIOR_SDS, Design, Scoring
+from owencat.core.design_checks import check_prior_sd
 from owencat.core.errors import InputError, some
 from owencat.core.options import Options
 from owencat.core.responses import Responses
@@ -34,9 +35,9 @@ def bank_from(source: Any, options: dict[str, Any]) -> Bank:
     return read_bank(source, **reading)
 
 
-def design_from(options: dict[str, Any], encoding: str | None = None) -> Design:
-    """The design, with its tables read."""
-    values = dict(options)
+def design_from(options: dict[str, Any], bank: Bank, encoding: str | None = None) -> Design:
+    """The design, with its tables read. Unless it gives a prior, that is the bank's population."""
+    values = {"prior": bank.usual_prior, **options}
     for name in ("blueprint", "stimuli"):
         source = values.pop(name, None)
         if source is not None and not (isinstance(source, list | tuple) and not source):
@@ -71,17 +72,20 @@ def ids_of(responses: Responses) -> pl.Series | None:
     return None if responses.people is None else responses.people.get_column("id", default=None)
 
 
-def priors_from(source: Any, ids: pl.Series | None, count: int | None, scoring: Scoring) -> Floats:
-    """Rows of (mean, sd): one for each person, or the design's alone."""
+def priors_from(
+    source: Any, ids: pl.Series | None, count: int | None, bank: Bank, scoring: Scoring
+) -> tuple[Floats, Floats | None]:
+    """Rows of (mean, sd), one for each person or the design's alone; and any earlier results."""
     if source is None:
-        return np.array([scoring.prior])
+        return np.array([scoring.prior]), None
     from owencat.files.people import read_priors
 
-    means, sds = read_priors(source, ids, count, scoring.prior)
-    low, high = PRIOR_SDS
+    priors, earlier = read_priors(source, ids, count, scoring.prior)
+    (means, sds), (low, high) = priors.T, PRIOR_SDS
+    check_prior_sd(bank, float(sds.max(initial=0)))
     if not ((np.abs(means) <= FARTHEST_PRIOR) & (sds >= low) & (sds <= high)).all():
         raise InputError(f"priors: a mean is within ±{FARTHEST_PRIOR:g}, an sd {low:g} to {high:g}")
-    return np.column_stack([means, sds])
+    return priors, earlier
 
 
 def seen_from(source: Any, bank: Bank, ids: pl.Series | None, count: int) -> Responses | None:

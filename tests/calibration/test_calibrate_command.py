@@ -30,7 +30,7 @@ def test_the_commands_write_what_python_gives(owencat):
     command = "calibrate answers.csv --group site --out bank.csv --statistics items.csv --json"
     summary = json.loads(owencat(command).out)
     assert summary["converged"] is True
-    result = oc.calibrate("answers.csv", carry=["site"])
+    result = oc.calibrate("answers.csv", group="site")
     assert summary["log_likelihood"] == pytest.approx(result.log_likelihood)
     assert oc.read_bank("bank.csv").ids == tuple(IDS)
     assert pl.read_csv("items.csv")["item"].to_list() == IDS
@@ -132,7 +132,7 @@ def test_the_report_shows_flagged_items_first_and_keeps_text_as_text(owencat):
         ("--statistics answers.csv", "would overwrite"),
         ("--statistics bank.csv", "would overwrite"),
         ("--report report.txt", "must end in .html"),
-        ("--no-diagnostics --group site", "need the diagnostics"),
+        ("--no-diagnostics --sample 5000", "need the diagnostics"),
         ("--questions answers.csv", "answers.csv"),
         ("--model 5pl", "model = '5pl'"),
     ],

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import polars as pl
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from owencat.calibration.dependence import FEWEST_SHARED, Dependence, local_dependence
 from owencat.calibration.dif import FEWEST_IN_GROUP, Groups, mantel_haenszel
@@ -17,7 +17,7 @@ from owencat.calibration.summed_scores import HIGHEST_TOTAL, CommonItems
 from owencat.core.arrays import Floats, Integers
 from owencat.core.bank import Bank
 from owencat.core.curves import OGIVE_CONSTANT
-from owencat.core.options import Listed, Options
+from owencat.core.options import Options
 from owencat.core.responses import Responses
 from owencat.studies.display import counted
 from owencat.studies.sampling import pick_people, responses_of
@@ -32,24 +32,16 @@ DEFAULT_SAMPLE = 2_000_000
 class Diagnosing(Options):
     """What the diagnostics look at."""
 
-    group: str | Listed[tuple[Any, ...]] | None = None
-    """The column of the responses whose groups are compared for differential functioning. In
-    Python, also a label for each person."""
-    reference: str | None = None
-    """The group that the others are compared with. By default, the largest."""
     sample: int = Field(DEFAULT_SAMPLE, ge=1000)
     """With more answers than this, the diagnostics use a random sample of people of this many
     answers. The fit uses everyone."""
 
-    @model_validator(mode="after")
-    def _reference_is_a_group(self) -> Self:
-        if self.reference is not None and self.group is None:
-            raise ValueError("reference needs group")
-        return self
-
 
 class Diagnostics:
-    """How well a bank describes the answers of people from a normal population: (mean, sd)."""
+    """How well a bank describes the answers of people from a population of this (mean, sd).
+
+    `priors` has a row of (mean, sd) for each person, if they come from several populations.
+    """
 
     def __init__(
         self,
@@ -61,10 +53,11 @@ class Diagnostics:
         choices: Choices | None = None,
         left_out: Mapping[str, str] | None = None,
         sample: int = DEFAULT_SAMPLE,
+        priors: Floats | None = None,
     ) -> None:
         self.bank, self.groups, self._estimated = bank, groups, estimated
         self._everyone, self._choices = responses.long(), choices
-        self._mean, self._sd = population
+        (self._mean, self._sd), self._priors = population, priors
         self._left_out, self._sample = left_out or {}, sample
 
     @cached_property
@@ -75,11 +68,17 @@ class Diagnostics:
         return pick_people(count, max(count * self._sample // answers, 1), seed=0)
 
     @cached_property
+    def _answers(self) -> Responses:
+        people = self._sampled
+        return self._everyone if people is None else responses_of(self._everyone, people)
+
+    @cached_property
     def posteriors(self) -> Posteriors:
         """The answers in use, and their people's abilities."""
-        people = self._sampled
-        answers = self._everyone if people is None else responses_of(self._everyone, people)
-        return Posteriors(self.bank, answers, self._mean, self._sd)
+        priors = self._priors
+        if priors is not None and self._sampled is not None:
+            priors = priors[self._sampled]
+        return Posteriors(self.bank, self._answers, self._mean, self._sd, priors)
 
     @cached_property
     def curves(self) -> ItemFit:
@@ -119,10 +118,13 @@ class Diagnostics:
             choices = choices.of_people(self._sampled)
         return option_table(self.posteriors, choices) if choices else None
 
-    @property
+    @cached_property
     def reliability(self) -> float:
         """The empirical reliability of EAP scores."""
-        return self.posteriors.reliability()
+        if self._priors is None:
+            return self.posteriors.reliability()
+        # A score owes nothing to a person's group or start, so they must not add to this.
+        return Posteriors(self.bank, self._answers, self._mean, self._sd).reliability()
 
     @property
     def alpha(self) -> float | None:

@@ -24,6 +24,8 @@ class Family:
     model: str
     categories: int
     items: Integers
+    taker_means: Floats
+    """Roughly how far each item's takers are from the reference population."""
 
     @property
     def width(self) -> int:
@@ -41,20 +43,25 @@ class Family:
         above = np.cumsum(counts[:, :0:-1], axis=1)[:, ::-1] / counts.sum(axis=1, keepdims=True)
         if self.model == "3pl":
             above = np.maximum((above - guessing) / (1 - guessing), above / 4)
-        logits = 1.2 * np.log(above / (1 - above))
+        logits = 1.2 * np.log(above / (1 - above)) - self.taker_means[:, None]
         rest = [logits[:, :1], np.log(-np.diff(logits, axis=1))]
         if self.model == "gpcm":
-            rest = [np.log(counts[:, 1:] / counts[:, :1])]
+            rest = [
+                np.log(counts[:, 1:] / counts[:, :1])
+                - np.outer(self.taker_means, range(1, self.width))
+            ]
         elif self.model == "3pl":
             rest = [logits, np.full_like(logits, np.log(guessing / (1 - guessing)))]
         return np.column_stack([np.ones(len(counts)), *rest])
 
     def normal_priors(self, typical_slope: float) -> tuple[Floats, Floats]:
-        """The weak priors' means and precisions. Gaps and c have none of this kind."""
-        means, precisions = np.zeros(self.width), np.zeros(self.width)
-        means[0], precisions[0] = typical_slope, (SLOPE_SD * typical_slope) ** -2
+        """The weak priors' means, and each item's precisions. Gaps and c have none of this kind."""
+        means, precisions = np.zeros(self.width), np.zeros((len(self.items), self.width))
+        means[0], precisions[:, 0] = typical_slope, (SLOPE_SD * typical_slope) ** -2
         intercepts = np.arange(1, self.width if self.model == "gpcm" else 2)
-        precisions[intercepts] = (INTERCEPT_SD * intercepts) ** -2.0
+        # Far from the origin an intercept is rightly large, and pulling it in would bend the scale.
+        sds = INTERCEPT_SD * (1 + np.abs(self.taker_means))
+        precisions[:, intercepts] = np.outer(sds, intercepts) ** -2.0
         return means, precisions
 
     def reported(self, values: Floats) -> Floats:

@@ -4,16 +4,18 @@ import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from owencat.calibration.ascent import ascend
+from owencat.calibration.cohorts import Cohorts, correlations
 from owencat.calibration.marginal import FIXED, REACH, Point, Problem
 from owencat.calibration.setup import Calibrating, Setup, set_up
 from owencat.calibration.uncertainty import MOST_PARAMETERS, covariance, standard_errors
+from owencat.calibration.weights import effective_weights
 from owencat.core.arrays import Floats
-from owencat.core.bank import MODELS, Bank
+from owencat.core.bank import MODELS, Bank, Normal
 from owencat.core.cores import usable_cores
 from owencat.core.errors import notice, some
 from owencat.core.responses import Responses
@@ -24,8 +26,21 @@ __all__ = ["Calibrating", "Fit", "fit"]
 
 _MOST_NODES = 1024
 _MOST_TABLE_CELLS = 2**25
+_ITERATIONS_ON_ONE_GRID = 60
+_POPULATION_SLACK = 0.05
 _STEEP = 1.5
 _RUNAWAY_SLOPE = 25.0
+
+
+class GroupEstimate(NamedTuple):
+    """One population among several, on the bank's scale."""
+
+    group: str
+    people: float
+    mean: float
+    sd: float
+    start_r: float | None
+    """The correlation of ability with where the tests started, if they had their own starts."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,16 +51,26 @@ class Fit:
     """Standard errors are its attributes a_se, b_se and so on. With anchors, it is the whole
     anchor bank and then the new items, on the anchors' metric."""
     responses: Responses
-    """The answers, matched to the bank."""
+    """The answers, matched to the bank. Sampling weights are scaled to the effective sample."""
+    examinees: float
+    """How many people there are, by their frequencies if they have any."""
     options: Calibrating
+    models: dict[str, str]
+    """Of the items that were estimated."""
     log_likelihood: float
     converged: bool
     iterations: int
     nodes: int
     parameters: int
     mean: float
-    """Of the people's abilities, on the bank's scale; and so is `sd`."""
+    """Of all the people's abilities, on the bank's scale; and so is `sd`."""
     sd: float
+    groups: list[GroupEstimate]
+    """The populations, the reference first. It is empty if the people were taken as one."""
+    priors: Floats | None
+    """Rows of each person's (mean, sd) before their answers, if the people are not one."""
+    sample_size: float
+    """How many people's worth of evidence there is. Those who answered nothing give none."""
     left_out: dict[str, str]
     """Items that could not be estimated, and why. In the bank their slope is 0."""
     empty: dict[str, list[int]]
@@ -53,19 +78,19 @@ class Fit:
 
     def summary(self) -> dict[str, Any]:
         """The figures that `--json` prints."""
-        weights = self.responses.weights
-        people = len(self.responses) if weights is None else float(weights.sum())
         return {
             "log_likelihood": self.log_likelihood,
             "converged": self.converged,
             "iterations": self.iterations,
-            "examinees": people,
+            "examinees": self.examinees,
+            "sample_size": self.sample_size,
             "items": len(self.bank),
             "parameters": self.parameters,
             "aic": 2 * (self.parameters - self.log_likelihood),
-            "bic": math.log(people) * self.parameters - 2 * self.log_likelihood,
+            "bic": math.log(self.sample_size) * self.parameters - 2 * self.log_likelihood,
             "mean": self.mean,
             "sd": self.sd,
+            "groups": [group._asdict() for group in self.groups],
             "nodes": self.nodes,
             "left_out": self.left_out,
             "empty_categories": self.empty,
@@ -76,10 +101,23 @@ class Fit:
         }
 
 
-def _first_nodes(problem: Problem) -> int:
+def _span(problem: Problem, free: Floats) -> tuple[float, float]:
+    """The abilities that hold all the people, in SDs of the reference population."""
+    priors = problem.priors(free)
+    if priors is None:
+        return -REACH, REACH
+    return (priors.means - REACH * priors.sds).min(), (priors.means + REACH * priors.sds).max()
+
+
+def _nodes(span: tuple[float, float], spacing: float, most: int) -> Floats:
+    blocks = math.ceil(((span[1] - span[0]) / spacing + 1) / NODE_BLOCK - 1e-9)
+    return np.linspace(*span, min(NODE_BLOCK * blocks, most))
+
+
+def _first_spacing(problem: Problem) -> float:
     """About one node to a posterior SD, supposing middling items."""
     longest = np.quantile(np.diff(problem.starts), 0.95)
-    return NODE_BLOCK * math.ceil(max(2 * REACH * math.sqrt(0.27 * longest), 48) / NODE_BLOCK)
+    return 2 * REACH / (max(2 * REACH * math.sqrt(0.27 * longest), 48) - 1)
 
 
 def _typical_slope(point: Point) -> float:
@@ -94,30 +132,35 @@ def _maximise(setup: Setup, options: Calibrating) -> tuple[Point, int, str | Non
     problem, free, iterations = setup.problem, setup.start, 0
     scale = 1 + problem.weights.sum() / 10_000
     most = min(_MOST_NODES, _MOST_TABLE_CELLS // setup.counts.size // NODE_BLOCK * NODE_BLOCK)
-    nodes = min(_first_nodes(problem), most := max(most, 4 * NODE_BLOCK))
+    most = max(most, 4 * NODE_BLOCK)
     with ThreadPoolExecutor(options.threads or usable_cores()) as pool:
-        point = Point(problem, free, nodes, pool)
+        z = _nodes(_span(problem, free), _first_spacing(problem), most)
+        point = Point(problem, free, z, pool)
         while True:
-            evaluate = partial(Point, problem, nodes=nodes, pool=pool)
-            point, used, done = ascend(
-                point, evaluate, 1e-5 * scale, options.max_iterations - iterations
-            )
-            iterations += used
-            if not done:
+            z, left = point.z, options.max_iterations - iterations
+            # Cohorts may move off the nodes, so their climb pauses now and then to place them anew.
+            limit = min(left, _ITERATIONS_ON_ONE_GRID) if problem.cohorts else left
+            evaluate = partial(Point, problem, z=z, pool=pool)
+            point, used, done = ascend(point, evaluate, 1e-5 * scale, limit)
+            iterations, span = iterations + used, _span(problem, point.free)
+            if not done and (used < limit or limit == left):
                 return point, iterations, f"it was still moving after {iterations} iterations"
+            if not done or span[0] < z[0] - 1 or span[1] > z[-1] + 1:
+                point = Point(problem, point.free, _nodes(span, z[1] - z[0], most), pool)
+                continue
             if problem is setup.problem and (typical := _typical_slope(point)) > _STEEP:
                 # Together, the priors of many steep items would shrink the whole scale.
                 problem = replace(problem, typical_slope=typical)
-                point = Point(problem, point.free, nodes, pool)
+                point = Point(problem, point.free, z, pool)
                 continue
             # Too few nodes can make a false peak, so the answer must hold on a finer grid.
-            finer = Point(problem, point.free, nodes + NODE_BLOCK * math.ceil(nodes / 32), pool)
+            finer = Point(problem, point.free, _nodes(span, (z[1] - z[0]) / 1.5, 2 * most), pool)
             gain = finer.gradient @ finer.em_step(finer.gradient) / 2
             if abs(finer.objective - point.objective) < 0.02 * scale and gain < 1e-3 * scale:
                 return point, iterations, None
-            if nodes >= most:
-                return point, iterations, f"{nodes} quadrature nodes are too few for these items"
-            point, nodes = finer, len(finer.z)
+            if len(z) >= most:
+                return point, iterations, f"{len(z)} quadrature nodes are too few for these items"
+            point = finer
 
 
 def _orientation(point: Point) -> float:
@@ -126,6 +169,41 @@ def _orientation(point: Point) -> float:
     if problem.log_sd_slot != FIXED:
         return 1.0
     return math.copysign(1.0, sum(part.values(point.free)[:, 0].sum() for part in problem.parts))
+
+
+def _groups(point: Point) -> list[GroupEstimate]:
+    cohorts, sign = point.problem.cohorts, _orientation(point)
+    if cohorts is None:
+        return []
+    parameters = point.problem.cohort_parameters(point.free)
+    means = point.mean + sign * point.sd * parameters[:, 0]
+    figures = np.column_stack([cohorts.sizes, means, point.sd * np.exp(parameters[:, 1])])
+    start_r = np.where(cohorts.regressed, sign * correlations(parameters), None)  # type: ignore[call-overload]
+    return list(map(GroupEstimate, cohorts.names, *figures.T.tolist(), start_r.tolist()))
+
+
+def _population(point: Point) -> Normal:
+    """Of everyone together."""
+    modelled = Normal(point.mean, point.sd)
+    if groups := _groups(point):
+        people, means, sds = np.array([(own.people, own.mean, own.sd) for own in groups]).T
+        modelled = _mixture(people, means, sds)
+    # Where a few people answer thousands of items, the items' priors set the scale, not they.
+    found = _mixture(point.mass, point.mean + _orientation(point) * point.sd * point.z, 0.0)
+    agree = np.allclose(found, modelled, rtol=0, atol=_POPULATION_SLACK * modelled.sd)
+    return modelled if agree else found
+
+
+def _mixture(weights: Floats, means: Floats, sds: Floats | float) -> Normal:
+    mean = np.average(means, weights=weights)
+    return Normal(float(mean), math.sqrt(np.average(sds**2 + (means - mean) ** 2, weights=weights)))
+
+
+def _priors(point: Point) -> Floats | None:
+    if point.priors is None:
+        return None
+    means = point.mean + _orientation(point) * point.sd * point.priors.means
+    return np.column_stack([means, point.sd * point.priors.sds])
 
 
 def _assemble(
@@ -163,7 +241,17 @@ def _assemble(
                 texts = attributes.setdefault(f"{name}_se", np.full(size, "", dtype=object))
                 texts[rows] = [f"{error:.4g}" for error in column]
     metric = anchor.metric if anchor else 1
-    return Bank(a, b, c, d, metric=metric, model=list(models), ids=names, attributes=attributes)
+    return Bank(
+        a,
+        b,
+        c,
+        d,
+        metric=metric,
+        population=_population(point),
+        model=list(models),
+        ids=names,
+        attributes=attributes,
+    )
 
 
 def _mention_odd_items(setup: Setup) -> None:
@@ -175,9 +263,19 @@ def _mention_odd_items(setup: Setup) -> None:
         notice(f"These have scores that nobody got, which are kept as very unlikely: {odd}.")
 
 
-def fit(responses: Responses, options: Calibrating, anchor: Bank | None = None) -> Fit:
+def fit(
+    responses: Responses,
+    options: Calibrating,
+    anchor: Bank | None = None,
+    cohorts: Cohorts | None = None,
+) -> Fit:
     """Calibrate the responses' items, holding any in `anchor` fixed."""
-    setup, ids = set_up(responses, options, anchor), responses.item_ids
+    given = responses.weights
+    effective = effective_weights(responses, options.weighting)
+    if effective is not None and given is not None:
+        responses = replace(responses, weights=effective)
+        cohorts = cohorts and replace(cohorts, sizes=cohorts.sizes * effective.sum() / given.sum())
+    setup, ids = set_up(responses, options, anchor, cohorts), responses.item_ids
     _mention_odd_items(setup)
     point, iterations, trouble = _maximise(setup, options)
     problem, upper = point.problem, None
@@ -191,29 +289,30 @@ def fit(responses: Responses, options: Calibrating, anchor: Bank | None = None) 
     if options.standard_errors:
         if problem.size > MOST_PARAMETERS:
             notice(f"Standard errors are not worked out for over {MOST_PARAMETERS:,} parameters.")
-        elif not trouble and (upper := covariance(point)) is None:
+        elif not trouble and (upper := covariance(point, effective is not None)) is None:
             trouble = "the data do not determine every parameter, so there are no standard errors"
     if trouble:
         advice = "more people or a simpler model" if problem.weak_priors else "--item-priors weak"
         notice(f"The calibration did not converge: {trouble}. It may need {advice}.")
     bank = _assemble(ids, setup, point, upper, anchor)
-    if problem.log_sd_slot != FIXED and not anchor:
-        notice(
-            f"With slopes of 1 these people's SD is {point.sd:.3g}: use --prior 0,{point.sd:.3g}."
-        )
     places = np.array([bank.positions[name] for name in ids], dtype=np.int32)
     matched = replace(responses, item_ids=bank.ids, items=places[responses.items])
     return Fit(
         bank=bank,
         responses=matched,
+        examinees=len(responses) if given is None or effective is not None else float(given.sum()),
         options=options,
+        models=setup.models,
         log_likelihood=point.log_likelihood,
         converged=trouble is None,
         iterations=iterations,
         nodes=len(point.z),
         parameters=problem.size,
-        mean=point.mean,
-        sd=point.sd,
+        mean=bank.usual_prior.mean,
+        sd=bank.usual_prior.sd,
+        groups=_groups(point),
+        priors=_priors(point),
+        sample_size=float(problem.weights @ (responses.lengths > 0)),
         left_out=setup.left_out,
         empty=setup.empty,
     )

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from owencat.calibration.bundles import Bundles
+from owencat.calibration.cohorts import PRIOR_PRECISIONS, Cohorts, Priors, priors_of
 from owencat.calibration.families import Family
 from owencat.core.arrays import Flags, Floats, Integers
 from owencat.core.bank import Bank
@@ -28,15 +29,16 @@ class Part:
     family: Family
     rows: slice
     slots: Integers
-    """Items × parameters: each one's place among the free parameters. A FIXED slope is 1."""
+    """Items × parameters: each one's place among the free parameters, or FIXED."""
     shared: Flags
     """Which items have the common slope."""
+    fixed_slope: float
     unseen: Floats
     """Items × categories: a fraction of a person, to keep empty categories finite."""
 
     def values(self, free: Floats) -> Floats:
         """Items × parameters."""
-        return np.where(self.slots == FIXED, 1.0, free[self.slots])
+        return np.where(self.slots == FIXED, self.fixed_slope, free[self.slots])
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,20 +54,66 @@ class Problem:
     """Their rows come last."""
     size: int
     mean_slot: int
+    """This and `log_sd_slot` are of the reference population, by which the nodes are placed."""
     log_sd_slot: int
+    cohorts: Cohorts | None
+    cohort_slots: Integers
+    """Cohorts × parameters. With one population it is one row, all FIXED."""
     weak_priors: bool
     guessing_prior: tuple[float, float] | None
     typical_slope: float = 1.2
 
     def population(self, free: Floats) -> tuple[float, float]:
-        """Its mean and SD."""
+        """The reference population's mean and SD."""
         padded = np.append(free, 0.0)
         return float(padded[self.mean_slot]), float(np.exp(padded[self.log_sd_slot]))
 
-    def prior(self, family: Family, values: Floats) -> tuple[float, Floats, Floats]:
+    def cohort_parameters(self, free: Floats) -> Floats:
+        """Cohorts × parameters. A FIXED one is 0."""
+        return np.append(free, 0.0)[self.cohort_slots]
+
+    def priors(self, free: Floats) -> Priors | None:
+        """Each person's own, in SDs of the reference population. None if all share that one."""
+        if self.cohorts is None:
+            return None
+        return priors_of(self.cohort_parameters(free), self.cohorts.members, self.cohorts.starts)
+
+    def population_slopes(
+        self, free: Floats, members: Integers, starts: Floats
+    ) -> tuple[Integers, Priors]:
+        """These people's priors, with derivatives in five parameters, whose slots come first.
+
+        They are the reference population's mean and ln SD, and then the cohort's own three.
+        """
+        priors = priors_of(self.cohort_parameters(free), members, starts)
+        ones, sd = np.ones(len(members)), self.population(free)[1]
+        reference = np.tile([self.mean_slot, self.log_sd_slot], (len(members), 1))
+        return np.hstack([reference, self.cohort_slots[members]]), priors._replace(
+            mean_slopes=np.column_stack([ones / sd, priors.means, priors.mean_slopes]),
+            log_sd_slopes=np.column_stack([0 * ones, ones, priors.log_sd_slopes]),
+        )
+
+    def population_information(self, free: Floats) -> tuple[Integers, Floats]:
+        """The free parameters of the populations, and their information were abilities known."""
+        slots = np.unique([FIXED, self.mean_slot, self.log_sd_slot, *self.cohort_slots.flat])
+        if len(slots) == 1:
+            return slots[1:], np.zeros((0, 0))
+        sizes = self.cohorts.sizes if self.cohorts else self.weights.sum(keepdims=True)
+        # Starts have a mean of 0 and an SD of 1, so two people at ±1 can stand for a cohort.
+        members, starts = np.repeat(np.arange(len(sizes)), 2), np.tile([-1.0, 1.0], len(sizes))
+        own, priors = self.population_slopes(free, members, starts)
+        slopes = np.stack([priors.mean_slopes / priors.sds[:, None], 2**0.5 * priors.log_sd_slopes])
+        blocks = np.einsum("p,kpi,kpj->pij", sizes[members] / 2, slopes, slopes)
+        places, information = np.searchsorted(slots, own), np.zeros((len(slots), len(slots)))
+        np.add.at(information, (places[:, :, None], places[:, None, :]), blocks)
+        places = np.searchsorted(slots, self.cohort_slots)
+        information[places, places] += PRIOR_PRECISIONS * self.weak_priors + 1e-9
+        return slots[1:], information[1:, 1:]
+
+    def item_prior(self, family: Family, values: Floats) -> tuple[float, Floats, Floats]:
         """The log-prior of a family's parameters, its gradient and its curvature."""
         means, precisions = family.normal_priors(self.typical_slope)
-        curvature = np.tile(precisions * self.weak_priors, (len(values), 1))
+        curvature = precisions * self.weak_priors
         gradient = (means - values) * curvature
         logged = float((gradient * (values - means)).sum() / 2)
         if family.model == "3pl" and self.guessing_prior:
@@ -94,12 +142,15 @@ def _rebundle(bundles: Bundles, by_row: Floats, by_pattern: Floats, inward: bool
 class Point:
     """One E step: the objective at some parameters, and what it takes to improve on them."""
 
-    def __init__(self, problem: Problem, free: Floats, nodes: int, pool: Executor) -> None:
-        self.problem, self.free = problem, free
-        self.z = np.linspace(-REACH, REACH, nodes)
+    def __init__(self, problem: Problem, free: Floats, z: Floats, pool: Executor) -> None:
+        self.problem, self.free, self.z, nodes = problem, free, z, len(z)
+        """`z` holds the nodes, in SDs of the reference population."""
+        self.priors = problem.priors(free)
+        self._moments = np.empty((2, len(problem.weights) if self.priors else 0))
         self.mean, self.sd = problem.population(free)
         self.theta = self.mean + self.sd * self.z
-        self.node_weights = np.exp(-(self.z**2) / 2) / np.exp(-(self.z**2) / 2).sum()
+        density = np.exp(np.maximum(-(z**2) / 2, -600))
+        self.node_weights = density / density.sum()
         curves = [part_curves(part, part.values(free), self.theta) for part in problem.parts]
         tables = [curve[:2] for curve in curves]
         tables += [log_curves(problem.anchors, self.theta)] if problem.anchors else []
@@ -115,17 +166,15 @@ class Point:
         for part, (_, _, chances) in zip(problem.parts, curves, strict=True):
             self._add_part(part, chances, gradient)
         drift = np.einsum("rq,rq->q", self.counts, slopes)
-        for slot, lever, precision in [
-            (problem.mean_slot, 1.0, self.sd**-2),
-            (problem.log_sd_slot, self.sd * self.z, 2.0),
-        ]:
-            gradient[slot], self._scales[slot] = (drift * lever).sum(), self.mass.sum() * precision
+        gradient[problem.mean_slot] = drift.sum()
+        gradient[problem.log_sd_slot] = drift @ (self.sd * self.z)
+        self._add_cohorts(gradient)
         self.gradient = gradient[:-1]
 
     def sweep(self, first: int, stop: int) -> Sweep:
         """These people, as the kernels take them."""
         problem, bundles = self.problem, self.problem.bundles
-        return Sweep(
+        sweep = Sweep(
             first=first,
             stop=stop,
             starts=bundles.starts if bundles else problem.starts,
@@ -133,17 +182,20 @@ class Point:
             weights=problem.weights,
             nodes=len(self.z),
             logs=self._table,
+            abilities=self.z,
             log_prior=np.log(self.node_weights),
             posterior=np.empty(len(self.z)),
         )
+        if self.priors:
+            shifts, squares = self._moments
+            sweep.set(own_priors=True, means=self.priors.means, sds=self.priors.sds)
+            sweep.set(shifts=shifts, squares=squares)
+        return sweep
 
     def _expect(self, pool: Executor) -> None:
         def count(people: tuple[int, int]) -> tuple[Floats, Floats, float]:
-            sweep, counts, mass = (
-                self.sweep(*people),
-                np.zeros_like(self._table),
-                np.zeros_like(self.z),
-            )
+            sweep, counts = self.sweep(*people), np.zeros_like(self._table)
+            mass = np.zeros_like(self.z)
             sweep.set(counts=counts, mass=mass)
             expect(sweep)
             return counts, mass, sweep.log_likelihood
@@ -153,15 +205,27 @@ class Point:
         answers = len(bundles.patterns if bundles else self.problem.rows)
         tasks = min(answers // _ANSWERS_PER_TASK + 1, _MOST_TASKS)
         edges = np.linspace(0, len(self.problem.weights), tasks + 1).astype(int).tolist()
-        counts, masses, logs = zip(
-            *(pool.map if tasks > 1 else map)(count, pairwise(edges)), strict=True
-        )
+        counts, masses, logs = zip(*(pool.map if tasks > 1 else map)(count, pairwise(edges)), strict=True)
         self.counts: Floats = sum(counts[1:], counts[0])
         if bundles:
             by_pattern, self.counts = self.counts, np.zeros_like(self.logs)
             _rebundle(bundles, self.counts, by_pattern, inward=False)
         self.mass: Floats = sum(masses[1:], masses[0])
         self.log_likelihood = float(sum(logs))
+
+    def _add_cohorts(self, gradient: Floats) -> None:
+        problem, priors = self.problem, self.priors
+        if not (problem.cohorts and priors):
+            return
+        shifts, squares = self._moments
+        scores = (problem.weights * shifts / priors.sds)[:, None] * priors.mean_slopes
+        scores += (problem.weights * (squares - 1))[:, None] * priors.log_sd_slopes
+        members, count = problem.cohorts.members, len(problem.cohort_slots)
+        totals = np.column_stack([np.bincount(members, column, count) for column in scores.T])
+        parameters = problem.cohort_parameters(self.free)
+        pull = -parameters * PRIOR_PRECISIONS * problem.weak_priors
+        gradient[problem.cohort_slots] = totals + pull
+        self.objective += float((pull * parameters).sum() / 2)
 
     def _add_part(self, part: Part, chances: Floats, gradient: Floats) -> None:
         values = part.values(self.free)
@@ -170,7 +234,7 @@ class Point:
             phantoms = part.unseen[:, :, None] * self.node_weights
             counts += phantoms
             self.objective += float(phantoms.ravel() @ self.logs[part.rows].ravel())
-        logged, pull, curvature = self.problem.prior(part.family, values)
+        logged, pull, curvature = self.problem.item_prior(part.family, values)
         self.objective += logged
         scores = part.family.scores(values, chances, self.theta)
         np.add.at(gradient, part.slots, np.einsum("ikq,ikpq->ip", counts, scores) + pull)
@@ -193,4 +257,7 @@ class Point:
         step = np.divide(padded, self._scales, out=np.zeros_like(padded), where=self._scales > 0)
         for part, inverse in zip(self.problem.parts, self._inverses, strict=True):
             np.add.at(step, part.slots, np.einsum("ipr,ir->ip", inverse, padded[part.slots]))
+        slots, information = self.problem.population_information(self.free)
+        if len(slots):
+            step[slots] = np.linalg.solve(information, gradient[slots])
         return np.asarray(step[:-1])

@@ -28,6 +28,7 @@ def rebuilt(bank: Bank, **changes: Any) -> Bank:
         "c": bank.c,
         "d": bank.d,
         "metric": bank.metric,
+        "population": bank.population,
         "model": [MODELS[code] for code in bank.model],
         "ids": bank.ids,
         "attributes": bank.attributes,
@@ -36,18 +37,26 @@ def rebuilt(bank: Bank, **changes: Any) -> Bank:
 
 
 def rescaled(bank: Bank, slopes: float, unit: float = 1.0, origin: float = 0.0) -> Bank:
-    """Slopes times `slopes`, and thresholds at unit·b + origin. Standard errors follow."""
+    """Slopes times `slopes`, and thresholds at unit·b + origin. Standard errors follow,
+    and so does the population."""
     attributes: dict[str, Iterable[object]] = dict(bank.attributes)
     for name in filter(STANDARD_ERROR.fullmatch, bank.attributes):
         factor = {"a": slopes, "b": unit, "c": 1.0}[name[0]]
         errors = standard_errors(bank, name.removesuffix("_se")) * factor
         attributes[name] = ["" if np.isnan(error) else f"{error:.4g}" for error in errors]
     b = bank.thresholds * unit + origin
-    return rebuilt(bank, a=bank.a * slopes, b=b, attributes=attributes)
+    population = bank.population and (
+        bank.population.mean * unit + origin,
+        bank.population.sd * unit,
+    )
+    return rebuilt(bank, a=bank.a * slopes, b=b, population=population, attributes=attributes)
 
 
 def merged(base: Bank, more: Bank) -> Bank:
-    """The base, and after it the items that it lacks or has no parameters for."""
+    """The base, and after it the items that it lacks or has no parameters for.
+
+    The population is that of `more`, whose people were tested last, as it is with anchors.
+    """
     if base.metric != more.metric:
         if base.metric == "normal" or more.metric == "normal":
             raise InputError("normal ogive items and logistic ones cannot be in one bank")
@@ -66,7 +75,10 @@ def merged(base: Bank, more: Bank) -> Bank:
         for name in ("a", "c", "d", "model")
     )
     names = [MODELS[code] for code in model]
-    whole = Bank(a, steps[rows], c, d, metric=base.metric, model=names, ids=places)
+    population = more.population or base.population
+    whole = Bank(
+        a, steps[rows], c, d, metric=base.metric, population=population, model=names, ids=places
+    )
     for bank, skipped in ((base, set()), (more, known)):
         own = {name: n for name, n in bank.positions.items() if name not in skipped}
         whole = with_attributes(whole, bank.attributes, own)

@@ -46,16 +46,21 @@ def _grid(bank: Bank, longest: int, mean: float, sd: float) -> Floats:
 
 
 class Posteriors:
-    """Answers that are matched to a bank, from people whose abilities are N(mean, sd).
+    """Answers that are matched to a bank, from people of this mean and SD of ability.
+
+    `priors` has a row of (mean, sd) for each person, if they come from several populations.
 
     Attributes:
         people, items, scores: an element an answer, in the order of the people.
         weights: of each person; 0 for someone with no answers.
+        prior: the distribution of everyone's abilities, on the grid.
         mass: people × grid, each row summing to 1.
         theta, variance: each person's posterior mean and variance.
     """
 
-    def __init__(self, bank: Bank, responses: Responses, mean: float, sd: float) -> None:
+    def __init__(
+        self, bank: Bank, responses: Responses, mean: float, sd: float, priors: Floats | None = None
+    ) -> None:
         answers = responses.long()
         assert answers.starts is not None
         self.bank, self.sd, self.starts = bank, sd, answers.starts
@@ -65,14 +70,17 @@ class Posteriors:
             lengths, 1.0 if answers.weights is None else answers.weights, 0
         )
         self.grid = _grid(bank, int(lengths.max()), mean, sd)
-        self.prior: Floats = special.softmax(-0.5 * ((self.grid - mean) / sd) ** 2)
+        means, sds = np.hsplit(np.array([[mean, sd]]) if priors is None else priors, 2)
+        log_priors = special.log_softmax(-0.5 * ((self.grid - means) / sds) ** 2, axis=1)
+        shares = np.ones(1) if priors is None else self.weights / self.weights.sum()
+        self.prior: Floats = np.maximum(shares @ np.exp(log_priors), 1e-300)
         self.logs = floored_logs(bank, self.grid)
         self._firsts = category_starts(bank)
         cells = self._firsts[self.items] + self.scores
         shape = (len(answers), len(self.logs))
         chosen = sparse.csr_array((np.ones(len(cells)), cells, answers.starts), shape)
         mass: Any = chosen @ self.logs
-        mass += np.log(self.prior)
+        mass += log_priors
         mass -= mass.max(axis=1, keepdims=True)
         np.exp(np.maximum(mass, 3 * _LOWEST_LOG, out=mass), out=mass)
         mass /= mass.sum(axis=1, keepdims=True)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from owencat.calibration.diagnostics import Diagnostics
-from owencat.calibration.fit import Fit
+from owencat.calibration.fit import Fit, GroupEstimate
 from owencat.core.bank import Bank
 from owencat.studies.display import for_notebook
 
@@ -42,6 +42,11 @@ class Calibration:
         """Of the people's abilities, on the bank's scale."""
         return self.fit.sd
 
+    @property
+    def groups(self) -> list[GroupEstimate]:
+        """Each group's mean and SD, the reference first. It is empty for one population."""
+        return self.fit.groups
+
     @cached_property
     def diagnostics(self) -> Diagnostics:
         """Item fit, keys, local dependence, DIF and reliability."""
@@ -52,10 +57,17 @@ class Calibration:
         return self.fit.summary() | (self.diagnostics.summary() if diagnostics else {})
 
     def _repr_html_(self) -> str:
-        from owencat.calibration.tables import ROWS_SHOWN, parameter_table, summary_table
+        from owencat.calibration.tables import (
+            ROWS_SHOWN,
+            group_table,
+            parameter_table,
+            summary_table,
+        )
 
         parameters = parameter_table(self.bank, self.estimated, ROWS_SHOWN)
-        return for_notebook([], [summary_table("Calibration", self, None), parameters])
+        return for_notebook(
+            [], [summary_table("Calibration", self, None), group_table(self), parameters]
+        )
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else "not converged"

@@ -7,10 +7,11 @@ import numpy as np
 from pydantic import Field
 
 from owencat.calibration.bundles import bundle
+from owencat.calibration.cohorts import Cohorts, check_linked, first_means
 from owencat.calibration.families import Family
 from owencat.calibration.marginal import FIXED, Part, Problem
-from owencat.core.arrays import Floats, Integers
-from owencat.core.bank import MOST_CATEGORIES, Bank
+from owencat.core.arrays import Flags, Floats, Integers
+from owencat.core.bank import GPCM, GRADED, MOST_CATEGORIES, Bank
 from owencat.core.cores import Threads
 from owencat.core.errors import InputError, did_you_mean, some
 from owencat.core.options import Listed, Options, Paired
@@ -28,7 +29,8 @@ class Calibrating(Options):
     """What is estimated, and how."""
 
     model: Model | None = None
-    """rasch, 1pl, 2pl, 3pl, graded or gpcm. By default 2pl, and graded for more categories."""
+    """rasch, 1pl, 2pl, 3pl, graded or gpcm. By default 2pl, and graded for more categories; with
+    an anchor bank, the models that it has."""
     item_models: Paired[dict[str, Model]] = Field(default_factory=dict)
     """ITEM=MODEL,…: items that follow another model."""
     categories: Paired[dict[str, Annotated[int, Field(ge=2, le=MOST_CATEGORIES)]]] = Field(
@@ -39,6 +41,9 @@ class Calibrating(Options):
     """Weak priors keep 3pl items and small samples stable."""
     guessing_prior: Listed[tuple[Shape, Shape]] | None = None
     """ALPHA,BETA of a beta prior on c, even with no other priors. The weak one is 4,16."""
+    weighting: Literal["frequency", "sampling"] | None = None
+    """Whether a weight counts people who gave those answers, or is a survey's sampling weight. By
+    default whole numbers are frequencies, and others are sampling weights."""
     standard_errors: bool = True
     """They take most of the time in a large calibration, and show if the data settle every item."""
     max_iterations: int = Field(500, ge=1, le=100_000)
@@ -54,6 +59,8 @@ class Setup:
     start: Floats
     counts: Floats
     """Items × categories."""
+    models: dict[str, str]
+    """Of the items that are estimated."""
     left_out: dict[str, str]
     empty: dict[str, list[int]]
 
@@ -72,10 +79,40 @@ def _why_left_out(counts: Floats) -> str:
     ]
 
 
+def _common_slope(anchor: Bank | None) -> float | None:
+    """The slope at D = 1 that all the items of a Rasch or 1PL bank have."""
+    if anchor is None:
+        return None
+    slopes = anchor.a[anchor.a != 0] * float(anchor.metric)
+    equal = np.ptp(slopes) <= 1e-6 * slopes[0] and (len(slopes) > 1 or slopes[0] == 1)
+    return float(slopes[0]) if equal else None
+
+
+def _usual_models(anchor: Bank | None) -> tuple[str, str]:
+    """For new items with two categories and with more: the models that most of the anchors have."""
+    if anchor is None:
+        return "2pl", "graded"
+    known, slope = anchor.a != 0, _common_slope(anchor)
+    binary, models = known & (anchor.categories == 2), anchor.model[known]
+    guessed = 2 * np.count_nonzero(anchor.c[binary]) > binary.sum()
+    graded, credit = np.count_nonzero(models == GRADED), np.count_nonzero(models == GPCM)
+    if slope is not None and not guessed and not graded:
+        return ("rasch", "rasch") if slope == 1 else ("1pl", "1pl")
+    return "3pl" if guessed else "2pl", "gpcm" if credit > graded else "graded"
+
+
 def _models(
-    ids: tuple[str, ...], options: Calibrating, tops: Integers, fitted: Integers
+    ids: tuple[str, ...],
+    options: Calibrating,
+    anchor: Bank | None,
+    tops: Integers,
+    fitted: Integers,
 ) -> list[str]:
-    models = [options.item_models.get(name, options.model or "graded") for name in ids]
+    usual = _usual_models(anchor)
+    models = [
+        options.item_models.get(name, options.model or usual[top > 1])
+        for name, top in zip(ids, tops.tolist(), strict=True)
+    ]
     if unfit := [ids[n] for n in fitted if models[n] in ("2pl", "3pl") and tops[n] > 1]:
         raise InputError(
             f"2pl and 3pl items are scored 0 or 1, but these have higher scores: {some(unfit)}. "
@@ -89,6 +126,11 @@ def _family_model(model: str, top: int) -> str:
     if model == "3pl":
         return model
     return "gpcm" if top > 1 and model != "graded" else "graded"
+
+
+def _numbered(free: Flags, first: int) -> Integers:
+    """Slots from `first` on for the parameters that are free, and FIXED for the others."""
+    return np.where(free, first + np.cumsum(free).reshape(free.shape) - 1, FIXED)
 
 
 def _anchored(ids: tuple[str, ...], anchor: Bank, tops: Integers) -> tuple[Integers, Bank]:
@@ -105,7 +147,9 @@ def _anchored(ids: tuple[str, ...], anchor: Bank, tops: Integers) -> tuple[Integ
     return items, anchors
 
 
-def set_up(responses: Responses, options: Calibrating, anchor: Bank | None) -> Setup:
+def set_up(
+    responses: Responses, options: Calibrating, anchor: Bank | None, cohorts: Cohorts | None
+) -> Setup:
     """Lay the items out as rows of the curve tables, and their parameters as one vector."""
     ids, long = responses.item_ids, responses.long()
     for option in ("item_models", "categories"):
@@ -131,33 +175,41 @@ def set_up(responses: Responses, options: Calibrating, anchor: Bank | None) -> S
     unknown = np.setdiff1d(np.arange(len(ids)), anchored)
     varied = (counts[unknown] > 0).sum(axis=1) > 1
     fitted = unknown[varied]
-    models = np.array(_models(ids, options, tops, fitted))
+    models = np.array(_models(ids, options, anchor, tops, fitted))
     fewest = 2 if set(models[fitted]) <= {"rasch", "1pl"} else 3
     if anchors is None and len(fitted) < fewest:
         raise InputError(
             f"this model needs at least {fewest} items on which people's scores differ"
         )
 
+    cohort_means, taker_means = np.zeros(1), np.zeros(len(ids))
+    if cohorts:
+        check_linked(cohorts, long, fitted, anchored)
+        cohort_means, taker_means = first_means(cohorts, long)
     weak = options.item_priors == "weak"
     guessing_prior = options.guessing_prior or (GUESSING_PRIOR if weak else None)
     alpha, beta = guessing_prior or GUESSING_PRIOR
-    common = "1pl" in models[fitted]
+    known_slope = _common_slope(anchor)
+    common = "1pl" in models[fitted] and known_slope is None
     start = [np.ones(int(common))]  # The common slope comes first.
     size, row_count, parts = int(common), 0, []
     row_of = np.full((len(ids), width), FIXED, dtype=np.int32)
     kinds = [(_family_model(models[n], tops[n]), int(tops[n]) + 1) for n in fitted]
     for model, categories in sorted(set(kinds)):
         items = fitted[[kind == (model, categories) for kind in kinds]]
-        family, shared = Family(model, categories, items), models[items] == "1pl"
+        family, shared = (
+            Family(model, categories, items, taker_means[items]),
+            (models[items] == "1pl") & common,
+        )
         own = np.ones((len(items), family.width), dtype=bool)
-        own[:, 0] = ~shared & (models[items] != "rasch")
-        slots = np.where(own, size + np.cumsum(own).reshape(own.shape) - 1, FIXED)
+        own[:, 0] = ~np.isin(models[items], ("rasch", "1pl"))
+        slots = _numbered(own, size)
         slots[shared, 0] = 0
         unseen = _PHANTOM * (counts[items, :categories] == 0)
         start.append(family.start(counts[items, :categories] + unseen, alpha / (alpha + beta))[own])
         rows = slice(row_count, row_count + len(items) * categories)
         row_of[items, :categories] = np.arange(rows.start, rows.stop).reshape(-1, categories)
-        parts.append(Part(family, rows, slots, shared, unseen))
+        parts.append(Part(family, rows, slots, shared, known_slope or 1.0, unseen))
         size, row_count = size + int(own.sum()), rows.stop
     if anchors:
         firsts = row_count + np.cumsum(anchors.categories, dtype=np.int64) - anchors.categories
@@ -171,6 +223,9 @@ def set_up(responses: Responses, options: Calibrating, anchor: Bank | None) -> S
     size += anchors is not None
     log_sd_slot = size if anchors or "rasch" in models[fitted] else FIXED
     size += log_sd_slot != FIXED
+    estimated = cohorts.free if cohorts else np.zeros((1, 3), dtype=bool)
+    cohort_slots = _numbered(estimated, size)
+    size += int(estimated.sum())
     rows_used, starts = row_of.ravel().take(cells), long.starts
     if len(dropped := np.flatnonzero(rows_used == FIXED)):
         rows_used, starts = np.delete(rows_used, dropped), starts - np.searchsorted(dropped, starts)
@@ -184,15 +239,19 @@ def set_up(responses: Responses, options: Calibrating, anchor: Bank | None) -> S
         size=size,
         mean_slot=mean_slot,
         log_sd_slot=log_sd_slot,
+        cohorts=cohorts,
+        cohort_slots=cohort_slots,
         weak_priors=weak,
         guessing_prior=guessing_prior,
     )
-    first_guess = np.concatenate(start)
+    first_guess = np.pad(np.concatenate(start), (0, size - sum(map(len, start))))
+    first_guess[cohort_slots[1:, 0]] = cohort_means[1:]
     gaps = {ids[n]: np.flatnonzero(counts[n, : tops[n] + 1] == 0).tolist() for n in fitted}
     return Setup(
         problem,
-        np.pad(first_guess, (0, size - len(first_guess))),
+        first_guess,
         counts,
+        {ids[n]: str(models[n]) for n in fitted},
         {ids[n]: _why_left_out(counts[n]) for n in unknown[~varied]},
         {name: scores for name, scores in gaps.items() if scores},
     )

@@ -41,18 +41,27 @@ def frame_table(title: str, frame: pl.DataFrame, most: int, note: str = "") -> T
 
 
 def _model(result: Calibration) -> str:
-    options = result.fit.options
-    usual = "2pl" if result.bank.categories.max() == 2 else "graded"
-    models = dict.fromkeys([options.model or usual, *options.item_models.values()])
-    return f"{', '.join(models)} (item priors: {options.item_priors})"
+    models = ", ".join(dict.fromkeys(result.fit.models.values())) or "anchors only"
+    return f"{models} (item priors: {result.fit.options.item_priors})"
+
+
+def group_table(result: Calibration) -> Table:
+    """The populations that the people were taken to come from. It has no rows if there is one."""
+    header = ["Group", "People", "Mean", "SD"]
+    header += ["r with the start"] * any(group.start_r is not None for group in result.groups)
+    rows = [(name, round(people), *rest)[: len(header)] for name, people, *rest in result.groups]
+    return Table("Ability by group", header, rows)
 
 
 def summary_table(title: str, result: Calibration, diagnostics: Diagnostics | None) -> Table:
     """How the fit went."""
     summary, bank = result.fit.summary(), result.bank
     state = "yes" if result.converged else "NO"
+    size = figure(summary["sample_size"], 0)
+    sample = {} if size == figure(summary["examinees"], 0) else {"Effective sample": size}
     facts = {
         "Examinees": figure(summary["examinees"], 0),
+        **sample,
         "Items": ", ".join(f"{count:,} {model}" for model, count in bank.model_counts.items()),
         "Model": _model(result),
         "Metric": f"D = {bank.metric:g}",

@@ -16,91 +16,126 @@ def _scores(point: Point, part: Part, values: Floats) -> Floats:
     return part.family.scores(values, part_curves(part, values, point.theta)[2], point.theta)
 
 
+def _prior_curvature(point: Point) -> Floats:
+    """Of the items' priors, for each free parameter."""
+    problem = point.problem
+    curvature = np.zeros(problem.size + 1)
+    for part in problem.parts:
+        np.add.at(
+            curvature, part.slots, problem.item_prior(part.family, part.values(point.free))[2]
+        )
+    return curvature[:-1]
+
+
 def _complete(point: Point) -> Floats:
     """Minus the second derivatives of the expected complete-data log-likelihood and the priors."""
     problem = point.problem
-    information = np.zeros((problem.size + 1, problem.size + 1))
+    information = np.diag(np.append(_prior_curvature(point), 0.0))
     for part in problem.parts:
         values = part.values(point.free)
         counts = point.counts[part.rows].reshape(len(values), -1, len(point.z))
-        np.add.at(information, (part.slots, part.slots), problem.prior(part.family, values)[2])
         for column, nudge in enumerate(np.eye(part.family.width) * _NUDGE):
             change = _scores(point, part, values - nudge) - _scores(point, part, values + nudge)
             bend = np.einsum("ikq,ikpq->ip", counts, change) / (2 * _NUDGE)
             np.add.at(information, (part.slots, part.slots[:, column : column + 1]), bend)
-    mean, spread = problem.mean_slot, problem.log_sd_slot
-    information[mean, mean] = point.mass.sum() / point.sd**2
-    information[mean, spread] = information[spread, mean] = 2 * point.mass @ point.z / point.sd
-    information[spread, spread] = 2 * point.mass @ point.z**2
+    slots, block = problem.population_information(point.free)
+    information[np.ix_(slots, slots)] = block
     return information[:-1, :-1]
 
 
-def _projection(point: Point) -> Projection:
+def _population_scores(point: Point) -> tuple[Integers, Floats]:
+    """People × parameters: their slots, and each score's coefficients of 1, z and z².
+
+    With one population there is one row for everyone.
+    """
+    cohorts = point.problem.cohorts
+    people = (cohorts.members, cohorts.starts) if cohorts else (np.zeros(1, int), np.zeros(1))
+    slots, priors = point.problem.population_slopes(point.free, *people)
+    mean, variance = priors.means[:, None], priors.sds[:, None] ** 2
+    # The score is linear·(z − mean) + square·((z − mean)² − variance).
+    linear, square = priors.mean_slopes / variance, priors.log_sd_slopes / variance
+    constant = square * (mean**2 - variance) - linear * mean
+    return slots, np.stack([constant, linear - 2 * square * mean, square], axis=2)
+
+
+def _projection(point: Point, means_only: bool) -> Projection:
     problem, nodes = point.problem, len(point.z)
-    slots: list[Integers] = []
-    scores: list[Floats] = []
-    sizes = np.zeros(len(point.logs) + 1, dtype=np.int64)
+    slots: list[Integers] = [np.zeros(0, dtype=int)]
+    scores: list[Floats] = [np.zeros((0, nodes))]
+    sizes = np.zeros(len(point.logs), dtype=np.int64)
     for part in problem.parts:
         by_row = np.repeat(part.slots, part.family.categories, axis=0)
         sizes[part.rows] = (by_row != FIXED).sum(axis=1)
         slots.append(by_row.ravel())
         scores.append(_scores(point, part, part.values(point.free)).reshape(-1, nodes))
-    slots.append(np.array([problem.mean_slot, problem.log_sd_slot]))
-    scores.append(np.array([point.z / point.sd, point.z**2]))
-    sizes[-1] = (slots[-1] != FIXED).sum()
     free = np.concatenate(slots) != FIXED
+    population_slots, population_scores = _population_scores(point)
+    width = population_slots.shape[1]
+
     lengths = np.diff(problem.starts)
     # The longer the test, the narrower the posterior, and the straighter the score across it.
     short = np.quantile(lengths, 0.1)
-    degree = 2 if short >= 25 else 5 if short >= 10 else 9
-    most_terms = int((lengths.max() + 1) * sizes.max())
+    degree = 1 if means_only else 2 if short >= 25 else 5 if short >= 10 else 9
+    most_terms = int(lengths.max() * sizes.max()) + width
     return Projection(
         degree=degree,
         starts=problem.starts,
         rows=problem.rows,
-        abilities=point.z,
         score_starts=np.concatenate([[0], np.cumsum(sizes)]),
         slots=np.concatenate(slots)[free].astype(np.int32),
         scores=np.concatenate(scores)[free],
-        everyone=len(point.logs),
+        population_width=width,
+        population_stride=width if problem.cohorts else 0,
+        population_slots=population_slots.astype(np.int32),
+        population_scores=population_scores,
+        powers=point.z ** np.arange(3)[:, None],
+        means_only=means_only,
         basis=np.zeros((degree + 1) * nodes),
         size=problem.size,
-        dense=bool(lengths.mean() * sizes.max() * 8 > problem.size),
+        dense=bool((lengths.mean() * sizes.max() + width) * 8 > problem.size),
         terms=np.zeros(most_terms * degree),
         term_slots=np.zeros(most_terms, dtype=np.int32),
     )
 
 
-def _missing(point: Point) -> Floats:
-    problem, projection = point.problem, _projection(point)
+def _products(point: Point, means_only: bool = False) -> Floats:
+    """Over people: the posterior covariance of their score, or the square of its weighted mean."""
+    problem, projection = point.problem, _projection(point, means_only)
     people, size = len(problem.weights), problem.size
-    missing = np.zeros((size, size))
+    products = np.zeros((size, size))
     batch = _SPARSE_ANSWERS * people // len(problem.rows) + 1
     if projection.dense:
         batch = max(_DENSE_CELLS // (size * projection.degree), 256)
     for first in range(0, people, batch):
         stop = min(first + batch, people)
-        out = np.zeros(((stop - first) * projection.degree, size)) if projection.dense else missing
+        out = np.zeros(((stop - first) * projection.degree, size)) if projection.dense else products
         projection.set(out=out)
         project(point.sweep(first, stop), projection)
         if projection.dense:
-            missing += out.T @ out
-    return missing if projection.dense else missing + missing.T
+            products += out.T @ out
+    return products if projection.dense else products + products.T
 
 
-def covariance(point: Point) -> Floats | None:
-    """Of the free parameters; None if the point is not a strict maximum."""
+def covariance(point: Point, sampling_weights: bool) -> Floats | None:
+    """The upper half of the free parameters' covariance; None if the point is no strict maximum.
+
+    A sampling weight does not repeat a person, so with those it is the sandwich estimator.
+    """
     from scipy.linalg import lapack
 
     information = _complete(point)
-    information -= _missing(point)
+    information -= _products(point)
     # A floor that has slid to zero has no information at all, and must not spoil the rest.
     information[np.diag_indices_from(information)] += 1e-4
     factor, failed = lapack.dpotrf(information.T, overwrite_a=True)
     if failed:
         return None
     upper: Floats = lapack.dpotri(factor, overwrite_c=True)[0]
-    return upper
+    if not sampling_weights:
+        return upper
+    bread = np.triu(upper) + np.triu(upper, 1).T
+    meat = _products(point, means_only=True) + np.diag(_prior_curvature(point))
+    return np.asarray(bread @ meat @ bread)
 
 
 def standard_errors(point: Point, part: Part, upper: Floats) -> Floats:

@@ -3,11 +3,17 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from owencat.calibrating import ANCHOR_OPTIONS, calibrate
+from owencat.calibrating import ANCHOR_OPTIONS, Grouping, calibrate
 from owencat.calibration.diagnostics import Diagnosing
 from owencat.calibration.fit import Calibrating
 from owencat.calibration.result import Calibration
-from owencat.calibration.tables import ROWS_SHOWN, frame_table, parameter_table, summary_table
+from owencat.calibration.tables import (
+    ROWS_SHOWN,
+    frame_table,
+    group_table,
+    parameter_table,
+    summary_table,
+)
 from owencat.cli.options import add_json, add_options, given
 from owencat.cli.reporting import add_report, check_report, command_of, write_report
 from owencat.cli.show import print_json, say_written, show
@@ -23,6 +29,7 @@ def configure(parser: ArgumentParser) -> None:
     """Declare the arguments."""
     parser.add_argument("responses", metavar="RESPONSES", help="a file, wide or long")
     add_options(parser, "the model", Calibrating)
+    add_options(parser, "the people", Grouping)
     group = parser.add_argument_group("growing a bank")
     text = "hold this bank's items fixed, and put the others on its scale"
     group.add_argument("--anchor", metavar="BANK", help=text)
@@ -47,10 +54,10 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     """Calibrate, write the bank, and then see how well it fits."""
     options = {name: value for name, value in vars(args).items() if name in ANCHOR_OPTIONS}
-    for model in (Calibrating, Diagnosing, ResponseOptions):
+    for model in (Calibrating, Grouping, Diagnosing, ResponseOptions):
         options |= given(args, model)
     if args.no_diagnostics and (args.report or args.statistics or given(args, Diagnosing)):
-        raise InputError("--report, --statistics, --group and --sample need the diagnostics")
+        raise InputError("--report, --statistics and --sample need the diagnostics")
     for path in filter(None, (args.out, args.statistics)):
         check_output(path)
     check_report(args)
@@ -72,7 +79,7 @@ def run(args: Namespace) -> None:
 
 def _show(args: Namespace, title: str, result: Calibration) -> None:
     diagnostics = None if args.no_diagnostics else result.diagnostics
-    tables, remarks = [summary_table(title, result, diagnostics)], []
+    tables, remarks = [summary_table(title, result, diagnostics), group_table(result)], []
     if diagnostics:
         tables.append(frame_table("Items to look at", diagnostics.flags, ROWS_SHOWN))
         remarks = diagnostics.notes + ["No item is flagged."] * diagnostics.flags.is_empty()

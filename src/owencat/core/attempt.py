@@ -64,7 +64,7 @@ class Attempt:
             seed=start.seed,
             first=start.examinee,
             count=1,
-            priors=np.array(start.prior),
+            priors=np.array((*start.prior, start.ability)),
             outcomes=self._outcome,
             trace=self._path,
             trace_stride=1,
@@ -219,7 +219,7 @@ class Attempt:
             if job.pending != NONE or self._outcome.stop != GOING:
                 return
             path, start, notes = self.path, self._start, copy.deepcopy(self._notes)
-            theta, se = start.prior
+            theta, se = start.ability, start.prior[1]
             if len(path):
                 theta, se = float(path["mean"][-1]), math.sqrt(path["variance"][-1])
             given = (path["item"], path["response"])

@@ -46,6 +46,25 @@ def parse_metric(metric: object) -> Metric:
     return constant
 
 
+class Normal(NamedTuple):
+    """A normal distribution of ability."""
+
+    mean: float
+    sd: float
+
+
+STANDARD_NORMAL = Normal(0.0, 1.0)
+
+
+def _parse_population(population: Sequence[float] | None) -> Normal | None:
+    if population is None:
+        return None
+    values = numbers("population", population)
+    if values.shape != (2,) or not np.isfinite(values).all() or values[1] <= 0:
+        raise InputError(f"a population is a mean and an SD above 0, not {population!r:.60}")
+    return Normal(*values.tolist())
+
+
 class Fault(NamedTuple):
     """A parameter that no item can have."""
 
@@ -100,6 +119,8 @@ class Bank:
         b: difficulties; or a row of thresholds for each item, padded with NaN.
         c, d: floors (guessing) and ceilings of dichotomous items.
         metric: "normal", or the logistic constant D (1, 1.7, 1.702). It is never guessed.
+        population: the mean and SD of the people whom the items were calibrated on. It is the
+            default prior of every test and score on this bank.
         model: "dichotomous", "graded" or "gpcm", for all items or for each.
         ids: the items' names; "1" to "n" if not given.
         attributes: other columns, such as a content area. Values are kept as text.
@@ -113,11 +134,13 @@ class Bank:
         d: ArrayLike = 1.0,
         *,
         metric: Metric | str | None = None,
+        population: Sequence[float] | None = None,
         model: str | Sequence[str] = "dichotomous",
         ids: Iterable[object] | None = None,
         attributes: Mapping[str, Iterable[object]] | None = None,
     ) -> None:
         self.metric = parse_metric(metric)
+        self.population = _parse_population(population)
         self.thresholds = _thresholds(b)
         size = len(self.thresholds)
         self.a = _per_item("a", numbers("a", a), size)
@@ -156,6 +179,11 @@ class Bank:
         """How many items follow each model."""
         counts = np.bincount(self.model, minlength=len(MODELS))
         return {name: int(count) for name, count in zip(MODELS, counts, strict=True) if count}
+
+    @property
+    def usual_prior(self) -> Normal:
+        """The bank's population, or N(0, 1) if it states none."""
+        return self.population or STANDARD_NORMAL
 
     @property
     def selectable(self) -> Flags:
@@ -206,6 +234,7 @@ class Bank:
             self.c[kept],
             self.d[kept],
             metric=self.metric,
+            population=self.population,
             model=[MODELS[code] for code in self.model[kept]],
             ids=[self.id_of(index) for index in kept],
             attributes={name: values[kept] for name, values in self.attributes.items()},

@@ -59,9 +59,10 @@ class Scoring(Options):
     scoring: Literal["eap", "owen", "map", "ml", "wle"] = "eap"
     """The reported estimate: eap is the exact posterior mean, owen the papers' running one."""
     prior: Listed[tuple[PriorMean, PriorSD]] = (0.0, 1.0)
-    """MEAN,SD of ability before any answer."""
+    """MEAN,SD of ability before any answer. If the bank states its population, that is the
+    default."""
     scale: Listed[tuple[float, Annotated[float, Field(gt=0)]]] | None = None
-    """MEAN,SD: also report score = MEAN + SD·theta."""
+    """MEAN,SD: also report score = MEAN + SD·theta, with its SE and interval."""
     bands: Paired[dict[str, float]] = Field(default_factory=dict)
     """NAME=LOWEST,…: name ranges of the score, or of theta if there is no scale."""
     cuts: Listed[tuple[float, ...]] = ()
@@ -117,7 +118,7 @@ class Design(Scoring):
     max_items: Count | None = Field(default=None, validate_default=True)
     """Stop at this many scored items. With no stopping rule given: 30, and se 0.3."""
     se: float | None = Field(default=None, gt=0)
-    """Stop when the reported standard error is at most this."""
+    """Stop when the reported standard error of theta is at most this."""
     min_items: Count = 1
     """Give at least this many scored items."""
     min_information: float | None = Field(default=None, gt=0)

@@ -80,6 +80,12 @@ class Scorer:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.bank, self.design)
 
+    def settings(self) -> dict[str, Any]:
+        """The options that give this design again on this bank."""
+        # On a bank with a population, a prior of 0,1 is no default and must be written out.
+        prior = {"prior": list(self.design.prior)} if self.bank.population else {}
+        return self.design.settings() | prior
+
     def _size_lattice(self, length: int) -> None:
         """Make the standard lattice fine enough for most tests of this length."""
         bank, (mean, sd) = self.bank, self.design.prior

@@ -40,6 +40,13 @@ class Responses:
     def __repr__(self) -> str:
         return f"Responses({len(self):,} people, {len(self.item_ids):,} items)"
 
+    @property
+    def lengths(self) -> Integers:
+        """How many answers each person gave."""
+        if self.starts is None:
+            return np.asarray(np.count_nonzero(self.scores != NOT_PRESENTED, axis=1))
+        return np.diff(self.starts)
+
     def part(self, start: int, stop: int) -> Responses:
         """The people from `start` up to `stop`, without a copy."""
         part = replace(

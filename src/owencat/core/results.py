@@ -11,11 +11,13 @@ import numpy as np
 from owencat.core.arrays import Floats, Integers
 from owencat.core.bank import Bank
 from owencat.core.design import Scoring
+from owencat.core.starts import START_COLUMN
+from owencat.kernels.records import Z95 as Z95
 
 if TYPE_CHECKING:
     import polars as pl
 
-Z95 = 1.959963984540054
+FIGURES = ("theta", "se", "lower", "upper")
 # In the order of the kernels' codes.
 STOPS = (None, "max_items", "se", "exhausted", "uninformative", "decision", "complete", "ended")
 FLAGS = (None, "no_answers", "all_lowest", "all_highest", "at_limit")
@@ -30,6 +32,23 @@ def decision_names(scoring: Scoring) -> list[str]:
 def scaled(scoring: Scoring, theta: Any) -> Any:
     """Theta on the reporting scale, if there is one."""
     return scoring.scale[0] + scoring.scale[1] * theta if scoring.scale else theta
+
+
+def scaled_se(scoring: Scoring, se: Any) -> Any:
+    """A standard error on the reporting scale, if there is one."""
+    return scoring.scale[1] * se if scoring.scale else se
+
+
+def on_scale(scoring: Scoring, theta: Any, se: Any, lower: Any, upper: Any) -> dict[str, Any]:
+    """The score, its SE and its interval, by name. Without a reporting scale there are none."""
+    if not scoring.scale:
+        return {}
+    return {
+        "score": scaled(scoring, theta),
+        "score_se": scaled_se(scoring, se),
+        "score_lower": scaled(scoring, lower),
+        "score_upper": scaled(scoring, upper),
+    }
 
 
 def bands_of(scoring: Scoring, theta: Floats) -> tuple[list[str], Integers]:
@@ -66,25 +85,25 @@ class Result:
     decision: str | None = None
     score: float | None = None
     band: str | None = None
+    score_se: float | None = None
+    score_lower: float | None = None
+    score_upper: float | None = None
 
     @classmethod
     def of(cls, scoring: Scoring, outcome: Any) -> Result:
         """From the kernel's record."""
-        theta, se, band = outcome.theta, outcome.se, None
+        figures, band = (outcome.theta, outcome.se, outcome.lower, outcome.upper), None
         if scoring.bands:
-            names, (place,) = bands_of(scoring, np.array([theta]))
+            names, (place,) = bands_of(scoring, np.array([outcome.theta]))
             band = names[place] if place >= 0 else None
         return cls(
-            theta,
-            se,
-            theta - Z95 * se,
-            theta + Z95 * se,
+            *figures,
             outcome.items,
             STOPS[outcome.stop],
             FLAGS[outcome.flag],
             decision_names(scoring)[outcome.decision] if outcome.decision >= 0 else None,
-            scaled(scoring, theta) if scoring.scale else None,
-            band,
+            band=band,
+            **on_scale(scoring, *figures),
         )
 
     def _repr_html_(self) -> str:
@@ -105,12 +124,15 @@ class Rows:
     first: int
     """The number of people before these in the study."""
     outcomes: np.ndarray
-    """A structured array: theta, se, items, steps, and the codes of stop, flag and decision."""
+    """A structured array: theta, se, lower, upper, items, steps, and the codes of stop, flag and
+    decision."""
     abilities: Floats | None = None
     path: np.ndarray | None = None
     """With a trace, everyone's steps end to end: item, response, mean, variance."""
     people: pl.DataFrame | None = None
     weights: Floats | None = None
+    starts: Floats | None = None
+    """Where each person's test started, if some had a start of their own. The others have NaN."""
 
     def __len__(self) -> int:
         return len(self.outcomes)
@@ -129,20 +151,16 @@ class Rows:
         import polars as pl
 
         scoring, outcomes = self.scoring, self.outcomes
-        theta, se = (pl.Series(outcomes[name], nan_to_null=True) for name in ("theta", "se"))
+        figures = {name: pl.Series(outcomes[name], nan_to_null=True) for name in FIGURES}
         columns: dict[str, Any] = {
             "id": self.ids(),
-            "theta": theta,
-            "se": se,
-            "lower": theta - Z95 * se,
-            "upper": theta + Z95 * se,
+            **figures,
             "items": outcomes["items"],
             "stop": _named(STOPS, outcomes["stop"]),
         }
         if self.abilities is not None:
             columns["true_theta"] = self.abilities
-        if scoring.scale:
-            columns["score"] = scaled(scoring, theta)
+        columns |= on_scale(scoring, **figures)
         if scoring.bands:
             columns["band"] = _named(*bands_of(scoring, outcomes["theta"]))
         if scoring.cuts:
@@ -163,6 +181,7 @@ class Rows:
         path, steps = self.path, self.outcomes["steps"]
         person = np.repeat(np.arange(len(self)), steps)
         used, places = np.unique(path["item"], return_inverse=True)
+        starts = {} if self.starts is None else {START_COLUMN: self.starts[person]}
         return pl.DataFrame(
             {
                 "id": self.ids().gather(person),
@@ -171,7 +190,9 @@ class Rows:
                 "response": pl.Series(path["response"]).replace(-1, None),
                 "theta": path["mean"],
                 "se": np.sqrt(path["variance"]),
-            }
+                **starts,
+            },
+            nan_to_null=True,
         )
 
 

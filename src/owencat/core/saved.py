@@ -1,4 +1,7 @@
-"""The saved form of an attempt. Format 1 must open in every later release."""
+"""The saved form of an attempt. Each format must open in every later release.
+
+Format 2 added `earlier`.
+"""
 
 from typing import Annotated, Any, Literal
 
@@ -6,8 +9,9 @@ from pydantic import Field
 
 from owencat.core.design import PriorMean, PriorSD
 from owencat.core.options import Listed, Options
+from owencat.core.starts import starting_ability
 
-FORMAT = 1
+FORMAT = 2
 MOST_CHARACTERS = 2**27
 
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
@@ -20,12 +24,21 @@ class Start(Options):
     seed: Seed
     examinee: Seed
     seen: tuple[str, ...]
+    earlier: PriorMean | None = None
+    """The theta of an earlier result."""
+
+    @property
+    def ability(self) -> float:
+        """Where the running estimate starts."""
+        if self.earlier is None:
+            return self.prior[0]
+        return float(starting_ability(*self.prior, self.earlier))
 
 
 class Saved(Start):
     """An attempt's whole state."""
 
-    format: Literal[1]
+    format: Literal[1, 2]
     test: str
     steps: list[
         tuple[

@@ -15,6 +15,7 @@ ROLES = ("id", "a", "b", "c", "d", "intercept", "model", "metric")
 NUMBERED_ROLES = ("b", "intercept", "offset", "tau", "par")
 
 ATTRIBUTE_MARK = "attribute:"
+POPULATION_COLUMNS = ("population_mean", "population_sd")
 
 _NAMES = {
     "a": "a aj ai a1 slope slopes discrimination discriminations disc discrim dscrmn alpha alphaj"
@@ -162,7 +163,8 @@ def _like_asymptote(name: str, role: str) -> bool:
 def may_be_misread(name: str) -> bool:
     """Whether an attribute of this name needs ATTRIBUTE_MARK to be read back as one."""
     like = any(_like_asymptote(name, role) for role in _ASYMPTOTES)
-    return bool(role_of(name) or like or fold(name) == "id" or name.startswith(ATTRIBUTE_MARK))
+    reserved = fold(name) in map(fold, ("id", *POPULATION_COLUMNS))
+    return bool(role_of(name) or like or reserved or name.startswith(ATTRIBUTE_MARK))
 
 
 def as_chances(values: Floats, column: str) -> Floats:

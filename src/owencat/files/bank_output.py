@@ -8,7 +8,7 @@ import polars as pl
 from owencat.core.arrays import Floats
 from owencat.core.bank import DICHOTOMOUS, GPCM, MODELS, Bank
 from owencat.core.errors import InputError
-from owencat.files.bank_columns import ATTRIBUTE_MARK, may_be_misread
+from owencat.files.bank_columns import ATTRIBUTE_MARK, POPULATION_COLUMNS, may_be_misread
 from owencat.files.output import Destination, write_table
 
 _Columns = dict[str, Floats | pl.Series]
@@ -86,11 +86,13 @@ LAYOUTS: dict[str, Callable[[Bank], _Columns]] = {"owencat": _owencat, "catR": _
 
 
 def bank_frame(bank: Bank, layout: str = "owencat") -> pl.DataFrame:
-    """A row an item: its id, its parameters in this layout, and its attributes."""
+    """A row an item: its id, its parameters in this layout, the population and its attributes."""
     by_folded = {name.lower(): columns for name, columns in LAYOUTS.items()}
     if layout.lower() not in by_folded:
         raise InputError(f"the layout is one of {', '.join(LAYOUTS)}, not {layout!r}")
     columns = {"id": pl.Series(bank.ids), **by_folded[layout.lower()](bank)}
+    for name, value in zip(POPULATION_COLUMNS, bank.population or (), strict=False):
+        columns[name] = np.full(len(bank), value)
     has_options = layout.lower() == "owencat" and {"A", "B", "key"} <= bank.attributes.keys()
     for name, values in bank.attributes.items():
         marked = may_be_misread(name) and not (has_options and name in ("A", "B", "C", "D", "G"))

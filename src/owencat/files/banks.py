@@ -20,7 +20,13 @@ from owencat.core.bank import (
 from owencat.core.errors import InputError, notice, refuse, some
 from owencat.core.options import Paired
 from owencat.core.synthetic import BUILT_IN
-from owencat.files.bank_columns import ATTRIBUTE_MARK, MODEL_NAMES, assign_roles, id_column
+from owencat.files.bank_columns import (
+    ATTRIBUTE_MARK,
+    MODEL_NAMES,
+    POPULATION_COLUMNS,
+    assign_roles,
+    id_column,
+)
 from owencat.files.bank_layouts import Cells, Parameters, parameter_column, read_parameters
 from owencat.files.bank_output import bank_frame
 from owencat.files.flexmirt import as_mirt, is_flexmirt
@@ -183,6 +189,7 @@ def _read_items(cells: Cells, settings: BankOptions) -> BankFile:
         metric, metric_from = _metric(cells, found, settings, blank)
     except InputError as error:
         cells.faults.append(str(error))
+    population = _population(cells)
     refuse(table.name, cells.faults)
 
     uncalibrated = tuple(ids.filter(kept & blank & ~unnamed))
@@ -198,6 +205,7 @@ def _read_items(cells: Cells, settings: BankOptions) -> BankFile:
         c[kept],
         d[kept],
         metric=metric,
+        population=population,
         model=np.array(MODELS)[model[kept]] if model.any() else MODELS[0],  # type: ignore[arg-type]
         ids=None if kept_ids.equals(_counting(len(kept_ids))) else kept_ids.to_list(),
         attributes=_attributes(cells, ids, kept),
@@ -306,6 +314,25 @@ def _metric(
     if blank.all():
         return 1.0, "no parameters"
     raise InputError(f"the file does not state its metric, which is never guessed. {METRIC_ADVICE}")
+
+
+def _population(cells: Cells) -> list[float] | None:
+    """The mean and SD that the table states. Rows that were added by hand may leave them blank."""
+    table = cells.table
+    columns = [column for column in map(table.find, POPULATION_COLUMNS) if column]
+    if len(columns) < len(POPULATION_COLUMNS):
+        return None
+    cells.used.update(columns)
+    cells_of = (table.numbers(column, cells.faults) for column in columns)
+    means, sds = (np.unique(values[~np.isnan(values)]) for values in cells_of)
+    if len(means) == len(sds) == 1 and sds[0] > 0:
+        return [means[0], sds[0]]
+    if len(means) or len(sds):
+        cells.faults.append(
+            f"columns {some(columns)}: a bank has one population, so they must hold one mean and "
+            "one SD above 0. Items from separate calibrations need `owencat link --merge`"
+        )
+    return None
 
 
 def _attributes(cells: Cells, ids: pl.Series, kept: Flags) -> dict[str, Texts]:

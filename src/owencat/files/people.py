@@ -1,4 +1,4 @@
-"""What is known of people beforehand: priors, true abilities, and items already seen."""
+"""What is known of people beforehand: priors, earlier results, abilities and items seen."""
 
 from typing import Any
 
@@ -9,14 +9,17 @@ from owencat.core.arrays import Floats, Integers
 from owencat.core.bank import Bank
 from owencat.core.errors import InputError, notice, refuse, some
 from owencat.core.responses import Responses
+from owencat.core.starts import check_earlier
 from owencat.files.headers import NO_VALUE
 from owencat.files.response_options import ResponseOptions
 from owencat.files.responses import gather, read_responses
 from owencat.files.tables import Table, is_path, parse_numbers, read_table
 from owencat.files.wide import person_id_column
 
-_MEANS = ("mean", "prior mean", "mu", "theta", "ability", "eap", "f1")
-_SDS = ("sd", "prior sd", "sigma", "se", "sem", "standard error", "eap se", "se f1")
+_MEANS = ("mean", "prior mean", "mu")
+_SDS = ("sd", "prior sd", "sigma")
+_THETAS = ("theta", "ability", "eap", "f1")
+_STANDARD_ERRORS = ("se", "sem", "standard error", "eap se", "se f1")
 _ABILITIES = ("true theta", "theta", "thetas", "ability", "f1", "x")
 
 
@@ -57,34 +60,66 @@ def _ids(table: Table, numbers: tuple[str | None, ...]) -> pl.Series | None:
 
 def read_priors(
     source: Any, ids: pl.Series | None, count: int | None, default: tuple[float, float]
-) -> tuple[Floats, Floats]:
-    """Each person's prior mean and sd. Those without a row or a value get `default`.
+) -> tuple[Floats, Floats | None]:
+    """Rows of each person's prior (mean, sd); and of their earlier (theta, se), if it has those.
+
+    Someone without a prior gets `default`, and someone without an earlier result gets NaN.
 
     Args:
-        source: a table of id, mean and sd (or theta and se), or an array of people × 2.
+        source: a table of id, with mean and sd, or theta and se, or both. An array of people × 2
+            holds priors.
         ids: the people's ids; None if they are numbered from 1.
         count: how many people; None for as many as the table has.
     """
     table = read_table(source, header=None, subject="priors")
-    if table.header is None and len(table.columns) not in (2, 3):
-        raise InputError(f"{table.name}: priors need the columns id, mean and sd, or mean and sd")
-    mean = table.need(*_MEANS) if table.header else table.columns[-2]
-    sd = table.find(*_SDS) if table.header else table.columns[-1]
+    mean, sd, theta, se = columns = _prior_columns(table)
+    faults: list[str] = []
+    values = np.full((len(table) + 1, len(columns)), np.nan)  # The last row is for those absent.
+    for place, column in enumerate(columns):
+        if column is not None:
+            values[:-1, place] = table.numbers(column, faults)
+    for column, spreads in ((sd, values[:, 1]), (se, values[:, 3])):
+        rows = np.flatnonzero(spreads <= 0)
+        faults += [f"{table.place(row, column)}: an sd is above 0" for row in rows]
+    refuse(table.name, faults if len(table) else ["it has no rows"])
+
+    values = values[_rows_of(table.name, _ids(table, columns), len(table), ids, count)]
+    priors, earlier = values[:, :2], values[:, 2:]
+    check_earlier(f"{table.name}: column {theta}", earlier[:, 0], default)
+    if mean is not None and sd is None:
+        notice(f"{table.name}: there is no sd column, so every prior has sd {default[1]:g}")
+    if unknown := int((np.isnan(priors[:, 0]) & np.isnan(earlier[:, 0])).sum()):
+        notice(f"{table.name}: {unknown:,} of the people have no prior here, and get the usual one")
+    priors[np.isnan(priors[:, 0])] = np.nan
+    return np.where(np.isnan(priors), default, priors), None if theta is None else earlier
+
+
+def holds_priors(table: Table) -> bool:
+    """Whether a list of people also has our own column for their priors or earlier results."""
+    return table.find("mean", "prior mean", "theta") is not None
+
+
+def _prior_columns(table: Table) -> tuple[str | None, ...]:
+    """The columns of a prior's mean and SD, and of an earlier result's theta and SE."""
+    if table.header is None:
+        if len(table.columns) not in (2, 3):
+            raise InputError(
+                f"{table.name}: priors need the columns id, mean and sd, or mean and sd"
+            )
+        return (*table.columns[-2:], None, None)
+    mean = table.find(*_MEANS)
+    theta = table.find("theta") if mean else table.find(*_THETAS)
+    if mean is None and theta is None:
+        raise InputError(
+            f"{table.name}: no column is named theta, for earlier results, or mean, for priors; "
+            f"it has: {some(table.columns, 20)}"
+        )
+    if mean is None:
+        return None, None, theta, table.find(*_STANDARD_ERRORS, *_SDS)
+    sd = table.find(*_SDS) if theta else table.find(*_SDS, *_STANDARD_ERRORS)
     if sd is None and (variance := table.find("variance", "var")):
         raise InputError(f"{table.name}: give the standard deviation as sd, not {variance}")
-    faults: list[str] = []
-    means = table.numbers(mean, faults)
-    sds = table.numbers(sd, faults) if sd else np.full(len(table), np.nan)
-    faults += [f"{table.place(row, sd)}: an sd is above 0" for row in np.flatnonzero(sds <= 0)]
-    refuse(table.name, faults if len(table) else ["it has no rows"])
-    rows = _rows_of(table.name, _ids(table, (mean, sd)), len(table), ids, count)
-    means, sds = (np.append(values, np.nan)[rows] for values in (means, sds))
-    if sd is None:
-        notice(f"{table.name}: there is no sd column, so every prior has sd {default[1]:g}")
-    if unknown := int(np.isnan(means).sum()):
-        notice(f"{table.name}: {unknown:,} of the people have no prior here, and get the usual one")
-    sds[np.isnan(means)] = np.nan
-    return np.where(np.isnan(means), default[0], means), np.where(np.isnan(sds), default[1], sds)
+    return mean, sd, theta, theta and table.find(*_STANDARD_ERRORS)
 
 
 def read_abilities(source: Any) -> Floats:

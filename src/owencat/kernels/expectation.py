@@ -3,6 +3,7 @@
 import math
 
 from owencat.kernels.compiler import entry, inline
+from owencat.kernels.links import LOG_ROOT_TWO_PI
 from owencat.kernels.memory import Float64s, Int32s, Int64s, Struct
 from owencat.kernels.vectors import WIDTH, exp, largest, load, maximum, ramp, store, total
 
@@ -20,8 +21,14 @@ class Sweep(Struct):
     weights: Float64s
     nodes: int  # a multiple of NODE_BLOCK
     logs: Float64s  # ln P, rows × nodes
-    log_prior: Float64s
+    abilities: Float64s  # the nodes, in SDs of the reference population
+    log_prior: Float64s  # scratch, if people have their own priors
+    own_priors: bool
+    means: Float64s  # of each person's own prior, on the scale of `abilities`
+    sds: Float64s
     posterior: Float64s  # scratch
+    shifts: Float64s  # out: each person's posterior mean of u = (ability − mean)/sd
+    squares: Float64s  # out: and of u²
     counts: Float64s  # out: the expected number of each answer at each node
     mass: Float64s  # out: and of people
     log_likelihood: float
@@ -33,11 +40,16 @@ class Projection(Struct):
     degree: int
     starts: Int64s  # as in Sweep, but always of single answers
     rows: Int32s
-    abilities: Float64s
     score_starts: Int64s  # by row: where its item's parameters start in `slots` and `scores`
     slots: Int32s  # which free parameter
     scores: Float64s  # ∂ln P/∂parameter at each node
-    everyone: int  # a row that all people share: the population's own parameters
+    # A person's score for a parameter of their population is a quadratic in ability.
+    population_width: int  # how many such parameters a person has
+    population_stride: int  # the same, or 0 if everyone has the same scores
+    population_slots: Int32s  # −1 for one that is fixed
+    population_scores: Float64s  # the three coefficients of each
+    powers: Float64s  # 1, ability and ability² at each node
+    means_only: bool  # take each score's posterior mean, in place of the expansion
     basis: Float64s  # scratch: (degree + 1) × nodes
     size: int  # free parameters
     dense: bool
@@ -75,6 +87,12 @@ def _posterior(sweep: Sweep, person: int) -> tuple[int, int, float]:
     """The nodes that hold the person's posterior, and the log of their marginal likelihood."""
     posterior, rows, nodes = sweep.posterior, sweep.rows, sweep.nodes
     start, stop = sweep.starts[person], sweep.starts[person + 1]
+    if sweep.own_priors:
+        mean, sd = sweep.means[person], sweep.sds[person]
+        height = math.log((sweep.abilities[1] - sweep.abilities[0]) / sd) - LOG_ROOT_TWO_PI
+        for node in range(0, nodes, WIDTH):
+            u = (load(sweep.abilities, node) - mean) * (1 / sd)
+            store(sweep.log_prior, node, u * u * -0.5 + height)
     highest = ramp(-math.inf, 0.0)
     for node in range(0, nodes, NODE_BLOCK):
         logs = sweep.logs + node
@@ -108,6 +126,13 @@ def expect(sweep: Sweep) -> None:
         first, stop, marginal = _posterior(sweep, person)
         weight = sweep.weights[person]
         sweep.log_likelihood += weight * marginal
+        if sweep.own_priors:
+            shift = square = ramp(0.0, 0.0)
+            for node in range(first, stop, WIDTH):
+                u = (load(sweep.abilities, node) - sweep.means[person]) * (1 / sweep.sds[person])
+                shift += load(sweep.posterior, node) * u
+                square += load(sweep.posterior, node) * u * u
+            sweep.shifts[person], sweep.squares[person] = total(shift), total(square)
         for node in range(first, stop, WIDTH):
             share, counts = load(sweep.posterior, node) * weight, sweep.counts + node
             store(sweep.mass, node, load(sweep.mass, node) + share)
@@ -135,7 +160,7 @@ def _weighted_basis(
     for degree in range(1, projection.degree + 1):
         new, old = basis + degree * nodes, basis + (degree - 1) * nodes
         for node in range(first, stop, WIDTH):
-            store(new, node, load(old, node) * load(projection.abilities, node))
+            store(new, node, load(old, node) * load(sweep.abilities, node))
         for lower in range(max(degree - 2, 0), degree):
             overlap = _dot(new, basis + lower * nodes, first, stop)
             for node in range(first, stop, WIDTH):
@@ -149,33 +174,66 @@ def _weighted_basis(
             store(basis, node, load(basis, node) * root)
 
 
+@inline
+def _add_term(projection: Projection, row: int, count: int, degree: int, term: float) -> None:
+    """Note one coefficient of the person's `count`th score. `row` is the person's place."""
+    degrees = projection.degree
+    if projection.dense:
+        slot = projection.term_slots[count]
+        projection.out[(row * degrees + degree) * projection.size + slot] += term
+    else:
+        projection.terms[count * degrees + degree] = term
+
+
+@inline
+def _expand(sweep: Sweep, projection: Projection, person: int, first: int, stop: int) -> int:
+    """Find the coefficients of all the person's scores, and return how many scores there are."""
+    nodes, row, count = sweep.nodes, person - sweep.first, 0
+    for answer in range(projection.starts[person], projection.starts[person + 1]):
+        category = projection.rows[answer]
+        for place in range(
+            projection.score_starts[category], projection.score_starts[category + 1]
+        ):
+            projection.term_slots[count] = projection.slots[place]
+            for degree in range(projection.degree):
+                basis = projection.basis + (degree + 1) * nodes
+                term = _dot(projection.scores + place * nodes, basis, first, stop)
+                _add_term(projection, row, count, degree, term)
+            count += 1
+    own = person * projection.population_stride
+    for place in range(own, own + projection.population_width):
+        if projection.population_slots[place] < 0:
+            continue
+        projection.term_slots[count] = projection.population_slots[place]
+        for degree in range(projection.degree):
+            basis, term = projection.basis + (degree + 1) * nodes, 0.0
+            for power in range(3):
+                moment = _dot(projection.powers + power * nodes, basis, first, stop)
+                term += projection.population_scores[3 * place + power] * moment
+            _add_term(projection, row, count, degree, term)
+        count += 1
+    return count
+
+
 @entry
 def project(sweep: Sweep, projection: Projection) -> None:
     """The information that is missing because abilities are unknown (Louis 1982).
 
     It is each person's posterior covariance of their score, and so the sum of the outer products
-    of that score's coefficients, of which the first few hold nearly all.
+    of that score's coefficients, of which the first few hold nearly all. With `means_only`, the
+    result is the sum of the outer products of the weighted scores themselves.
     """
     nodes, degrees, size = sweep.nodes, projection.degree, projection.size
     terms, term_slots = projection.terms, projection.term_slots
     for person in range(sweep.first, sweep.stop):
         first, stop, _ = _posterior(sweep, person)
-        _weighted_basis(sweep, projection, first, stop, sweep.weights[person])
-        count, end = 0, projection.starts[person + 1]
-        for answer in range(projection.starts[person], end + 1):
-            row = projection.rows[answer] if answer < end else projection.everyone
-            for place in range(projection.score_starts[row], projection.score_starts[row + 1]):
-                slot, scores = projection.slots[place], projection.scores + place * nodes
-                for degree in range(degrees):
-                    term = _dot(scores, projection.basis + (degree + 1) * nodes, first, stop)
-                    if projection.dense:
-                        projection.out[
-                            ((person - sweep.first) * degrees + degree) * size + slot
-                        ] += term
-                    else:
-                        terms[count * degrees + degree] = term
-                term_slots[count] = slot
-                count += 1
+        weight = sweep.weights[person]
+        if projection.means_only:
+            for node in range(first, stop, WIDTH):
+                store(projection.basis, nodes + node, load(sweep.posterior, node) * weight)
+        else:
+            _weighted_basis(sweep, projection, first, stop, weight)
+        count = _expand(sweep, projection, person, first, stop)
         for one in range(0 if projection.dense else count):
             line = projection.out + term_slots[one] * size
             for other in range(one + 1):

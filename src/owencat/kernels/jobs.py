@@ -8,14 +8,12 @@ from owencat.kernels.compiler import entry, inline, kernel
 from owencat.kernels.curves import respond
 from owencat.kernels.eligibility import block, cut_short, exposure_margin, possible, unblock_to
 from owencat.kernels.merit import merit
-from owencat.kernels.owen import update
 from owencat.kernels.records import (
     COMPLETE,
     GOING,
     LIVE,
     NONE,
     REPLAY,
-    RUNNING,
     SCORE,
     SIMULATE,
     Examinee,
@@ -24,7 +22,7 @@ from owencat.kernels.records import (
     Workspace,
 )
 from owencat.kernels.step import advance, begin, note, record, tally
-from owencat.kernels.stopping import conclude
+from owencat.kernels.stopping import conclude, interval
 
 
 @inline
@@ -39,7 +37,7 @@ def _record_span(job: Job, person: int) -> tuple[int, int, int]:
 @kernel
 def _seat(rules: Rules, job: Job, who: Examinee, person: int) -> None:
     prior = job.priors + person * job.prior_stride
-    begin(rules, who, prior[0], prior[1])
+    begin(rules, who, prior[0], prior[1], prior[2])
     who.person, who.key = person, examinee_key(job.seed, job.first + person)
     if job.has_seen:
         for place in range(job.seen.starts[person], job.seen.starts[person + 1]):
@@ -61,6 +59,7 @@ def _dismiss(rules: Rules, work: Workspace, job: Job, who: Examinee) -> None:
     if who.stop != GOING or job.peeking:
         conclude(rules, work, who)
         outcome.theta, outcome.se = who.theta, who.se
+        outcome.lower, outcome.upper = interval(rules, work, who)
         outcome.flag, outcome.decision = who.flag, who.decision
     outcome.items, outcome.steps, outcome.stop = who.count, who.steps, who.stop
     if job.mode in (SIMULATE, REPLAY):
@@ -85,12 +84,7 @@ def _take_record(rules: Rules, job: Job, who: Examinee) -> None:
         item, response = job.answered.members[items + place], job.scores[scores + place]
         if response != NONE and not rules.roles[item].pretest:
             tally(rules, who, item, response)
-            if rules.scoring == RUNNING:
-                curve = rules.curves.items[item]
-                who.mean, who.variance = update(
-                    rules.curves, curve, response, who.mean, who.variance
-                )
-    who.stop = COMPLETE
+    who.stop, who.only_steers = COMPLETE, True
 
 
 @kernel

@@ -74,7 +74,8 @@ def _polytomous_gain(rules: Rules, kind: Kind, m: float, v: float) -> float:
     item = rules.curves.items[kind.item]
     if rules.index.rule == FISHER:
         return information(rules.curves, item, ramp(m, 0.0))[0][0]
-    return polytomous_gain(rules.curves, item, m, v)
+    # The searches skip items by this cap, so an inexact integral must not be let past it.
+    return min(polytomous_gain(rules.curves, item, m, v), _INTEGRATION_MARGIN / (kind.noise + v))
 
 
 @inline

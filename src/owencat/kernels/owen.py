@@ -38,7 +38,7 @@ from owencat.kernels.vectors import (
 )
 
 _REACH = 6.5  # SDs of the prior over which a partial credit item is integrated
-_MOST_NODES = 4096
+_MOST_NODES = 2**16
 
 
 @inline
@@ -114,8 +114,13 @@ def _update_partial_credit(
     curves: Curves, item: Item, category: int, mean: float, variance: float
 ) -> tuple[float, float]:
     sd = math.sqrt(variance)
-    # An unlikely answer pulls the posterior away, by at most the item's steepness.
-    count, spacing = _nodes(item, variance, _REACH + min(steepness(item) * sd, 60.0))
+    # An unlikely answer pulls the posterior away: by at most the item's steepness, and not far
+    # past the farthest of its steps.
+    sums, farthest = curves.steps + item.first, 0.0
+    for step in range(1, item.categories):
+        farthest = max(farthest, abs(sums[step] - sums[step - 1] - mean))
+    pull = min(steepness(item) * sd, farthest / sd + 2, 60.0)
+    count, spacing = _nodes(item, variance, _REACH + pull)
     peak, weights = -math.inf, spare_vectors()
     mass = first = second = ramp(0.0, 0.0)
     for node in range(0, count, WIDTH):

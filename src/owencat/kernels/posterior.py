@@ -41,6 +41,7 @@ from owencat.kernels.vectors import (
 # The trapezoid rule's error is near exp(−2π²/x), where x is slope × step or curvature × step².
 RESOLUTION = 1.3
 _NEGLIGIBLE = 20.0  # how far below its peak the log-posterior may be ignored
+_HALVINGS = 12
 _BLOCK = CELLS  # Sums are kept up to date in blocks of four vectors.
 _VALUES = 2 * CELLS  # Workspace.grid holds the cells' bounds, and from here on the values.
 
@@ -284,3 +285,21 @@ def mass_below(work: Workspace, cut: float) -> float:
     below += third / 720 - at / 2 - slope / 12
     below += t * (at + t * (slope / 2 + t * (bend / 6 + t * third / 24)))
     return min(max(below / mass, 0.0), 1.0)
+
+
+@kernel
+def quantile(work: Workspace, share: float) -> float:
+    """The ability below which the last integrated posterior has this probability."""
+    weights, count, mass = work.grid + _VALUES, work.grid_count, 0.0
+    for point in range(count):
+        mass += weights[point]
+    point, below = 0, weights[0]
+    while below < share * mass and point < count - 1:
+        point += 1
+        below += weights[point]
+    # That point is within a step of the answer, and bisection finds the rest.
+    theta, reach = work.grid_start + point * work.grid_step, work.grid_step
+    for _ in range(_HALVINGS):
+        reach /= 2
+        theta += reach if mass_below(work, theta) < share else -reach
+    return theta

@@ -19,6 +19,7 @@ NONE = -1  # No item, no answer, no passage.
 FAR = 1e12  # Stands for an infinite ability.
 CELLS = 32  # Stretches of the ability line over which likelihoods are bounded.
 GRID_POINTS = 2**18
+Z95 = 1.959963984540054
 STRETCH = 16  # Entries of a shortlist that are checked at once.
 
 DICHOTOMOUS, GRADED, GPCM = range(3)  # as in Bank.model
@@ -242,6 +243,7 @@ class Examinee(Struct):
     prior_variance: float
     mean: float
     variance: float
+    only_steers: bool  # the running estimate is not that of the prior and the answers
     steps: int  # items given
     count: int  # of those, answered and scored
     pending: int
@@ -336,6 +338,8 @@ class Outcome(Struct):
 
     theta: float
     se: float
+    lower: float
+    upper: float
     items: Int32
     steps: Int32
     stop: Int8
@@ -352,8 +356,8 @@ class Job(Struct):
     count: int
     seated: int
     finished: int
-    priors: Float64s  # mean and SD
-    prior_stride: int  # 2, or 0 if all share one
+    priors: Float64s  # mean, SD, and the ability at which the test starts
+    prior_stride: int  # 3, or 0 if all share one
     has_seen: bool
     seen: Groups
 

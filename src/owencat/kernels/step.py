@@ -22,9 +22,9 @@ from owencat.kernels.stopping import anything_useful, satisfied
 
 
 @kernel
-def begin(rules: Rules, who: Examinee, mean: float, sd: float) -> None:
-    """Start a test from this prior."""
-    who.prior_mean = who.mean = mean
+def begin(rules: Rules, who: Examinee, mean: float, sd: float, start: float) -> None:
+    """Start a test. The score rests on the prior N(mean, sd²), and the items on N(start, sd²)."""
+    who.prior_mean, who.mean, who.only_steers = mean, start, start != mean
     who.prior_variance = who.variance = sd * sd
     who.flag = UNFLAGGED
     who.most_precision, who.steepest = 1 / who.variance, 0.0

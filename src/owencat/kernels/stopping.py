@@ -6,14 +6,16 @@ from owencat.kernels.choose import has_room
 from owencat.kernels.compiler import inline, kernel
 from owencat.kernels.curves import information, steepness
 from owencat.kernels.eligibility import possible
+from owencat.kernels.owen import update
 from owencat.kernels.peaks import climb
-from owencat.kernels.posterior import integrate, log_likelihood, mass_below
+from owencat.kernels.posterior import integrate, log_likelihood, mass_below, quantile
 from owencat.kernels.records import (
     ALL_HIGHEST,
     ALL_LOWEST,
     DECIDED,
     EAP,
     GOING,
+    MAP,
     NO_ANSWERS,
     NONE,
     POSTERIOR,
@@ -21,11 +23,24 @@ from owencat.kernels.records import (
     RUNNING,
     UNDECIDED,
     UNFLAGGED,
+    Z95,
     Examinee,
     Rules,
     Workspace,
 )
 from owencat.kernels.vectors import ramp
+
+
+@kernel
+def _owens_estimate(rules: Rules, who: Examinee) -> tuple[float, float]:
+    """Owen's mean and variance from the prior and the answers, wherever the test started."""
+    if not who.only_steers:
+        return who.mean, who.variance
+    curves, mean, variance = rules.curves, who.prior_mean, who.prior_variance
+    for place in range(who.count):
+        answer = who.scored[place]
+        mean, variance = update(curves, curves.items[answer.item], answer.response, mean, variance)
+    return mean, variance
 
 
 @kernel
@@ -35,7 +50,8 @@ def estimate(rules: Rules, work: Workspace, who: Examinee) -> None:
         return
     who.estimated, who.flag = who.count, UNFLAGGED
     if rules.scoring == RUNNING or who.count == 0:
-        who.theta, who.se = who.mean, math.sqrt(who.variance)
+        who.theta, variance = _owens_estimate(rules, who)
+        who.se = math.sqrt(variance)
     elif rules.scoring == EAP:
         integrate(rules, work, who)
     else:
@@ -124,3 +140,14 @@ def conclude(rules: Rules, work: Workspace, who: Examinee) -> None:
         who.decision = 0
         for cut in range(rules.cut_count):
             who.decision += who.theta >= rules.cuts[cut]
+
+
+@kernel
+def interval(rules: Rules, work: Workspace, who: Examinee) -> tuple[float, float]:
+    """The 95% interval of a concluded score."""
+    if who.flag in (ALL_LOWEST, ALL_HIGHEST) and rules.scoring in (EAP, MAP):
+        # The answers bound ability on one side only, so the posterior is far from symmetric.
+        integrate(rules, work, who)
+        who.estimated = NONE
+        return quantile(work, 0.025), quantile(work, 0.975)
+    return who.theta - Z95 * who.se, who.theta + Z95 * who.se

@@ -106,6 +106,7 @@ def _with_stand_ins(
         np.where(blank, 0.0, bank.c),
         np.where(blank, 1.0, bank.d),
         metric=bank.metric,
+        population=bank.population,
         model=models,
         ids=bank.ids,
         attributes=bank.attributes,

@@ -89,6 +89,7 @@ class Batch:
         mean, sd = body.prior or exam.test.design.prior
         name = (body.name or "").strip() or None
         who: Row = {"person": body.person, "name": name, "prior_mean": mean, "prior_sd": sd}
+        who["earlier"] = body.earlier
         if exam.giving.roster and (body.code or not request.trusted):
             asked = {"test": test, "code": plain_code(body.code or "")}
             entry = self._connection.execute(_BY_CODE, asked).mappings().first()

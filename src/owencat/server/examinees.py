@@ -57,7 +57,9 @@ def add_examinee_routes(
         """Start an attempt. A code that has started one leads back to it, until it is over."""
         await cover(test)
         body = body or StartBody()
-        trusted = is_trusted(request, bool(body.person or body.prior or body.seen))
+        trusted = is_trusted(
+            request, bool(body.person or body.prior or body.seen) or body.earlier is not None
+        )
         if not trusted:
             entries.spend(request.scope)
         return await decided(test, body, trusted)

@@ -8,6 +8,7 @@ import polars as pl
 from sqlalchemy import select
 
 from owencat.core.errors import InputError
+from owencat.core.starts import START_COLUMN
 from owencat.files.bank_output import write_bank
 from owencat.files.output import Destination, atomic_path, table_writer
 from owencat.server.records import Records
@@ -16,7 +17,8 @@ from owencat.server.sitting import Row, Sitting
 
 _TYPES: dict[str, Any] = {
     **dict.fromkeys(["theta", "se", "lower", "upper", "score", "mean", "sd"], pl.Float64),
-    **dict.fromkeys(["score_lower", "score_upper", "minutes", "seconds"], pl.Float64),
+    **dict.fromkeys(["score_se", "score_lower", "score_upper", START_COLUMN], pl.Float64),
+    **dict.fromkeys(["minutes", "seconds"], pl.Float64),
     **dict.fromkeys(["items", "points", "possible", "step", "response"], pl.Int64),
     **dict.fromkeys(["version", "seed"], pl.Int64),
     "finished": pl.Boolean,
@@ -43,11 +45,13 @@ def write_export(records: Records, part: str, path: Destination) -> None:
     if part == "codes":
         columns, parts = ["id", "name", "code"], [_codes(records)]
     else:
+        starts = [START_COLUMN] if records.has_own_starts() else []
+        earlier = ["theta"] if records.has_earlier_results() else []
         tables: dict[str, tuple[list[str], Callable[[Sequence[Sitting]], list[Row]]]] = {
             "results": (result_columns(records), records.results),
-            "responses": ([*_STEPS, "theta", "se", "seed"], records.steps),
-            "answers": ([*_STEPS, "given", "seconds"], records.steps),
-            "priors": (["id", "mean", "sd"], _priors),
+            "responses": ([*_STEPS, "theta", "se", "seed", *starts], records.steps),
+            "answers": ([*_STEPS, "given", "seconds", *starts], records.steps),
+            "priors": (["id", "mean", "sd", *earlier], _priors),
         }
         columns, rows_of = tables[part]
         parts = map(rows_of, records.parts())
@@ -62,7 +66,7 @@ def result_columns(records: Records) -> list[str]:
     """Those that the test's versions have a use for."""
     exams = records.exams()
     designs = [exam.test.design for exam in exams if not exam.giving.pilot]
-    optional = dict.fromkeys(["score", "score_lower", "score_upper"], "scale")
+    optional = dict.fromkeys(["score", "score_se", "score_lower", "score_upper"], "scale")
     optional |= {"band": "bands", "decision": "cuts"}
     return [
         *("id", "name"),
@@ -76,7 +80,8 @@ def result_columns(records: Records) -> list[str]:
 
 def _priors(sittings: Sequence[Sitting]) -> list[Row]:
     rows = (sitting.row for sitting in sittings)
-    return [{"id": row["person"], "mean": row["prior_mean"], "sd": row["prior_sd"]} for row in rows]
+    stored_as = {"id": "person", "mean": "prior_mean", "sd": "prior_sd", "theta": "earlier"}
+    return [{name: row[column] for name, column in stored_as.items()} for row in rows]
 
 
 def _codes(records: Records) -> list[Row]:
@@ -92,7 +97,7 @@ def _write_version(records: Records, part: str, path: Destination) -> None:
     if part == "bank":
         write_bank(test.bank, path)
         return
-    lines = [f"{key} = {_toml(value)}\n" for key, value in test.design.settings().items()]
+    lines = [f"{key} = {_toml(value)}\n" for key, value in test.engine.settings().items()]
     with atomic_path(path) as scratch:
         scratch.write_text("".join(lines), encoding="utf-8")
 

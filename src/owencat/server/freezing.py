@@ -14,6 +14,13 @@ from owencat.questions.question import Question
 _QUESTIONS = TypeAdapter(dict[str, Question])
 
 
+class _StoredTest(AdaptiveTest):
+    """People have sat it, so it must open even if today's checks would refuse its design."""
+
+    def _admit(self) -> None:
+        pass
+
+
 def freeze(exam: Exam) -> bytes:
     """The same test gives the same bytes, from whichever folder it is served."""
     bank = exam.test.bank
@@ -26,11 +33,12 @@ def freeze(exam: Exam) -> bytes:
             "c": bank.c.tolist(),
             "d": bank.d.tolist(),
             "metric": bank.metric,
+            **({"population": bank.population} if bank.population else {}),
             "model": [MODELS[code] for code in bank.model],
             "ids": bank.ids,
             "attributes": {name: values.tolist() for name, values in bank.attributes.items()},
         },
-        "design": exam.test.design.settings(),
+        "design": exam.test.engine.settings(),
         "giving": giving | ({"roster": "stored"} if exam.giving.roster else {}),
         "questions": _QUESTIONS.dump_python(dict(exam.questions), exclude_defaults=True),
     }
@@ -40,6 +48,6 @@ def freeze(exam: Exam) -> bytes:
 def thaw(content: bytes) -> Exam:
     """The test that was frozen."""
     frozen = json.loads(zlib.decompress(content))
-    test = AdaptiveTest(Bank(**frozen["bank"]), **frozen["design"])
+    test = _StoredTest(Bank(**frozen["bank"]), **frozen["design"])
     questions = _QUESTIONS.validate_python(frozen["questions"])
     return Exam(frozen["name"], test, Giving.of(frozen["giving"]), questions)

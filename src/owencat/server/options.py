@@ -8,7 +8,7 @@ EXPORTS = {
     "results": "a row a person, with their score",
     "responses": "a row a scored answer, for score, replay and calibrate",
     "answers": "the same with what was chosen or typed, and how long it took",
-    "priors": "the prior that each attempt began with",
+    "priors": "the prior, and any earlier result, that each attempt began with",
     "codes": "the roster, with its entry codes",
     "bank": "the bank as it was served",
     "design": "the design as it was served, in TOML",

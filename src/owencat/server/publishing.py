@@ -65,7 +65,7 @@ def prepare(exam: Exam) -> Edition:
     refuse(exam.name, faults)
     if undescribed:
         notice(f"{exam.name}: a screen reader needs alt text for the images of {some(undescribed)}")
-    people = read_roster(exam.giving.roster, exam.test.design) if exam.giving.roster else None
+    people = read_roster(exam.giving.roster, exam.test) if exam.giving.roster else None
     files = {digest: Path(path) for path, digest in digests.items()}
     return Edition(replace(exam, questions=questions), files, people)
 

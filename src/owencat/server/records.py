@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, func, or_, select
 
 from owencat.core.errors import InputError, did_you_mean, some
+from owencat.core.starts import START_COLUMN
 from owencat.questions.exam import Exam
 from owencat.server import schema
 from owencat.server.database import Database
@@ -61,6 +62,16 @@ class Records:
         sat = self.connection.scalars(select(attempts.c.version).where(*self._filters).distinct())
         return [self._database.exam(self.test, number) for number in sat.all()] or [self.exam]
 
+    def has_earlier_results(self) -> bool:
+        """Whether any of the attempts started from one."""
+        query = select(func.count(attempts.c.earlier)).where(*self._filters)
+        return bool(self.connection.scalar(query))
+
+    def has_own_starts(self) -> bool:
+        """Whether the attempts did not all start at the same ability."""
+        query = select(func.count(attempts.c.prior_mean.distinct())).where(*self._filters)
+        return self.has_earlier_results() or self.connection.execute(query).scalar_one() > 1
+
     def sittings(self, *filters: Any, limit: int, newest_first: bool = False) -> list[Sitting]:
         """The first attempts that pass these filters too."""
         order = attempts.c.number.desc() if newest_first else attempts.c.number
@@ -97,10 +108,7 @@ class Records:
                 own = list(group)
                 for sitting, row in zip(own, rescored(own, self._steps_of_each(own)), strict=True):
                     rows[sitting.row["number"]] |= row
-        return [
-            row | sitting.scaled_interval(row)
-            for sitting, row in zip(sittings, rows.values(), strict=True)
-        ]
+        return list(rows.values())
 
     def steps(self, sittings: Sequence[Sitting]) -> list[Row]:
         """A row an answer, with the running estimate after it."""
@@ -127,6 +135,7 @@ class Records:
                 "theta": mean if estimated else None,
                 "se": variance**0.5 if estimated else None,
                 "seconds": stored.seconds,
+                START_COLUMN: sitting.own_start,
             }
 
     def changed_items(self) -> list[str]:

@@ -1,15 +1,21 @@
 """Scores worked out again, without some items or by corrected keys. No record is changed."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 
 import numpy as np
 
+from owencat.core.engine import Scorer
 from owencat.core.errors import InputError
 from owencat.core.responses import Responses
+from owencat.core.results import Result
+from owencat.kernels.records import SCORE
 from owencat.questions.question import Question
 from owencat.server.sitting import Row, Sitting
+from owencat.studies.runner import run_study
+from owencat.studies.tasks import Task
 
-_RESCORED = ("theta", "se", "lower", "upper", "items", "score", "band", "decision", "flag")
+_RESCORED = [field.name for field in fields(Result) if field.name != "stop"]
 
 
 def asks_the_same(first: Question, second: Question) -> bool:
@@ -37,7 +43,8 @@ def rescored(sittings: Sequence[Sitting], steps: Sequence[Sequence[Row]]) -> lis
         starts = np.cumsum([0, *map(len, paths)])
         kept = Responses(bank.ids, items.astype(np.int32), scores.astype(np.int8), starts)
         priors = np.array([(s.row["prior_mean"], s.row["prior_sd"]) for s in sittings])
-        results = exam.test.score(kept, priors=priors, threads=1).frame().to_dicts()
+        task = Task(SCORE, len(kept), priors, responses=kept)
+        results = run_study(Scorer(bank, exam.test.design), task, threads=1).frame().to_dicts()
     categories = bank.categories
     return [
         {

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from owencat.core.design import Design
+from owencat.api import AdaptiveTest
 from owencat.core.errors import InputError, refuse
+from owencat.files.people import holds_priors
 from owencat.files.response_options import ResponseOptions
 from owencat.files.tables import read_table
 from owencat.files.wide import person_id_column
@@ -31,6 +32,7 @@ class Person(NamedTuple):
     code: str | None
     prior_mean: float
     prior_sd: float
+    earlier: float | None
 
 
 def new_code() -> str:
@@ -43,8 +45,8 @@ def plain_code(written: str) -> str:
     return re.sub(r"[\s\-–]", "", written).upper()
 
 
-def read_roster(path: str, design: Design) -> list[Person]:
-    """A table of id, and any of name, code, mean and sd."""
+def read_roster(path: str, test: AdaptiveTest) -> list[Person]:
+    """A table of id, and any of name, code, an earlier theta, and a prior's mean and sd."""
     table = read_table(path, subject="roster")
     name, code = table.find(*_NAMES), table.find("code", "entry code")
     parts = [part for names in (_FIRST_NAMES, _LAST_NAMES) if (part := table.find(*names))]
@@ -75,14 +77,16 @@ def read_roster(path: str, design: Design) -> list[Person]:
                     "it blank to have one made"
                 )
     refuse(table.name, faults)
-    has_priors = table.find("mean", "prior mean", "theta")
-    priors = priors_from(table if has_priors else None, ids, len(ids), design)
-    rows = np.broadcast_to(priors, (len(ids), 2)).tolist()
+    source = table if holds_priors(table) else None
+    priors, earlier = priors_from(source, ids, len(ids), test.bank, test.design)
     # A class list may well have a column of mean marks.
-    mean, sd = design.prior
+    mean, sd = test.design.prior
     for row in np.flatnonzero(np.abs(priors[:, 0] - mean) > _FARTHEST_SDS * sd)[:1]:
+        place = table.place(row, table.find("mean", "prior mean"))
         raise InputError(
-            f"{table.name}: {table.place(row, has_priors)}: {rows[row][0]:g} is no prior on the "
-            f"ability scale, whose mean is {mean:g} and SD {sd:g}. Convert it, or rename the column"
+            f"{table.name}: {place}: {priors[row, 0]:g} is no prior on the ability scale, whose "
+            f"mean is {mean:g} and SD {sd:g}. Convert it, or rename the column"
         )
-    return [Person._make([*who, *row]) for *who, row in zip(ids, names, codes, rows, strict=True)]
+    means, sds = np.broadcast_to(priors, (len(ids), 2)).T.tolist()
+    thetas = [None] * len(ids) if earlier is None else pl.Series(earlier[:, 0], nan_to_null=True)
+    return list(map(Person, ids, names, codes, means, sds, thetas))

@@ -52,6 +52,7 @@ roster = Table(
     Column("code", Text, nullable=False),
     Column("prior_mean", Double, nullable=False),
     Column("prior_sd", Double, nullable=False),
+    Column("earlier", Double, doc="The theta of an earlier result, at which the test starts."),
     UniqueConstraint("test", "code", name="one_person_a_code"),
 )
 
@@ -76,6 +77,7 @@ attempts = Table(
     Column("item", Text, doc="The one that is waiting for an answer; none once the test is over."),
     Column("result", Text),
     Column("state", Text, nullable=False),
+    Column("earlier", Double),
     UniqueConstraint("id", name="one_attempt_an_id"),
     UniqueConstraint("test", "person", name="one_attempt_a_person"),
     Index("attempts_in_order", "test", "number"),

@@ -30,7 +30,9 @@ class StartBody(_Shape):
     person: Annotated[Name, Field(min_length=1)] | None = None
     """API key only: the id in exports. Starting again for a person returns their attempt."""
     prior: tuple[PriorMean, PriorSD] | None = None
-    """API key only: the mean and SD of their ability."""
+    """API key only: the mean and SD of their ability. It counts in their score."""
+    earlier: PriorMean | None = None
+    """API key only: their theta at an earlier sitting. It only chooses where the test starts."""
     seen: tuple[ItemId, ...] = ()
     """API key only: items that they must not get."""
 
@@ -97,6 +99,7 @@ class Score(_Shape):
     lower: float | None = None
     upper: float | None = None
     score: float | None = None
+    score_se: float | None = None
     score_lower: float | None = None
     score_upper: float | None = None
     band: str | None = None

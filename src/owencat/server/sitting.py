@@ -3,11 +3,15 @@
 import json
 import secrets
 from dataclasses import asdict
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from owencat.api import fresh_seed
 from owencat.core.attempt import Attempt
-from owencat.core.results import scaled
+from owencat.core.results import FIGURES, on_scale
+from owencat.core.starts import own_starts
 from owencat.questions.exam import Exam
 from owencat.questions.question import LETTERS, Content
 from owencat.studies.display import for_json
@@ -25,9 +29,10 @@ class Sitting:
 
     @classmethod
     def begin(cls, exam: Exam, who: Row, seen: tuple[str, ...], now: float) -> "Sitting":
-        """A new attempt. `who` has its version, person, name and prior."""
+        """A new attempt. `who` has its version, person, name, prior and earlier result."""
         seed, minutes = fresh_seed(), exam.giving.minutes
-        attempt = exam.test.start((who["prior_mean"], who["prior_sd"]), seed, seen=seen)
+        prior = who["prior_mean"], who["prior_sd"]
+        attempt = exam.test.start(prior, seed, earlier=who["earlier"], seen=seen)
         row = who | {"id": secrets.token_hex(16), "test": exam.name, "seed": seed, "started": now}
         row |= {"deadline": minutes and now + 60 * minutes, "answered": 0}
         sitting = cls(exam, row | {"points": 0, "possible": 0})
@@ -73,7 +78,19 @@ class Sitting:
     def result(self) -> Row:
         """The fields of `Result`, so far. A pilot has only items and stop."""
         stored = self.row["result"]
-        return json.loads(stored) if stored else self._result_of(self.attempt())
+        result: Row = json.loads(stored) if stored else self._result_of(self.attempt())
+        if result.get("score") is not None:  # Version 0.1.0 stored the score without its error.
+            result |= on_scale(self.exam.test.design, *(result[name] for name in FIGURES))
+        return result
+
+    @cached_property
+    def own_start(self) -> float | None:
+        """The ability at which the test started, unless that was the usual one."""
+        row = self.row
+        prior = np.array([[row["prior_mean"], row["prior_sd"]]])
+        earlier = np.array([row["earlier"]], dtype=float)
+        (start,) = own_starts(prior, earlier, self.exam.test.design.prior).tolist()
+        return None if np.isnan(start) else float(start)
 
     def state(self, now: float, trusted: bool) -> Row:
         """All that an examinee may know; a platform gets the score so far too."""
@@ -125,11 +142,4 @@ class Sitting:
         result = self.result()
         if self.exam.giving.pilot:
             return result | {"points": self.row["points"], "possible": self.row["possible"]}
-        return result | self.scaled_interval(result)
-
-    def scaled_interval(self, result: Row) -> Row:
-        """The ends of a result's interval on the author's scale, if it has a score."""
-        if result.get("score") is None:
-            return {}
-        design = self.exam.test.design
-        return {f"score_{end}": scaled(design, result[end]) for end in ("lower", "upper")}
+        return result

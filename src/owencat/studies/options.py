@@ -15,7 +15,8 @@ class Running(Options):
     """What scoring, replay and simulation share."""
 
     priors: Any = None
-    """A prior for each person: a table of id, mean and sd."""
+    """What is known of each person. A table of id, theta and se holds earlier results, which only
+    choose where a test starts. One of id, mean and sd holds priors, which count in the score."""
     threads: Threads = None
 
 
@@ -35,7 +36,7 @@ class Simulating(Tailoring):
     """How many people. By default 10,000, or as many as there are priors or abilities."""
     population: Any = None
     """normal:MEAN,SD, uniform:LOW,HIGH, grid:LOW,HIGH,POINTS or a table of abilities. By
-    default each person is drawn from their prior."""
+    default each person is drawn from their earlier result, or else their prior."""
     truth: Any = None
     """A bank with the same items, whose parameters the answers follow instead."""
 

@@ -17,6 +17,7 @@ from owencat.core.engine import Scorer
 from owencat.core.errors import InputError
 from owencat.core.exposure import Ledger, round_size
 from owencat.core.results import Rows
+from owencat.core.starts import own_starts
 from owencat.kernels import records
 from owencat.kernels.records import Outcome
 from owencat.studies.study import Study
@@ -96,6 +97,10 @@ class _Keeper:
 
 def _rows(engine: Scorer, whole: Task, first: int, *arrays: Any) -> Rows:
     rows = Rows(engine.bank, engine.design, first, *arrays)
+    if whole.trace and (len(whole.priors) > 1 or whole.earlier is not None):
+        people = slice(first, first + len(rows))
+        earlier = None if whole.earlier is None else whole.earlier[people, 0]
+        rows = replace(rows, starts=own_starts(whole.priors[people], earlier, engine.design.prior))
     if whole.responses is None:
         return rows
     own = whole.responses.part(first, first + len(rows))

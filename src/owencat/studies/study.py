@@ -15,7 +15,7 @@ from owencat.core.bank import Bank
 from owencat.core.design import Design
 from owencat.core.engine import Scorer
 from owencat.core.errors import InputError
-from owencat.core.results import FLAGS, STOPS, Z95, Rows, bands_of, decision_names, scaled
+from owencat.core.results import FLAGS, STOPS, Rows, bands_of, decision_names, scaled, scaled_se
 from owencat.studies.display import for_notebook
 from owencat.studies.summary import content_table, summary_table
 from owencat.studies.tally import Tally
@@ -29,9 +29,9 @@ def _named(names: Sequence[str | None], codes: Integers) -> Texts:
     return np.array([*names, None], dtype=object)[codes]
 
 
-def _settings(design: Design) -> dict[str, Any]:
+def _settings(engine: Scorer) -> dict[str, Any]:
     """A table may run to thousands of rows, so it is recorded as the bank is."""
-    settings = design.settings()
+    settings = engine.settings()
     for name in settings.keys() & {"blueprint", "stimuli"}:
         digest = hashlib.sha256(json.dumps(settings[name], sort_keys=True).encode()).hexdigest()
         settings[name] = {"rows": len(settings[name]), "fingerprint": digest[:16]}
@@ -80,12 +80,12 @@ class Study:
     @property
     def lower(self) -> Floats:
         """The lower ends of the 95% intervals."""
-        return self.theta - Z95 * self.se
+        return self.rows.outcomes["lower"]
 
     @property
     def upper(self) -> Floats:
         """Their upper ends."""
-        return self.theta + Z95 * self.se
+        return self.rows.outcomes["upper"]
 
     @property
     def items(self) -> Integers:
@@ -116,6 +116,21 @@ class Study:
     def score(self) -> Floats:
         """The estimates on the reporting scale."""
         return np.asarray(scaled(self.design, self.theta))
+
+    @property
+    def score_se(self) -> Floats:
+        """Their standard errors."""
+        return np.asarray(scaled_se(self.design, self.se))
+
+    @property
+    def score_lower(self) -> Floats:
+        """The lower ends of their 95% intervals."""
+        return np.asarray(scaled(self.design, self.lower))
+
+    @property
+    def score_upper(self) -> Floats:
+        """The upper ends."""
+        return np.asarray(scaled(self.design, self.upper))
 
     @property
     def band(self) -> Texts:
@@ -149,7 +164,7 @@ class Study:
                 "metric": self.bank.metric,
                 "fingerprint": self.bank.fingerprint,
             },
-            "settings": _settings(self.design) | self.conditions,
+            "settings": _settings(self.engine) | self.conditions,
         }
 
     def __repr__(self) -> str:

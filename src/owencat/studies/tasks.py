@@ -17,6 +17,7 @@ from owencat.core.engine import Engine, Scorer
 from owencat.core.exposure import Ledger
 from owencat.core.responses import NOT_PRESENTED, Responses
 from owencat.core.saved import Start
+from owencat.core.starts import starting_ability
 from owencat.kernels import records
 from owencat.kernels.memory import Table
 from owencat.kernels.records import Groups, Job, Outcome, Step
@@ -41,6 +42,18 @@ class Task:
     seen: Responses | None = None
     trace: bool = False
     ledger: Ledger | None = None
+    earlier: Floats | None = None
+    """Rows of (theta, se) from an earlier sitting, with NaN for people who had none."""
+
+    @property
+    def origins(self) -> Floats:
+        """Rows of (mean, sd) to draw simulated people from: an earlier result, or the prior."""
+        if self.earlier is None:
+            return self.priors
+        theta, se = self.earlier.T
+        mean, sd = self.priors.T
+        spread = np.where(np.isnan(theta), sd, np.fmin(se, sd))
+        return np.column_stack([starting_ability(mean, sd, theta), spread])
 
     def part(self, start: int, stop: int, ledger: Ledger | None) -> Task:
         """Some of the people, with no more data than they need."""
@@ -53,6 +66,7 @@ class Task:
             first=start,
             count=stop - start,
             priors=priors,
+            earlier=None if self.earlier is None else self.earlier[start:stop],
             population=self.population if abilities is None else Population(),
             abilities=abilities,
             responses=self.responses and replace(self.responses.part(start, stop), item_ids=()),
@@ -80,7 +94,7 @@ def perform(engine: Scorer, task: Task, halt: Event | None = None) -> Done:
     """Do a task, unless `halt` is set first."""
     abilities = task.abilities
     if task.mode == records.SIMULATE and abilities is None:
-        abilities = task.population.abilities(task.seed, task.first, task.count, task.priors)
+        abilities = task.population.abilities(task.seed, task.first, task.count, task.origins)
     if isinstance(engine, Engine) and engine.chooser is not None:
         done = _one_by_one(engine, task, abilities)
     else:
@@ -117,8 +131,8 @@ def _compiled(engine: Scorer, task: Task, abilities: Floats | None, halt: Event 
         seed=task.seed,
         first=task.first,
         count=task.count,
-        priors=np.ascontiguousarray(task.priors),
-        prior_stride=0 if len(task.priors) == 1 else 2,
+        priors=np.ascontiguousarray(np.column_stack([task.priors, task.origins[:, 0]])),
+        prior_stride=0 if len(task.priors) == 1 else 3,
         outcomes=outcomes,
         given=given,
         level_ranges=ranges,
@@ -181,6 +195,7 @@ def _one_by_one(engine: Engine, task: Task, abilities: Floats | None) -> Done:
             seed=task.seed,
             examinee=task.first + person,
             seen=tuple(map(engine.bank.id_of, unavailable)),
+            earlier=None if task.earlier is None else task.earlier[person, 0],
         )
         # Everyone in a round meets the same counts, so each writes to a copy.
         attempt = Attempt.begin(engine, start, copy.deepcopy(task.ledger))

@@ -3,7 +3,7 @@ import { $, make } from "./shared.js";
 
 const EVERY_MS = 3000;
 const DECIMALS = { score: 1, theta: 2, se: 2, minutes: 1, seconds: 1, mean_score: 2, mean_seconds: 1 };
-const UNLISTED = ["lower", "upper", "score_lower", "score_upper", "seed"];
+const UNLISTED = ["lower", "upper", "score_se", "score_lower", "score_upper", "seed"];
 const drawn = new Map();
 let before, older, opened;
 let turn = 0; // Only the latest refresh may draw.

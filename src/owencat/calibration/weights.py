@@ -1,0 +1,43 @@
+"""Tell frequencies from sampling weights.
+
+Both give the same estimates. But a frequency of 500 is the evidence of 500 people, and a sampling
+weight of 500 is that of one.
+"""
+
+from typing import Literal
+
+import numpy as np
+
+from owencat.core.arrays import Floats
+from owencat.core.errors import InputError
+from owencat.core.responses import Responses
+
+_MANY_ALIKE = 10
+
+
+def effective_weights(
+    responses: Responses, weighting: Literal["frequency", "sampling"] | None
+) -> Floats | None:
+    """Sampling weights, scaled to add up to Kish's effective sample size. Otherwise None."""
+    weights = responses.weights
+    if weights is None:
+        if weighting:
+            raise InputError("weighting needs weights; name their column in --weights")
+        return None
+    if weighting == "frequency" or not weights.any():
+        return None
+    if weighting is None and not (weights % 1).any():
+        _check_frequencies(responses, weights)
+        return None
+    return np.asarray(weights * (weights.sum() / (weights @ weights)))
+
+
+def _check_frequencies(responses: Responses, weights: Floats) -> None:
+    """On a test with far more possible patterns than rows, some pattern would be rare."""
+    least = weights[weights > 0].min()
+    if least >= _MANY_ALIKE and np.median(responses.lengths) > np.log2(100 * len(weights)):
+        raise InputError(
+            f"every row has a weight of {least:,.0f} or more, which is unlikely for counts of "
+            "people who answered so many items alike. Give --weighting sampling if they are a "
+            "survey's weights, or --weighting frequency if they are counts"
+        )

@@ -1,0 +1,13 @@
+"""An earlier result is kept apart from the prior. Stored attempts keep the prior that they had."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "2"
+down_revision = "1"
+
+
+def upgrade() -> None:
+    """Add its column."""
+    for table in ("roster", "attempts"):
+        op.add_column(table, sa.Column("earlier", sa.Double))
