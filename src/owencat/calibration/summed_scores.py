@@ -9,6 +9,7 @@ from scipy import special
 
 from owencat.calibration.posteriors import Posteriors, ratio
 from owencat.core.arrays import Flags, Floats, Integers
+from owencat.core.summed_scores import with_items
 
 COMMON_SHARE = 0.8
 HIGHEST_TOTAL = 1000
@@ -123,14 +124,8 @@ class CommonItems:
         return observed, shares * observed.sum(axis=2, keepdims=True)
 
     def _added(self, totals: Floats, items: list[int]) -> Floats:
-        """Lord and Wingersky's recursion: the chance of each total and ability, with more items."""
-        for item in items:
-            chances = self.posteriors.chances(item)
-            longer = np.zeros((len(totals) + len(chances) - 1, totals.shape[1]))
-            for score, chance in enumerate(chances):
-                longer[score : score + len(totals)] += totals * chance
-            totals = longer
-        return totals
+        """The chance of each total and ability, with more items."""
+        return with_items(totals, map(self.posteriors.chances, items))
 
     def _without_each(self, totals: Floats, items: list[int]) -> Iterator[tuple[int, Floats]]:
         """Each item, and the totals with all the others. Halving makes it n log n additions."""
