@@ -37,7 +37,7 @@ def compare(
 
     Args:
         tests: by name, or in a list. The first is the baseline.
-        fixed_form: also find the length that matches each whole bank, scored by number right.
+        fixed_form: also find the length that matches each whole bank as a fixed form.
     """
     named = _named(tests)
     run = Simulating.of({"examinees": examinees, "seed": seed, **options})
@@ -91,7 +91,8 @@ def _saving(test: AdaptiveTest, study: Study, run: Simulating) -> Saving | None:
     usable = test.engine.constraints.usable
     truth = inputs.truth_from(run.truth, test.bank, test.given_metric)
     bank, truth = test.bank.subset(usable), truth and truth.subset(usable)
-    return find_saving(bank, test.design, abilities, study.seed, truth, run.threads)
+    saving = find_saving(bank, test.design, abilities, study.seed, truth, run.threads)
+    return saving if saving.validity else None  # A form that measures nothing is no yardstick.
 
 
 def agreement(

@@ -49,6 +49,23 @@ def test_pretest_items_do_not_count_towards_a_length():
     assert (last.correlation, last.rmsd) == pytest.approx((1, 0), abs=1e-6)
 
 
+@pytest.mark.parametrize("cuts", [[0.3], [-0.5, 0.5]])
+def test_the_saving_and_the_decisions_against_each_persons_rows(cuts):
+    test, weights = oc.AdaptiveTest(BANK, max_items=8, cuts=cuts), np.arange(300) % 4
+    frame = pl.DataFrame(answers(), schema=list(BANK.ids), nan_to_null=True).with_columns(n=weights)
+    found, short, full = oc.agreement(test, frame), test.replay(frame), test.score(frame)
+    weights[3] = 0  # This person answered nothing.
+    saved = 1 - (short.items @ weights) / (full.items @ weights)
+    same = np.average(short.decision == full.decision, weights=weights)
+    assert same < 0.99
+    summary, text = found.summary(), " ".join(found.findings())
+    assert (summary["saved"], summary["same_decisions"]) == pytest.approx((saved, same))
+    assert f"and so saves {saved:.1%} of them" in text
+    assert f"{same:.1%} of people get the decision" in text
+    lowest = np.average(full.theta < cuts[0], weights=weights)
+    assert sum(cell.value for cell in found.tables()[1].rows[0][1:]) == pytest.approx(lowest)
+
+
 def test_a_weight_counts_as_so_many_people():
     test, weights = oc.AdaptiveTest(BANK, max_items=3, ties="first"), np.arange(40) % 3
     frame = pl.DataFrame(answers(40), schema=list(BANK.ids), nan_to_null=True)

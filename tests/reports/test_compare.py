@@ -6,7 +6,8 @@ import pytest
 
 import owencat as oc
 from owencat.cli.main import main
-from owencat.studies.fixed_form import number_right_validity, number_right_validity_among
+from owencat.studies import fixed_form
+from owencat.studies.urry import number_right_validity
 
 
 def plain(study, people=slice(None)):
@@ -45,13 +46,13 @@ def test_figures_and_paired_errors_against_the_jackknife():
             ]:
                 jackknife = left_out.std(ddof=0) * (count - 1) ** 0.5
                 assert error == pytest.approx(jackknife, rel=0.03, abs=1e-9), key
-    assert "short takes 8.0 fewer items and is less accurate" in found.findings()[1]
+    assert "takes fewer items (-8.00)" in found.findings()[-1]
 
 
 def test_equal_tests_differ_by_nothing_under_a_fresh_seed():
     found = oc.compare([oc.AdaptiveTest("urry-a", search=s) for s in ("rapid", "full")], 200)
     assert set(found.tests["test 2"].differences.values()) == {(0, 0)}
-    assert "is about as long and shows no clear difference" in found.findings()[0]
+    assert "no test is clearly better than another" in found.findings()[0]
 
 
 def test_tests_with_different_priors_get_the_same_people():
@@ -63,14 +64,77 @@ def test_tests_with_different_priors_get_the_same_people():
 
 @pytest.mark.parametrize("model", ["3pl", "graded"])
 def test_number_right_validity_against_counted_answers(model):
-    bank, random = oc.generate_bank(25, model=model), np.random.default_rng(1)
-    normal, uniform = random.normal(0.5, 0.8, 60_000), random.uniform(-1, 3, 60_000)
-    for abilities, found in [
-        (normal, number_right_validity(bank, 0.5, 0.8)),
-        (uniform, number_right_validity_among(bank, uniform)),
-    ]:
-        totals = oc.draw_responses(bank, abilities, seed=2).sum(axis=1)
-        assert found == pytest.approx(np.corrcoef(totals, abilities)[0, 1], abs=0.002)
+    bank, abilities = (
+        oc.generate_bank(25, model=model),
+        np.random.default_rng(1).normal(size=60_000),
+    )
+    totals = oc.draw_responses(bank, abilities, seed=2).sum(axis=1)
+    expected = np.corrcoef(totals, abilities)[0, 1]
+    assert number_right_validity(bank) == pytest.approx(expected, abs=0.002)
+
+
+def validity_of_sums(bank, abilities):
+    """Each total is scored by the mean ability of the people who have it."""
+    totals = oc.draw_responses(bank, abilities, seed=2).sum(axis=1)
+    means = np.bincount(totals, abilities) / np.maximum(np.bincount(totals), 1)
+    return np.corrcoef(means[totals], abilities)[0, 1]
+
+
+@pytest.mark.parametrize(("model", "size"), [("3pl", 25), ("graded", 25), ("graded", 160)])
+def test_the_fixed_form_is_scored_by_the_mean_ability_at_each_total(model, size):
+    bank = oc.generate_bank(size, model=model)
+    assert ((bank.categories - 1).sum() > fixed_form.LARGEST_EXACT_TOTAL) == (size > 100)
+    abilities = np.random.default_rng(2).normal(1.5, 1.3, 30_000)
+    scores = fixed_form.fixed_form_scores(bank, (1.5, 1.3), abilities, seed=2)
+    found = np.corrcoef(scores, abilities)[0, 1]
+    assert 1 - found == pytest.approx(1 - validity_of_sums(bank, abilities), rel=0.06)
+
+
+def test_promis_depression_needs_about_20_of_its_28_items(shared):
+    test = oc.AdaptiveTest(shared / "data/banks/PROsetta_anchor_DeCESD.csv", metric=1)
+    (saving,) = oc.compare([test], seed=1).savings.values()
+    assert saving.validity == pytest.approx(0.973, abs=0.001)
+    assert 18 <= saving.length <= 22
+
+
+def test_a_short_rasch_form_is_matched_only_by_itself():
+    test = oc.AdaptiveTest(
+        oc.Bank(1, np.linspace(-1, 1, 6), metric=1), max_exposure=0.9, max_items=2
+    )
+    (saving,) = oc.compare([test], 2000, seed=1).savings.values()
+    assert "exposure limits matches that with 6 items, and so saves none" in str(saving)
+
+
+def test_a_vague_prior_does_not_weaken_the_fixed_form():
+    bank = oc.generate_bank(20)
+    usual, vague = (
+        oc.compare([oc.AdaptiveTest(bank, prior=(0, sd))], 500, 1, population="normal").savings
+        for sd in (1, 8)
+    )
+    assert vague["test 1"].validity == usual["test 1"].validity
+
+
+def test_a_bank_that_measures_nobody_has_no_saving():
+    test = oc.AdaptiveTest(oc.Bank(3, np.linspace(30, 40, 9), metric=1))
+    assert oc.compare([test], 50, seed=1).savings == {}
+
+
+def test_equal_designs_are_seldom_told_apart():
+    """On banks that are the same items in another order, every clear difference is false."""
+    bank, random = oc.generate_bank(30), np.random.default_rng(1)
+    banks = [bank.subset(random.permutation(30)) for _ in range(8)]
+    tests = [oc.AdaptiveTest(b, se=0.5, cuts=0, decide="none") for b in banks]
+    found = [oc.compare(tests, 300, seed, fixed_form=False).findings() for seed in range(30)]
+    assert sum("no test is clearly better" not in " ".join(text) for text in found) <= 3
+
+
+def test_errors_from_a_sample_of_the_people_are_those_of_all(monkeypatch):
+    tests = {n: oc.AdaptiveTest("urry-b", max_items=n) for n in (1, 5, 6)}
+    monkeypatch.setattr("owencat.studies.compare._PEOPLE_FOR_ERRORS", 2000)
+    sampled = oc.compare(tests, 8000, seed=1, fixed_form=False).ranking
+    direct = oc.compare({n: tests[n] for n in (5, 6)}, 8000, seed=1, fixed_form=False)
+    expected = direct.tests["6"].differences["rmse"]
+    assert sampled.difference("rmse", "6", "5") == pytest.approx(expected, rel=0.1)
 
 
 @pytest.mark.parametrize("bank", ["urry-b", oc.generate_bank(40), oc.generate_bank(3)])
@@ -81,7 +145,7 @@ def test_the_matching_length_is_the_first_that_a_plain_scan_finds(bank):
         (n, oc.AdaptiveTest(bank, max_items=n).simulate(2000, seed=4).summary()["validity"])
         for n in range(1, len(test.bank) + 1)
     )
-    length = next(n for n, validity in validities if validity >= saving.validity)
+    length = next(n for n, validity in validities if validity >= saving.validity - 1e-7)
     assert (saving.length, saving.saved) == (length, 1 - length / len(test.bank))
 
 
@@ -90,7 +154,9 @@ def test_the_fixed_form_leaves_out_excluded_items_and_follows_the_truth():
     test = oc.AdaptiveTest(bank, exclude=["1", "2"])
     (saving,) = oc.compare([test], 5000, seed=1, truth=flat).savings.values()
     assert saving.items == 28
-    assert saving.validity == pytest.approx(number_right_validity(flat.subset(range(2, 30))), 0.02)
+    abilities = np.random.default_rng(1).normal(size=20_000)
+    expected = validity_of_sums(flat.subset(range(2, 30)), abilities)
+    assert saving.validity == pytest.approx(expected, abs=0.02)
 
 
 def test_people_of_one_ability_have_no_validity():
@@ -167,4 +233,5 @@ def test_the_metric_that_is_given_serves_for_a_truth_that_states_none(tmp_path):
 def test_a_sample_of_many_people_has_the_whole_populations_validity():
     test = oc.AdaptiveTest("urry-b", max_items=1)
     (saving,) = oc.compare([test], 100_000, seed=1).savings.values()
-    assert saving.validity == pytest.approx(number_right_validity(test.bank), abs=3e-4)
+    expected = validity_of_sums(test.bank, np.random.default_rng(1).normal(size=100_000))
+    assert saving.validity == pytest.approx(expected, abs=0.0015)

@@ -35,6 +35,16 @@ def test_a_page_needs_nothing_else_and_is_the_same_each_time():
     assert html == page_saying("plain").html()
 
 
+def test_the_contents_lead_to_every_section():
+    page = Page("title")
+    for heading in ("One", "Two", "One"):
+        page.section(heading)
+    shown = Document(page.html())
+    assert shown.texts[2:] == ["Contents", *["One", "Two", "One"] * 2]
+    assert shown.links == [f"#{name}" for name in shown.ids]
+    assert len(set(shown.ids)) == 3
+
+
 def test_the_users_matplotlib_settings_are_left_alone():
     before = mpl.rcParams["font.size"]
     page_saying("plain")

@@ -1,7 +1,9 @@
 import json
+import re
 import shlex
 
 import numpy as np
+import polars as pl
 import pytest
 from matplotlib.figure import Figure
 from reading import MARKUP, Document
@@ -71,6 +73,28 @@ def test_a_comparisons_report_keeps_text_as_text():
     assert set(found.findings()) <= set(page.texts)
 
 
+def test_a_rating_scales_reports_use_no_exam_words_and_no_codes(run):
+    bank = oc.generate_bank(12, model="gpcm", slopes=(1.5, 3))
+    thresholds = bank.thresholds + 1 + 9 * (np.arange(12) == 1)[:, None]
+    slopes = bank.a * np.where(np.arange(12) == 0, -1, 1)
+    oc.write_bank(bank := oc.Bank(slopes, thresholds, metric=1, model="gpcm"), "bank.csv")
+    answers = oc.draw_responses(bank, np.linspace(-4, 5, 20), seed=1)
+    oc.write_table(pl.DataFrame(answers, schema=list(bank.ids)), "answers.csv")
+    design = "--cuts 1 --se 0.3 --max-items 3"
+    for command in (
+        f"simulate bank.csv {design} --examinees 300 --seed 1",
+        f"replay bank.csv answers.csv {design}",
+        "bank check bank.csv",
+    ):
+        printed = run(f"{command} --report report.html").out
+        printed = re.sub("Layout .*", "", printed)  # That is the file layout's name.
+        # What repeats a report has the options' own names.
+        text = printed + read().text.rpartition("To repeat this")[0]
+        exam = r"weak|able|ability|easier|harder|difficulty|wrong|pass|fail|gpcm|[a-z]+_[a-z]+"
+        assert re.findall(rf"\b(?:{exam})\b", text, re.IGNORECASE) == []
+        assert "right" not in read().texts
+
+
 def test_a_banks_report_names_its_suspect_items():
     oc.write_bank(marked_test().bank, "bank.csv")
     assert main(["bank", "check", "bank.csv", "--report", "report.html"]) == 0
@@ -131,20 +155,20 @@ def test_the_demo_writes_a_report_and_says_where(unplotted, tmp_path, capsys):
 
 
 @pytest.mark.parametrize("command", ["simulate", "bank check", "compare"])
-def test_tcals_cannot_measure_able_examinees(unplotted, shared, command):
+def test_tcals_cannot_measure_the_high_end(unplotted, shared, command):
     bank = str(shared / "data/banks/catR_tcals.txt")
     assert main([*command.split(), bank, "--metric", "1", "--report", "report.html"]) == 0
-    assert "The bank can't measure able examinees: above about +1.6" in read().text
+    assert "The bank can't measure precisely above about +1.7" in read().text
 
 
 def test_findings_speak_up_only_when_something_is_wrong():
     sound = findings(oc.AdaptiveTest("urry-b").simulate(5000, seed=1))
-    assert not [word for word in ("can't", "too small", "end before") if word in sound]
+    assert not [word for word in ("can't", "too narrow", "within the target") if word in sound]
     test = oc.AdaptiveTest("urry-b", se=0.3, max_items=12)
     flatter = oc.Bank(0.8, test.bank.b, 0.2, metric=1.7)
     study = test.simulate(5000, seed=1, truth=flatter)
-    assert "the reported SE is too small" in findings(study)
-    assert f"{np.mean(study.stop != 'se'):.0%} of the tests end before" in findings(study)
+    assert "they are too narrow" in findings(study)
+    assert f"{np.mean(study.se <= 0.3):.1%} of the tests end with an SE within" in findings(study)
     assert "scores are too low" in findings(test.simulate(500, seed=1, population="normal:5,1"))
 
 
@@ -154,7 +178,7 @@ def test_a_broken_content_limit_is_told():
     answers[1, 1] = 0
     assert "Every test keeps the 1 content limit" in findings(test.replay(answers))
     answers[0, ::2] = np.nan
-    assert "Some tests break 1 of the 1 content limits" in findings(test.replay(answers))
+    assert "Some tests break 1 of 1 content limit: group = 1" in findings(test.replay(answers))
 
 
 @pytest.mark.filterwarnings("error")
@@ -215,7 +239,7 @@ def test_results_show_in_a_notebook():
         (calibration, f"{MARKUP}0"),
         (attempt.result, MARKUP),
         (study, f"{study.summary()['rmse']:.3f}"),
-        (oc.Profile.of(study), "By true ability"),
+        (oc.Profile.of(study), "By true theta"),
         (oc.compare({MARKUP: test}, 50), MARKUP),
         (oc.agreement(test, np.eye(40)), "Correlation"),
         (oc.check_bank(test.bank), f"{MARKUP}0"),

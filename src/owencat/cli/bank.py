@@ -15,7 +15,7 @@ from owencat.files.bank_output import LAYOUTS, bank_frame, write_bank
 from owencat.files.banks import BankOptions, read_bank, read_bank_file
 from owencat.files.guard import Output
 from owencat.files.output import check_output, write_table
-from owencat.studies.bank_check import CheckOptions, check_bank
+from owencat.studies.bank_check import CheckOptions, check_bank, models_in_words
 from owencat.studies.display import figure
 
 MADE_UP = "made-up parameters"
@@ -73,7 +73,7 @@ def _show(name: str, summary: dict[str, Any]) -> None:
         "Layout": summary["layout"],
         "Metric": f"{metric}, from {summary['metric_from']}",
         "Columns": ", ".join(f"{role} = {column}" for role, column in summary["columns"].items()),
-        "Items": ", ".join(f"{count:,} {model}" for model, count in summary["models"].items()),
+        "Items": models_in_words(summary["models"]),
         "Selectable": figure(summary["selectable"]),
         "Without parameters": some(summary["uncalibrated"]),
         "Attributes": some(summary["attributes"], 20),

@@ -28,7 +28,7 @@ def configure(parser: ArgumentParser) -> None:
     group.add_argument("--design", metavar="FILE.toml", action="append", help=text)
     text = "values of one option, as max_items=10,20,30. Put ; between values that hold commas"
     group.add_argument("--sweep", metavar="OPTION=A,B", action="append", help=text)
-    text = "find the length that matches the whole bank scored by number right. Default: yes"
+    text = "find the length that matches the whole bank as a fixed form. Default: yes"
     group.add_argument("--fixed-form", action=BooleanOptionalAction, default=SUPPRESS, help=text)
     add_options(parser, "the study", Simulating)
     group = parser.add_argument_group("output")

@@ -60,7 +60,8 @@ def run(args: Namespace) -> None:
     assert study.true_theta is not None
     saving = find_saving(bank, test.design, study.true_theta, _SEED)
     title = f"{_EXAMINEES:,} simulated examinees"
-    show([Table(title, ["items", "validity"], list(saving.tried.items()))], [str(saving)])
+    rows = [(n, r) for n, r in saving.tried.items() if n % 5 == 0 or n == saving.length]
+    show([Table(title, ["items", "validity"], rows)], [str(saving)])
 
     if args.report is None:
         folder = Path.cwd() if os.access(".", os.W_OK) else Path(tempfile.mkdtemp())

@@ -12,12 +12,14 @@ from owencat.core.design import Design
 from owencat.core.errors import InputError
 from owencat.core.options import Options
 from owencat.core.results import Rows
+from owencat.core.words import words_for
 from owencat.files.banks import BankOptions
 from owencat.files.design import is_design, read_design
 from owencat.files.guard import Output
 from owencat.files.output import check_output, table_writer
 from owencat.files.responses import ResponseOptions
 from owencat.studies.agreement import Agreement
+from owencat.studies.limits import limits_broken
 from owencat.studies.profile import Profile
 from owencat.studies.summary import content_table, summary_table
 
@@ -171,12 +173,17 @@ class Outputs:
         if first is not None and "responses" in self._args and not self._args.out:
             people = first.frame().head(_PEOPLE_SHOWN)
             people = people.select(c for c in people.columns if people[c].count() or c == "theta")
+            people = people.with_columns(
+                people[name].replace(words_for(name))
+                for name in ("stop", "flag", *["decision"] * bool(first.scoring.cuts))
+                if name in people.columns
+            )
             more = sum(summary["examinees"] for _, summary in summaries) > len(people)
             heading = (
                 f"The first {len(people)} people (--out FILE writes all)" if more else "People"
             )
             print_table(heading, people.columns, people.rows())
         for title, summary in summaries:
-            show([summary_table(title, summary), content_table(summary)])
+            show([summary_table(title, summary), content_table(summary)], limits_broken(summary))
         if agreement:
-            show([agreement.table()], agreement.findings())
+            show(agreement.tables(), agreement.findings())

@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from owencat.core.bank import Bank
-from owencat.core.design import DEFAULT_LENGTH
 from owencat.core.errors import InputError
 from owencat.reports import style
 from owencat.reports.style import BLUE, GREY, ORANGE, drawing, figure_of, legend
+from owencat.studies.bank_check import check_bank
 from owencat.studies.reach import Reach
 from owencat.studies.study import Study
 
@@ -21,15 +21,12 @@ _MOST_DOTS = 4000
 _MOST_RANKS = 400
 _DWARFING = 20
 _PALE = "#F4D48C"
-_SPAN = (-4.0, 4.0)
 
 
 def plot_information(bank: Bank | Reach, ax: Axes | None = None) -> Figure:
     """The information of the whole bank, and of the best items at each ability."""
-    reach = (
-        Reach.of(bank, bank.selectable, _SPAN, DEFAULT_LENGTH) if isinstance(bank, Bank) else bank
-    )
-    with drawing(ax, "The bank's information", "Ability", "Fisher information") as ax:
+    reach = check_bank(bank).reach_to_draw() if isinstance(bank, Bank) else bank
+    with drawing(ax, "The bank's information", "Theta", "Fisher information") as ax:
         x = reach.abilities
         entries: list[tuple[Any, str]] = [
             (ax.plot(x, reach.whole, color=BLUE)[0], f"all {reach.items:,} items")
@@ -40,7 +37,7 @@ def plot_information(bank: Bank | Reach, ax: Axes | None = None) -> Figure:
         if (rough := reach.whole < reach.least).any():
             height = ax.get_xaxis_transform()
             shade = ax.fill_between(x, 0, 1, rough, color=GREY, alpha=0.13, lw=0, transform=height)
-            entries.append((shade, f"SE over {reach.least**-0.5:.2g}"))
+            entries.append((shade, f"under {reach.least:.3g}"))
         ax.set_xlim(x[0], x[-1])
         if reach.whole.max() > _DWARFING * reach.best.max():
             ax.set_yscale("symlog", linthresh=1)
@@ -58,7 +55,7 @@ def plot_items(result: Bank | Study, ax: Axes | None = None) -> Figure:
     # Nearly flat items can have difficulties so wild that the rest would be one blot.
     low, high = np.quantile(bank.b, [0.25, 0.75])
     room = max(3 * (high - low), 3)
-    b, axis = np.clip(bank.b, low - room, high + room), "Difficulty b"
+    b, axis = np.clip(bank.b, low - room, high + room), "Location b"
     if beyond := np.count_nonzero(b != bank.b):
         axis += f" ({beyond:,} beyond, drawn at the edge)"
 
@@ -117,7 +114,8 @@ def plot_content(study: Study, ax: Axes | None = None) -> Figure:
         for place, row in enumerate(content):
             target, got = row["target"], row["achieved"]
             if "min" in target or "max" in target:
-                ends = [target.get("min", 0), target.get("max", got["max"])]
+                least = target.get("min", min(got["min"], 0))
+                ends = [least, target.get("max", max(got["max"], least))]
                 (entries["allowed"],) = ax.plot(ends, [place] * 2, "s-", c=_PALE, lw=9, ms=9, mew=0)
             if "share" in target:
                 aim = target["share"] * summary["length"]["mean"]

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from owencat.core.results import Z95
-from owencat.studies.display import Number, counted
+from owencat.studies.display import Number, counted, percent
+from owencat.studies.limits import limits_broken, limits_kept
 from owencat.studies.profile import Profile
-from owencat.studies.reach import Reach
+from owencat.studies.reach import Reach, rounded_theta
 from owencat.studies.study import Study
 
 _COVERAGE_SLACK = 0.01
@@ -18,15 +19,17 @@ _FEW = 0.01
 def study_findings(study: Study, profile: Profile, reach: Reach) -> list[str]:
     """The most important first."""
     summary = study.summary()
-    found = [_headline(summary), *reach.findings(*profile.distribution), _precision(study, summary)]
+    found = [_headline(summary), *limits_broken(summary), *reach.findings(*profile.distribution)]
+    found.append(_precision(summary))
     if profile.simulated:
         found += [_intervals(profile), _bias(profile, reach.unit)]
     if (right := summary.get("classification_accuracy")) is not None:
-        found.append(f"{right:.1%} of the decisions at the cut scores are right.")
+        found.append(f"{percent(right)} of the decisions at the cut scores are right.")
     if unscored := summary["flags"].get("no_answers"):
-        found.append(f"{unscored:,.0f} of the people answered no item, and have no score.")
+        share = unscored / summary.get("weighted_examinees", summary["examinees"])
+        found.append(f"{percent(share)} of the people answered no item, and have no score.")
     if study.kind != "score":
-        found += [_item_use(summary), _content(summary)]
+        found += [_item_use(study, summary), " ".join(limits_kept(summary))]
     return [sentence for sentence in found if sentence]
 
 
@@ -38,31 +41,34 @@ def _headline(summary: dict[str, Any]) -> str:
     if length["min"] == length["max"]:
         text = f"Every test takes {counted(length['max'], 'item')}"
     if "rmse" not in summary:
-        return f"{text}, and the mean standard error is {Number(summary['mean_se'], '.2f')}."
-    error = f"an RMSE of {Number(summary['rmse'], '.2f')}"
+        return f"{text}, and the mean standard error is {Number(summary['mean_se'])}."
+    error = f"an RMSE of {Number(summary['rmse'])}"
     if summary["validity"] is None:
         return f"{text}, and its scores have {error}."
-    return (
-        f"{text}. Its scores correlate {summary['validity']:.3f} with true ability, with {error}."
+    return f"{text}. Its scores correlate {summary['validity']:.3f} with true theta, with {error}."
+
+
+def _precision(summary: dict[str, Any]) -> str:
+    if not (precision := summary.get("target_se")) or precision["reached"] > 1 - _FEW:
+        return ""
+    text = (
+        f"{percent(precision['reached'])} of the tests end with an SE within the target of "
+        f"{precision['target']:g}."
     )
-
-
-def _precision(study: Study, summary: dict[str, Any]) -> str:
-    target, stops = study.design.target_se, summary.get("stops", {})
-    if not target or not stops:
-        return ""
-    short = 1 - (stops.get("se", 0) + stops.get("decision", 0)) / sum(stops.values())
-    if short < _FEW:
-        return ""
-    return f"{short:.0%} of the tests end before they reach the target SE of {target:g}."
+    if decided := summary["stops"].get("decision"):
+        share = percent(decided / sum(summary["stops"].values()))
+        text += f" A sure decision stops {share} of the tests, whatever their SE."
+    return text
 
 
 def _intervals(profile: Profile) -> str:
     everyone = profile.overall()
-    (coverage,), (error,) = everyone.values["coverage"], everyone.errors["coverage"]
-    text = f"The 95% intervals cover the true ability of {coverage:.1%} of examinees"
-    if abs(coverage - 0.95) > max(_COVERAGE_SLACK, Z95 * error) and error > 0:
-        return f"{text}, so the reported SE is too {'small' if coverage < 0.95 else 'large'} here."
+    (coverage,), ((low,), (high,)) = everyone.values["coverage"], everyone.interval("coverage")
+    text = f"The 95% intervals cover the true theta of {percent(coverage)} of examinees"
+    if abs(coverage - 0.95) > _COVERAGE_SLACK and not low <= 0.95 <= high:
+        return (
+            f"{text}, so they are too {'narrow' if coverage < 0.95 else 'wide'} for these people."
+        )
     return f"{text}."
 
 
@@ -75,35 +81,16 @@ def _bias(profile: Profile, unit: float) -> str:
     if sure[worst] < _NOTABLE_BIAS * unit or levels.people[worst] < _FEW * levels.people.sum():
         return ""
     return (
-        f"Near an ability of {levels.ability[worst]:+z.1f}, scores are too "
+        f"Near a true theta of {rounded_theta(levels.ability[worst], unit)}, scores are too "
         f"{'high' if bias[worst] > 0 else 'low'} by {abs(bias[worst]):.2f} on average."
     )
 
 
-def _item_use(summary: dict[str, Any]) -> str:
-    parts = [f"The most used item is seen by {summary['max_exposure']:.0%} of examinees"]
+def _item_use(study: Study, summary: dict[str, Any]) -> str:
+    item = "scored item" if study.design.pretest else "item"
+    parts = [f"The most used {item} is seen by {percent(summary['max_exposure'])} of examinees"]
     if summary["overlap"] is not None:
-        parts.append(f"two tests share {summary['overlap']:.0%} of their items on average")
+        parts.append(f"two tests share {percent(summary['overlap'])} of their items on average")
     unused, items = summary["unused_items"], summary["bank"]["items"]
     never = f"{unused:,} of the {items:,} items {'is' if unused == 1 else 'are'} never used"
     return f"{', '.join(parts)}, and {never if unused else 'every item is used'}."
-
-
-def _content(summary: dict[str, Any]) -> str:
-    content = summary.get("content", [])
-    found = []
-    if limited := [row for row in content if row["target"].keys() & {"min", "max"}]:
-        broken = sum(
-            row["achieved"]["min"] < row["target"].get("min", -np.inf) - 1e-9
-            or row["achieved"]["max"] > row["target"].get("max", np.inf) + 1e-9
-            for row in limited
-        )
-        found.append(
-            f"Some tests break {broken} of the {len(limited)} content limits."
-            if broken
-            else f"Every test keeps the {counted(len(limited), 'content limit')}."
-        )
-    shared = [row for row in content if "share" in row["target"]]
-    if gaps := [abs(row["achieved"]["share"] - row["target"]["share"]) for row in shared]:
-        found.append(f"Content shares are within {100 * max(gaps):.1f} points of their targets.")
-    return " ".join(found)

@@ -3,9 +3,10 @@
 from owencat.reports import bank_plots, plots
 from owencat.reports.page import Page
 from owencat.reports.study_page import BANDS, CAPTIONS, INFORMATION, facts_of, reach_of
-from owencat.studies.bank_check import ABILITIES, BankCheck
+from owencat.studies.bank_check import BankCheck, models_in_words
 from owencat.studies.compare import Comparison
 from owencat.studies.display import Table, counted
+from owencat.studies.ranking import CRITERIA
 from owencat.studies.reproduce import Reproduction
 
 _MOST_BANKS_DRAWN = 6
@@ -23,19 +24,23 @@ def comparison_page(comparison: Comparison, title: str, command: str) -> Page:
             "Each examinee takes every test, and gives the same answer whenever they meet the "
             "same item of a bank. Chance then partly cancels out of a difference.",
         )
-        for name in ("rmse", "items"):
-            caption = f"With 95% intervals. The baseline is {next(iter(tests))}."
-            page.figure(plots.plot_differences(comparison, name), caption)
+        caption = (
+            "With 95% intervals, widened for the number of comparisons. "
+            f"The baseline is {next(iter(tests))}."
+        )
+        for name in CRITERIA:
+            if any(name in test.differences for test in tests.values()):
+                page.figure(plots.plot_differences(comparison, name), caption)
         page.table(differences)
     drawn = f" The first {plots.MOST_LINES} tests are drawn." * (len(tests) > plots.MOST_LINES)
-    page.section("Measurement by ability", BANDS + drawn)
+    page.section("Measurement by theta", BANDS + drawn)
     for name, caption in CAPTIONS.items():
         if any(test.profile and name in test.figures for test in tests.values()):
             page.figure(plots.plot_by_ability(comparison, name), caption)
     for name, saving in list(comparison.savings.items())[:_MOST_BANKS_DRAWN]:
         whose = f" of “{name}”" if len(comparison.savings) > 1 else ""
         page.section(f"The bank{whose}, and its fixed form", str(saving))
-        caption = f"Fixed lengths with select {saving.select}, and no content or exposure limits."
+        caption = f"Fixed lengths, by the rule “{saving.select}”, with no limits on items."
         page.figure(plots.plot_saving(saving), caption)
         if (test := tests[name]).profile:
             reach = reach_of(test.study, test.profile)
@@ -58,13 +63,13 @@ def comparison_page(comparison: Comparison, title: str, command: str) -> Page:
 def bank_page(check: BankCheck, title: str, command: str) -> Page:
     """Where a bank can measure, and its suspect items."""
     bank, summary = check.bank, check.summary()
-    models = ", ".join(f"{count:,} {model}" for model, count in summary["models"].items())
-    usable = f"A test can select {summary['selectable']:,} of the items ({models})."
+    models = models_in_words(summary["models"])
+    usable = f"The bank's items are {models}. A test can select {summary['selectable']:,} of them."
     page = Page(title, [usable, *check.findings()])
-    page.section("Where it measures", "Shares of people are for a population of N(0, 1).")
+    people = "a normal population with mean {:z.3g} and SD {:.3g}".format(*check.population)
+    page.section("Where it measures", f"Shares of people are for {people}.")
     if summary["selectable"]:
-        peak = abs(ABILITIES[check.information.argmax()])
-        page.figure(bank_plots.plot_information(check.reach(max(peak + 2, 4))), INFORMATION)
+        page.figure(bank_plots.plot_information(check.reach_to_draw()), INFORMATION)
     page.figure(bank_plots.plot_items(bank), "Items with the same parameters overlap.")
     suspects, profile = check.tables()
     page.table(profile)
@@ -76,7 +81,7 @@ def bank_page(check: BankCheck, title: str, command: str) -> Page:
     else:
         page.findings.append("No item's parameters look suspect.")
     facts = {"metric": bank.metric, "fingerprint": bank.fingerprint, **dict(check.settings)}
-    page.repeat(facts, command)
+    page.repeat(facts | {"se": check.target_se}, command)
     return page
 
 

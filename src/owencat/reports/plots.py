@@ -22,7 +22,7 @@ from owencat.studies.study import Study
 MOST_LINES = 12
 # The title, the axis and the value that is aimed for.
 _BY_ABILITY = {
-    "bias": ("Bias", "Estimate − true ability", 0.0),
+    "bias": ("Bias", "Estimate − true theta", 0.0),
     "rmse": ("Error", "RMSE", None),
     "se": ("Reported standard error", "Mean SE", None),
     "coverage": ("Coverage of 95% intervals", "Share covered", 0.95),
@@ -57,7 +57,7 @@ def plot_by_ability(
     _check(statistic, dict.fromkeys(key for found in levels.values() for key in found.values))
     title, axis, aim = _BY_ABILITY[statistic]
     ability = "True" if all(p.simulated for p in profiles.values()) else "Estimated"
-    with drawing(ax, title, f"{ability} ability", axis) as ax:
+    with drawing(ax, title, f"{ability} theta", axis) as ax:
         entries = []
         for number, (name, found) in enumerate(list(levels.items())[:MOST_LINES]):
             if statistic in found.values:
@@ -82,7 +82,7 @@ def plot_estimates(result: Study | Profile, ax: Axes | None = None) -> Figure:
     profile = _profile(result)
     if not profile.simulated:
         raise InputError("only a simulation has true abilities to plot")
-    with drawing(ax, "Estimated against true", "True ability", "Estimate") as ax:
+    with drawing(ax, "Estimated against true", "True theta", "Estimate") as ax:
         _scatter(ax, *profile.sample)
     return figure_of(ax)
 
@@ -104,13 +104,13 @@ def plot_path(study: Study, person: int = 0, ax: Axes | None = None, *, name: st
     step, mean = np.arange(1, len(path) + 1), path["mean"]
     margin = Z95 * np.sqrt(path["variance"])
     title = f"Examinee {style.label(name or str(rows.ids()[person]))}"
-    with drawing(ax, title, "Items given", "Ability") as ax:
+    with drawing(ax, title, "Items given", "Theta") as ax:
         ax.fill_between(step, mean - margin, mean + margin, color=BLUE, alpha=0.15, linewidth=0)
         entries: list[tuple[Any, str]] = [(ax.plot(step, mean, color=BLUE)[0], "running estimate")]
         top = path["response"] == study.bank.categories[path["item"]] - 1
         kinds = [
-            (top, "^", BLUE, "right"),
-            (path["response"] == 0, "v", RED, "wrong"),
+            (top, "^", BLUE, "highest answer"),
+            (path["response"] == 0, "v", RED, "lowest answer"),
             (~top & (path["response"] > 0), "s", GREY, "in between"),
         ]
         for which, marker, colour, kind in kinds if len(path) <= _MOST_MARKED_STEPS else []:
@@ -120,7 +120,7 @@ def plot_path(study: Study, person: int = 0, ax: Axes | None = None, *, name: st
         end, interval = len(path) + max(len(path) / 25, 0.6), Z95 * study.se[person]
         entries.append((ax.errorbar(end, study.theta[person], interval, fmt="ko"), "reported"))
         if rows.abilities is not None:
-            entries.append((style.guide(ax, rows.abilities[person]), "true ability"))
+            entries.append((style.guide(ax, rows.abilities[person]), "true theta"))
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
         legend(ax, entries)
     return figure_of(ax)
@@ -147,7 +147,7 @@ def plot_full_scores(agreement: Agreement, ax: Axes | None = None) -> Figure:
 def plot_differences(
     comparison: Comparison, statistic: str = "rmse", ax: Axes | None = None
 ) -> Figure:
-    """Each test's paired difference from the first, with its 95% interval."""
+    """Each test's paired difference from the first, with its simultaneous 95% interval."""
     tests = comparison.tests
     _check(statistic, next(iter(tests.values())).figures)
     found = {n: t.differences[statistic] for n, t in tests.items() if statistic in t.differences}
@@ -155,9 +155,12 @@ def plot_differences(
     name, size = STATISTICS[statistic][0], (width, 1.2 + 0.2 * len(found))
     with drawing(ax, name, "Difference from the baseline", "", size) as ax:
         values, errors = np.reshape(list(found.values()), (-1, 2)).T
-        ax.errorbar(values, range(len(found)), xerr=Z95 * errors, fmt="o", color=BLUE, capsize=3)
+        margins = comparison.ranking.critical * errors
+        ax.errorbar(values, range(len(found)), xerr=margins, fmt="o", color=BLUE, capsize=3)
         ax.axvline(0, color=GREY, linewidth=0.9, linestyle=":")
         ax.xaxis.set_major_locator(MaxNLocator(4))
+        if statistic in SHARES:
+            ax.xaxis.set_major_formatter(style.percentages())
         style.name_rows(ax, list(found))
     return figure_of(ax)
 
@@ -166,7 +169,7 @@ def plot_saving(saving: Saving, ax: Axes | None = None) -> Figure:
     """The adaptive test's validity by length, against the whole bank's as a fixed form."""
     with drawing(ax, "Adaptive against the fixed form", "Items", "Validity") as ax:
         (line,) = ax.plot(list(saving.tried), list(saving.tried.values()), **style.series(0))
-        whole = f"number right on all {saving.items:,}"
+        whole = f"all {saving.items:,}, scored by their sum"
         legend(ax, [(line, "adaptive"), (style.guide(ax, saving.validity), whole)])
         ax.set_xlim(left=0)
     return figure_of(ax)

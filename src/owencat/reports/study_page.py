@@ -1,5 +1,6 @@
 """The report of a simulation or a replay."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -7,33 +8,33 @@ import numpy as np
 
 from owencat.core.engine import Engine
 from owencat.core.results import decision_names
+from owencat.core.words import in_words
 from owencat.kernels.records import SIMULATE
 from owencat.reports import bank_plots, plots
 from owencat.reports.findings import study_findings
 from owencat.reports.page import Page
 from owencat.studies.agreement import Agreement
-from owencat.studies.display import Number, Table
+from owencat.studies.display import Number, Table, counted, crossed
 from owencat.studies.profile import Profile
-from owencat.studies.reach import Reach
+from owencat.studies.reach import Reach, population_of
 from owencat.studies.runner import run_study
 from owencat.studies.study import Study
 from owencat.studies.summary import content_table, summary_table
 from owencat.studies.tasks import Task
 
 BANDS = "Shaded bands are 95% intervals for the error that comes of having only so many examinees."
-INFORMATION = "The standard error is about one over the root of the information."
+INFORMATION = "An SE is about 1/√(information + 1/SD²), where SD is that of the prior, if any."
 CAPTIONS = {
     "bias": "A Bayesian score is drawn towards the prior's mean, most where the items say least.",
-    "rmse": "The root mean square of the estimate less the true ability.",
+    "rmse": "The root mean square of the estimate less the true theta.",
     "se": "The precision that the test reports.",
-    "coverage": "How often the reported interval holds the true ability.",
+    "coverage": "How often the reported interval holds the true theta.",
     "items": "How many scored items the examinees get.",
     "accuracy": "Next to a cut score, no test can do much better than chance.",
 }
 _EXAMPLES = (0.05, 0.35, 0.65, 0.95)
 _MOST_USED_SHOWN = 10
 _MOST_CONTENT_DRAWN = 60
-_MOST_LEVELS_CROSSED = 12
 
 
 def study_page(
@@ -44,7 +45,8 @@ def study_page(
     page = Page(title)
     page.section("Summary")
     if beside := bool(profile) and profile.simulated:
-        caption = f"{profile.sample.shape[1]:,} examinees. On the dotted line, a score is exact."
+        shown = f"{profile.sample.shape[1]:,} of {counted(len(study), 'examinee')}"
+        caption = f"{shown}. On the dotted line, a score is exact."
         page.figure(plots.plot_estimates(profile), caption)
     page.table(summary_table("", summary), half=beside)
     if profile:
@@ -84,11 +86,12 @@ def reach_of(study: Study, profile: Profile) -> Reach:
     bank, engine = study.bank, study.engine
     usable = engine.constraints.usable if isinstance(engine, Engine) else bank.a != 0
     # A narrow prior does not shrink the scale, and a vague one does not stretch it.
-    unit = max(min(study.design.prior[1], float(bank.b.std())), 1.0)
+    unit = max(min(study.design.prior[1], float(bank.b.std())), population_of(bank)[1])
     (mean, sd), (abilities, _) = profile.spread, profile.distribution
     low, high = max(mean - 3.5 * sd, abilities[0]), min(mean + 3.5 * sd, abilities[-1])
     span = min(low, mean - 3 * unit), max(high, mean + 3 * unit)
-    return Reach.of(bank, usable, span, round(study.summary()["length"]["mean"]), unit)
+    prior_sd = math.inf if study.design.scoring in ("ml", "wle") else study.design.prior[1]
+    return Reach.of(bank, usable, span, round(study.summary()["length"]["mean"]), unit, prior_sd)
 
 
 def _agreement(page: Page, agreement: Agreement) -> None:
@@ -98,11 +101,12 @@ def _agreement(page: Page, agreement: Agreement) -> None:
     )
     page.figure(plots.plot_agreement(agreement), "Tests that have ended keep their last score.")
     page.figure(plots.plot_full_scores(agreement), "On the dotted line, the two scores are equal.")
-    page.table(agreement.table())
+    for table in agreement.tables():
+        page.table(table)
 
 
 def _measurement(page: Page, profile: Profile) -> None:
-    page.section("Measurement by ability", BANDS)
+    page.section("Measurement by theta", BANDS)
     for name in (
         ("bias", "rmse", "se", "coverage", "items") if profile.simulated else ("se", "items")
     ):
@@ -116,18 +120,21 @@ def _decisions(page: Page, study: Study, profile: Profile) -> None:
     cuts = ", ".join(f"{cut:g}" for cut in study.design.cuts)
     page.section("Classification", f"Decisions at these cut scores on theta: {cuts}.")
     page.figure(plots.plot_by_ability(profile, "accuracy"), CAPTIONS["accuracy"])
-    names, shares = decision_names(study.design), profile.decisions / profile.decisions.sum()
-    if len(names) <= _MOST_LEVELS_CROSSED:
-        header = ["In truth", *(f"Decided {name}" for name in names)]
-        rows = [[names[n], *(Number(x, ".1%") for x in row)] for n, row in enumerate(shares)]
-        page.table(Table("Shares of all examinees", header, rows), half=len(names) <= 3)
+    names = [in_words("decision", name) for name in decision_names(study.design)]
+    shares = profile.decisions / profile.decisions.sum()
+    table = crossed("Shares of all examinees", "In truth", "Decided", names, shares)
+    page.table(table, half=len(names) <= 3)
 
 
 def _item_use(page: Page, study: Study, summary: dict[str, Any]) -> None:
-    bank, exposure = study.bank, study.exposure
+    bank, exposure = study.bank, study.exposure * ~study.engine.roles.columns["pretest"]
     page.section("Item use")
     overlap = Number(summary["overlap"], ".1%")
     caption = f"Never used: {summary['unused_items']:,}. Overlap between two tests: {overlap}."
+    if study.design.pretest:
+        caption += " Pretest items are drawn too, but are not in the table."
+    if "cap" in summary and study.design.first_item is not None:
+        caption += " The cap does not apply to the first item."
     page.figure(bank_plots.plot_exposure(study), caption)
     rows = [
         (bank.id_of(item), float(bank.a[item]), float(bank.b[item]), Number(exposure[item], ".1%"))
@@ -151,19 +158,17 @@ def _examples(page: Page, study: Study, profile: Profile) -> None:
         priors = np.array([study.design.prior])
         task = Task(SIMULATE, len(abilities), priors, study.seed, abilities=abilities, trace=True)
         study, people = run_study(study.engine, task, threads=1), list(range(len(abilities)))
-        whose = (
-            "Further examinees, simulated on the design's own bank and prior, from weak to able."
-        )
+        whose = "Further examinees, simulated on the design's own bank and prior, from low to high."
     elif study.kept is not None and study.kept.path is not None and study.items.any():
         ranked = np.argsort(study.theta, kind="stable")[: np.count_nonzero(study.items)]
         people = list(dict.fromkeys(int(ranked[int(share * len(ranked))]) for share in _EXAMPLES))
-        whose = "Some of the people, from weak to able."
+        whose = "Some of the people, from low to high."
     else:
         return
     page.section(
         "Some examinees",
         f"{whose} The band is the 95% interval of Owen's running estimate. Each mark is an item, "
-        "at its difficulty.",
+        "at its location b.",
     )
     # A report is handed on, so it does not name the people.
     for number, person in enumerate(people, 1):

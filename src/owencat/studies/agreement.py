@@ -11,8 +11,10 @@ import numpy as np
 from owencat.core.arrays import Floats, Integers
 from owencat.core.engine import Engine, Scorer
 from owencat.core.responses import Responses
+from owencat.core.results import decision_names
+from owencat.core.words import in_words
 from owencat.kernels.records import SCORE
-from owencat.studies.display import Number, Table, counted, for_json, for_notebook
+from owencat.studies.display import Number, Table, counted, crossed, for_json, for_notebook, percent
 from owencat.studies.runner import filling_gaps, run_study
 from owencat.studies.sampling import pick_people, responses_of
 from owencat.studies.study import Study
@@ -54,11 +56,41 @@ class Agreement:
     by_length: list[Match]
     """The last is of the finished tests. It is empty if nobody answered."""
 
+    @property
+    def _compared(self) -> Floats:
+        return _weights_compared(self.study, self.full)
+
+    @property
+    def full_length(self) -> float:
+        """The mean number of answers, among the people who have both scores."""
+        return float(self.full.items @ self._compared / (self._compared.sum() or math.nan))
+
+    @property
+    def saved(self) -> float:
+        """The share of those answers that the adaptive test does without."""
+        return 1 - self.by_length[-1].mean_items / self.full_length if self.by_length else math.nan
+
+    @property
+    def decisions(self) -> Floats | None:
+        """With cuts, shares of people by the full test's decision (rows) and the adaptive one."""
+        if not (self.study.design.cuts and self.by_length):
+            return None
+        shares, weights = np.zeros((len(self.study.design.cuts) + 1,) * 2), self._compared
+        decided = (study.rows.outcomes["decision"] for study in (self.full, self.study))
+        np.add.at(shares, tuple(decided), weights / weights.sum())
+        return shares
+
+    @property
+    def same_decisions(self) -> float | None:
+        """With cuts, the share of people who get the decision that the full test gives."""
+        return None if self.decisions is None else float(self.decisions.trace())
+
     def summary(self) -> dict[str, Any]:
         """The figures that `--json` prints."""
+        names = ("full_length", "saved", "same_decisions")
         return {
             "examinees": len(self.study),
-            "full_length": self.full.summary()["length"]["mean"],
+            **for_json({name: getattr(self, name) for name in names}),
             "note": PART_WHOLE,
             "by_length": [for_json(match._asdict()) for match in self.by_length],
         }
@@ -67,14 +99,24 @@ class Agreement:
         """The outcome, in sentences."""
         if not self.by_length:
             return []
-        last, full = self.by_length[-1], self.full.items
-        whole = np.average(full[full > 0], weights=_weights(self.full)[full > 0])
+        last, compared = self.by_length[-1], np.count_nonzero(self._compared)
+        whose = "The"
+        if len(self.study) < self.out_of:
+            whose = f"Among a random {len(self.study):,} of the people, the"
+        elif compared < np.count_nonzero(_weights(self.study)):
+            whose = "Among the people who have both scores, the"
+        saved = percent(self.saved) if self.saved > 0 else "none"
         found = [
-            f"From {last.mean_items:.1f} items on average, against {whole:.1f} in the full test, "
-            f"the adaptive score correlates {Number(last.correlation)} with the full-test score "
-            f"and differs from it by {last.rmsd:.3f} (root mean square).",
-            PART_WHOLE,
+            f"{whose} adaptive test takes {last.mean_items:.1f} items on average, against "
+            f"{self.full_length:.1f} in the full test, and so saves {saved} of them.",
+            f"Its score differs from the full-test score by {last.rmsd:.3f} (root mean square)"
+            + (
+                "." if math.isnan(last.correlation) else f", and correlates {last.correlation:.3f}."
+            ),
         ]
+        if (same := self.same_decisions) is not None:
+            found.append(f"{percent(same)} of people get the decision that the full test gives.")
+        found.append(PART_WHOLE)
         if self.filled:
             found.append(
                 "Unanswered items were simulated from each person's full-test score, so the "
@@ -95,11 +137,19 @@ class Agreement:
             sampled if len(self.study) < self.out_of else "",
         )
 
+    def tables(self) -> list[Table]:
+        """That table and, with cuts, the two tests' decisions against each other."""
+        if self.decisions is None:
+            return [self.table()]
+        names = [in_words("decision", name) for name in decision_names(self.study.design)]
+        title = "Decisions, as shares of people"
+        return [self.table(), crossed(title, "Full test", "Adaptive", names, self.decisions)]
+
     def __repr__(self) -> str:
         return f"Agreement({len(self.study):,} people, {counted(len(self.by_length), 'length')})"
 
     def _repr_html_(self) -> str:
-        return for_notebook(self.findings(), [self.table()])
+        return for_notebook(self.findings(), self.tables())
 
 
 def measure_agreement(engine: Engine, whole: Task, fill: bool, threads: int | None) -> Agreement:
@@ -118,8 +168,8 @@ def measure_agreement(engine: Engine, whole: Task, fill: bool, threads: int | No
     path, counts = study.rows.path, study.items.astype(np.int64)
     path = path[engine.roles.columns["pretest"][path["item"]] == 0]
     step = np.arange(len(path)) - np.repeat(np.cumsum(counts) - counts, counts)
-    weights = _weights(study)
-    both, matches = (counts > 0) & (full.items > 0) & (weights > 0), []
+    weights = _weights_compared(study, full)
+    both, matches = weights > 0, []
     for length in _lengths(int(counts[both].max())) if both.any() else []:
         start, items = path[step < length], np.minimum(counts, length)
         answers = Responses((), start["item"], start["response"], np.append(0, np.cumsum(items)))
@@ -134,6 +184,11 @@ def _lengths(longest: int) -> list[int]:
 
 def _weights(study: Study) -> Floats:
     return np.ones(len(study)) if study.rows.weights is None else study.rows.weights
+
+
+def _weights_compared(study: Study, full: Study) -> Floats:
+    """Each person's weight, or 0 if they lack either score."""
+    return np.asarray(_weights(study) * ((study.items > 0) & (full.items > 0)))
 
 
 def _match(length: int, items: Integers, part: Floats, full: Floats, weights: Floats) -> Match:

@@ -10,22 +10,27 @@ from pydantic import Field
 from owencat.core.arrays import Flags, Floats
 from owencat.core.bank import Bank
 from owencat.core.curves import OGIVE_CONSTANT
-from owencat.core.errors import some
+from owencat.core.errors import InputError, some
 from owencat.core.options import Options
-from owencat.studies.display import Table, for_notebook
-from owencat.studies.reach import Reach, summed_information
+from owencat.core.words import in_words
+from owencat.studies.display import Table, counted, for_notebook
+from owencat.studies.reach import Reach, population_of, rounded_theta, summed_information
 
-EDGE = 6
-ABILITIES = np.arange(-10 * EDGE, 10 * EDGE + 1) / 10
-# Less information than this takes under a tenth off the variance of the prior N(0, 1).
-LEAST_INFORMATION = 1 / 9
+# Abilities are laid out in SDs from the mean of the bank's population.
+_EDGE = 6
+_SDS = np.arange(-10 * _EDGE, 10 * _EDGE + 1) / 10
+_DEFAULT_SE = 0.3
+# Less than this share of the prior's precision takes under a tenth off its variance.
+_LEAST_INFORMATION = 1 / 9
+# The keys of `suspects` speak of an exam. What people read must suit a rating scale too.
+_NEUTRAL = {"is the key wrong?": "is it scored in reverse?", "difficulty": "location"}
 
 
 class CheckOptions(Options):
     """What to hold a bank against."""
 
-    se: float = Field(default=0.3, gt=0, lt=1)
-    """The standard error to be reached."""
+    se: float | None = Field(default=None, gt=0)
+    """The standard error to be reached. By default 0.3 of the population's SD."""
     max_items: int = Field(default=30, ge=1)
     """The length of test for which the best items are counted."""
 
@@ -39,23 +44,43 @@ class BankCheck:
     suspects: dict[str, list[str]]
     """The ids of the items that look wrong, by what is odd about them."""
     information: Floats
-    """At each of ABILITIES, from every selectable item."""
+    """At each of `abilities`, from every selectable item."""
     best_information: Floats
     """The same, from the `max_items` most informative items there."""
 
     @property
+    def population(self) -> tuple[float, float]:
+        """The mean and SD of the people, which are also the prior."""
+        return population_of(self.bank)
+
+    @property
+    def abilities(self) -> Floats:
+        """Where the information was found."""
+        return _abilities(self.bank)
+
+    @property
+    def target_se(self) -> float:
+        """The standard error to be reached."""
+        return self.settings.se or float(f"{_DEFAULT_SE * self.population[1]:.2g}")
+
+    @property
     def reaches(self) -> list[tuple[float, float]]:
         """The ranges of ability in which the whole bank and the prior give the target SE."""
-        return _ranges(self.information, self.settings.se**-2 - 1)
+        return self._ranges(self.target_se**-2 - self.population[1] ** -2)
 
     @property
     def measures(self) -> list[tuple[float, float]]:
         """The ranges outside which a score would be little but the prior."""
-        return _ranges(self.information, LEAST_INFORMATION)
+        return self._ranges(_LEAST_INFORMATION * self.population[1] ** -2)
+
+    def _ranges(self, level: float) -> list[tuple[float, float]]:
+        mean, sd = self.population
+        return [(mean + sd * a, mean + sd * b) for a, b in _ranges_in_sds(self.information, level)]
 
     def summary(self) -> dict[str, Any]:
         """The findings, as plain values."""
-        whole, best = ((1 + values) ** -0.5 for values in (self.information, self.best_information))
+        mean, sd = self.population
+        whole, best = (sd**-2 + np.array([self.information, self.best_information])) ** -0.5
         return {
             "items": len(self.bank),
             "selectable": int(self.bank.selectable.sum()),
@@ -64,64 +89,110 @@ class BankCheck:
             "attributes": list(self.bank.attributes),
             "suspects": self.suspects,
             **self.settings.model_dump(),
+            "se": self.target_se,
+            "population": {"mean": mean, "sd": sd},
             "reaches": self.reaches,
             "measures": self.measures,
             "profile": [
                 {"theta": float(theta), "se": float(whole[n]), "se_of_best": float(best[n])}
-                for n, theta in enumerate(ABILITIES)
-                if theta in range(-3, 4)
+                for n, theta in enumerate(self.abilities)
+                if _SDS[n] in range(-3, 4)
             ],
         }
 
-    def reach(self, edge: float = EDGE) -> Reach:
-        """The information from -edge to +edge."""
-        within, items = np.abs(ABILITIES) <= edge, int(self.bank.selectable.sum())
-        whole, best = self.information[within], self.best_information[within]
-        return Reach(ABILITIES[within], whole, best, items, min(self.settings.max_items, items))
+    def reach(self, edge: float = _EDGE) -> Reach:
+        """The information within `edge` SDs of the mean."""
+        within, items = np.abs(_SDS) <= edge, int(self.bank.selectable.sum())
+        whole, best, sd = (
+            self.information[within],
+            self.best_information[within],
+            self.population[1],
+        )
+        return Reach(self.abilities[within], whole, best, items, self._best_count, sd, sd)
+
+    def reach_to_draw(self) -> Reach:
+        """The information over the population, and as far as the bank's peak."""
+        return self.reach(max(abs(_SDS[self.information.argmax()]) + 2, 4))
+
+    @property
+    def _best_count(self) -> int:
+        return min(self.settings.max_items, int(self.bank.selectable.sum()))
 
     def findings(self) -> list[str]:
-        """Where the bank can measure, in sentences. Shares of people are of N(0, 1)."""
-        se = self.settings.se
-        spans = " and ".join(f"from {low:+z.1f} to {high:+z.1f}" for low, high in self.reaches)
+        """Where the bank can measure, in sentences."""
+        se, (mean, sd) = self.target_se, self.population
+        spans = " and ".join(self._span(*ends) for ends in self.reaches)
         found = [
             f"The whole bank reaches SE {se:g} {spans}."
             if spans
-            else f"Even the whole bank does not reach SE {se:g} at any ability."
+            else f"Even the whole bank does not reach SE {se:g} anywhere."
         ]
         if self.measures:
-            abilities = np.linspace(-EDGE, EDGE, 1200)
-            density = np.exp(-(abilities**2) / 2)
-            found += self.reach().findings(abilities, density / density.sum())
-        return found + _blind_spots(self.measures)
+            sds = np.linspace(-_EDGE, _EDGE, 1200)
+            density = np.exp(-(sds**2) / 2)
+            found += self.reach().findings(mean + sd * sds, density / density.sum(), as_se=True)
+        return found + self._blind_spots()
+
+    def _span(self, low: float, high: float) -> str:
+        return f"from {self._rounded(low)} to {self._rounded(high)}"
+
+    def _rounded(self, theta: float) -> str:
+        return rounded_theta(theta, self.population[1])
+
+    def _blind_spots(self) -> list[str]:
+        ranges, (lowest, highest) = self.measures, self.abilities[[0, -1]]
+        if not ranges:
+            hint = " Is it on another scale?" * bool(self.bank.selectable.any())
+            return [f"It can't measure anywhere {self._span(lowest, highest)}.{hint}"]
+        first, last = ranges[0][0], ranges[-1][1]
+        spots = [f"below about {self._rounded(first)}"] if first > lowest else []
+        spots += [self._span(low, high) for (_, low), (high, _) in pairwise(ranges)]
+        spots += [f"above about {self._rounded(last)}"] if last < highest else []
+        where = ", or ".join(spots)
+        text = f"It can't measure {where} at all: a score there is little but the prior."
+        return [text] if spots else []
 
     def tables(self) -> tuple[Table, Table]:
         """The suspect items, if there are any, and the standard error by ability."""
-        suspects = [(odd, len(ids), some(ids)) for odd, ids in self.suspects.items()]
-        header = ["theta", "whole bank", f"best {self.settings.max_items:,} items"]
+        suspects = [(_worded(odd), len(ids), some(ids)) for odd, ids in self.suspects.items()]
+        header = ["theta", "whole bank", f"best {counted(self._best_count, 'item')}"]
         rows = [list(row.values()) for row in self.summary()["profile"]]
+        mean, sd = self.population
+        title = f"Standard error, with a prior of mean {mean:z.3g} and SD {sd:.3g}"
         return (
             Table("Suspect items", ["", "items", "ids"], suspects),
-            Table("Standard error, with a prior of N(0, 1)", header, rows, digits=2),
+            Table(title, header, rows, digits=2 if sd >= 0.5 else 3),
         )
 
     def _repr_html_(self) -> str:
         return for_notebook(self.findings(), self.tables())
 
 
-def _blind_spots(ranges: list[tuple[float, float]]) -> list[str]:
-    if not ranges:
-        return [f"It can't measure anywhere from -{EDGE} to +{EDGE}. Is it on another scale?"]
-    spots = [f"below about {ranges[0][0]:+z.1f}"] if ranges[0][0] > -EDGE else []
-    spots += [f"from {low:+z.1f} to {high:+z.1f}" for (_, low), (high, _) in pairwise(ranges)]
-    spots += [f"above about {ranges[-1][1]:+z.1f}"] if ranges[-1][1] < EDGE else []
-    text = f"It can't measure {', or '.join(spots)} at all: a score there is little but the prior."
-    return [text] if spots else []
+def models_in_words(counts: dict[str, int]) -> str:
+    """`80 dichotomous, 5 partial credit`."""
+    return ", ".join(f"{count:,} {in_words('model', model)}" for model, count in counts.items())
 
 
-def check_bank(bank: Bank, se: float = 0.3, **options: Any) -> BankCheck:
+def _abilities(bank: Bank) -> Floats:
+    mean, sd = population_of(bank)
+    return np.asarray(mean + sd * _SDS)
+
+
+def _worded(oddity: str) -> str:
+    for words, neutral in _NEUTRAL.items():
+        oddity = oddity.replace(words, neutral)
+    return oddity
+
+
+def check_bank(bank: Bank, se: float | None = None, **options: Any) -> BankCheck:
     """Look for suspect items, and find where the bank can measure. See `CheckOptions`."""
-    settings = CheckOptions.of({"se": se, **options})
-    whole, best = summed_information(bank, bank.selectable, ABILITIES, settings.max_items)
+    settings, (_, sd) = CheckOptions.of({"se": se, **options}), population_of(bank)
+    if settings.se and settings.se >= sd:
+        raise InputError(
+            f"se {settings.se:g} needs no items, since the population's SD is {sd:.3g}; "
+            "give it on theta's scale"
+        )
+    whole, best = summed_information(bank, bank.selectable, _abilities(bank), settings.max_items)
     suspects = {
         cause: [bank.id_of(int(item)) for item in np.flatnonzero(odd)]
         for cause, odd in _oddities(bank).items()
@@ -132,26 +203,29 @@ def check_bank(bank: Bank, se: float = 0.3, **options: Any) -> BankCheck:
 
 def _oddities(bank: Bank) -> dict[str, Flags]:
     slopes = bank.a * (OGIVE_CONSTANT if bank.metric == "normal" else float(bank.metric))
+    # An item is odd only if it is so both in the bank's own unit and in the population's SD.
+    mean, sd = population_of(bank)
+    flat, steep, far = 0.3 / max(sd, 1), 8 / min(sd, 1), _EDGE * max(sd, 1)
     return {
         "slope of 0, never selected": slopes == 0,
         "negative slope, never selected; is the key wrong?": slopes < 0,
-        "very flat (D*a under 0.3)": (slopes > 0) & (slopes < 0.3),
-        "very steep (D*a over 8)": slopes > 8,
-        f"difficulty outside -{EDGE} to +{EDGE}": np.abs(bank.b) > EDGE,
+        f"very flat (D*a under {flat:.2g})": (slopes > 0) & (slopes < flat),
+        f"very steep (D*a over {steep:.3g})": slopes > steep,
+        f"difficulty outside {mean - far:+.4g} to {mean + far:+.4g}": np.abs(bank.b - mean) > far,
         "floor above 0.5": bank.c > 0.5,
         "ceiling below 0.8": bank.d < 0.8,
     }
 
 
-def _ranges(values: Floats, level: float) -> list[tuple[float, float]]:
+def _ranges_in_sds(values: Floats, level: float) -> list[tuple[float, float]]:
     """Where the values reach a level. Information falls off exponentially, so logs are used."""
     excess = np.log(np.maximum(values, 1e-300) / level)
     edges = np.flatnonzero(np.diff(excess >= 0, prepend=False, append=False))
 
     def crossing(edge: int) -> float:
         if edge in (0, len(values)):
-            return float(EDGE if edge else -EDGE)
+            return float(_EDGE if edge else -_EDGE)
         share = excess[edge - 1] / (excess[edge - 1] - excess[edge])
-        return round(float(np.interp(edge - 1 + share, range(len(values)), ABILITIES)), 2)
+        return round(float(np.interp(edge - 1 + share, range(len(values)), _SDS)), 2)
 
     return [(crossing(low), crossing(high)) for low, high in edges.reshape(-1, 2).tolist()]

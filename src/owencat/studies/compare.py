@@ -5,47 +5,26 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from owencat.core.arrays import Floats
-from owencat.core.results import Z95
-from owencat.studies.display import Number, Table, counted, for_json, for_notebook
+from owencat.studies.display import Number, Table, for_json, for_notebook
 from owencat.studies.fixed_form import Saving
+from owencat.studies.limits import limits_broken
 from owencat.studies.profile import STATISTICS, Profile, per_person
+from owencat.studies.ranking import CRITERIA, Contender, Estimate, Ranking, difference_cell
+from owencat.studies.sampling import pick_people
 from owencat.studies.study import Study
 from owencat.version import __version__
 
 if TYPE_CHECKING:
     import polars as pl
 
-_MOST_DESCRIBED = 4
 _FEW_PEOPLE = 100
-
-
-class Estimate(NamedTuple):
-    """A figure and its Monte Carlo standard error."""
-
-    value: float
-    error: float
-
-    @property
-    def clear(self) -> bool:
-        """Whether its 95% interval leaves out 0."""
-        return abs(self.value) > Z95 * self.error
-
-
-@dataclass(frozen=True, eq=False)
-class Contender:
-    """One of the tests."""
-
-    study: Study
-    """Its summary, without the rows."""
-    profile: Profile
-    figures: dict[str, Estimate]
-    differences: dict[str, Estimate]
-    """This test's figures less the first one's."""
+_PEOPLE_FOR_ERRORS = 20_000
 
 
 def _influences(study: Study) -> dict[str, tuple[float, Floats]]:
@@ -94,8 +73,10 @@ def pair(studies: Iterable[tuple[str, Study]]) -> dict[str, Contender]:
             if key in first
         }
         figures = {key: _estimate(*found) for key, found in own.items()}
+        some = pick_people(len(study), min(len(study), _PEOPLE_FOR_ERRORS), study.seed)
+        sampled = {key: own[key][1][some] for key in CRITERIA if key in own}
         contenders[name] = Contender(
-            replace(study, kept=None), Profile.of(study), figures, differences
+            replace(study, kept=None), Profile.of(study), figures, differences, sampled
         )
         first = first or own
     return contenders
@@ -114,6 +95,11 @@ class Comparison:
         """The first test's study, which has the seed and the conditions of all."""
         return next(iter(self.tests.values())).study
 
+    @cached_property
+    def ranking(self) -> Ranking:
+        """Which tests are best, and which differences are clear."""
+        return Ranking(self.tests)
+
     def summary(self) -> dict[str, Any]:
         """The figures that `--json` prints."""
 
@@ -128,6 +114,7 @@ class Comparison:
                 {"name": name, **test.study.summary(), "differences": plain(test.differences)}
                 for name, test in self.tests.items()
             ],
+            "best": self.ranking.best(),
             "fixed_forms": [
                 {"name": name, **saving.summary()} for name, saving in self.savings.items()
             ],
@@ -157,10 +144,11 @@ class Comparison:
                 for k in keys
             )
             use = test.study.summary()
-            exposure, overlap = (Number(use[key], ".0%") for key in ("max_exposure", "overlap"))
+            exposure, overlap = (Number(use[key], ".1%") for key in ("max_exposure", "overlap"))
             figures.append([name, *own, exposure, overlap, use["unused_items"]])
             if found := test.differences:
-                differences.append([name, *(_difference(key, found.get(key)) for key in keys)])
+                cells = (difference_cell(key, found[key]) if key in found else None for key in keys)
+                differences.append([name, *cells])
         people = f"The same {len(self.baseline):,} simulated examinees (seed {self.baseline.seed})"
         return [
             Table(people, [*header, "Top exposure", "Overlap", "Unused items"], figures),
@@ -168,17 +156,16 @@ class Comparison:
                 f"Differences from {next(iter(self.tests))}",
                 header,
                 differences,
-                "± is one Monte Carlo standard error of the paired difference.",
+                "± is one Monte Carlo standard error of the paired difference. "
+                + self.ranking.note(),
             ),
         ]
 
     def findings(self) -> list[str]:
         """The outcome, in sentences."""
-        (first, _), *others = self.tests.items()
-        if len(others) <= _MOST_DESCRIBED:
-            found = [_against(first, name, test.differences) for name, test in others]
-        else:
-            found = [self._least("rmse", "most accurate"), self._least("items", "shortest")]
+        found = self.ranking.findings()
+        for name, test in self.tests.items():
+            found += [f"{name}: {sentence}" for sentence in limits_broken(test.study.summary())]
         if len(self.baseline) < _FEW_PEOPLE:
             found.insert(0, f"With only {len(self.baseline)} examinees, all of this is rough.")
         for name, saving in self.savings.items():
@@ -187,37 +174,8 @@ class Comparison:
             )
         return found
 
-    def _least(self, key: str, quality: str) -> str:
-        shown = {n: test.figures[key].value for n, test in self.tests.items()}
-        best = min(shown, key=shown.__getitem__)
-        figures = self.tests[best].figures
-        close = sum(value <= shown[best] + Z95 * figures[key].error for value in shown.values()) - 1
-        return (
-            f"The {quality} is {best}, with an RMSE of {figures['rmse'].value:.3f} "
-            f"from {figures['items'].value:.1f} items."
-        ) + (
-            f" That is within Monte Carlo error of {counted(close, 'other test')}." if close else ""
-        )
-
     def __repr__(self) -> str:
         return f"Comparison({', '.join(self.tests)}; {len(self.baseline):,} people)"
 
     def _repr_html_(self) -> str:
         return for_notebook(self.findings(), self.tables())
-
-
-def _difference(key: str, found: Estimate | None) -> Number | None:
-    return found and Number(found.value, f"+{STATISTICS[key][1].lstrip('+')}", found.error)
-
-
-def _against(first: str, name: str, differences: dict[str, Estimate]) -> str:
-    items, rmse = differences["items"], differences["rmse"]
-    length = "is about as long"
-    if items.clear and abs(items.value) >= 0.05:
-        length = f"takes {abs(items.value):.1f} {'more' if items.value > 0 else 'fewer'} items"
-    accuracy = "shows no clear difference in RMSE"
-    if rmse.clear:
-        accuracy = f"is {'less' if rmse.value > 0 else 'more'} accurate: its RMSE differs by"
-    change = Number(rmse.value, "+.3f" if abs(rmse.value) >= 0.01 else "+.4f", rmse.error)
-    shown = change if rmse.clear else f"({change})"
-    return f"Against {first}, {name} {length} and {accuracy} {shown}."

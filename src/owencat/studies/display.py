@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any, NamedTuple
 
+from owencat.core.arrays import Floats
 from owencat.core.errors import printable
 
 MISSING = "–"
+_MOST_LEVELS_CROSSED = 12
 
 
 def figure(value: Any, digits: int = 3) -> str:
@@ -32,6 +34,11 @@ def for_json(values: Mapping[str, Any]) -> dict[str, Any]:
         name: None if isinstance(value, float) and not math.isfinite(value) else value
         for name, value in values.items()
     }
+
+
+def whole_if_so(value: float) -> float:
+    """A count that weights may have made fractional, as an int if they have not."""
+    return int(value) if value.is_integer() else value
 
 
 def counted(count: int, noun: str) -> str:
@@ -90,6 +97,16 @@ class Table:
         body = "\n".join(line("td", row) for row in self.rows)
         note = f'<p class="note">{as_html(self.note)}</p>' if self.note else ""
         return f"<table>{caption}{head}<tbody>{body}</tbody></table>{note}"
+
+
+def crossed(title: str, down: str, across: str, names: Sequence[str], shares: Floats) -> Table:
+    """Two ways of sorting people into the same levels. With too many levels it has no rows."""
+    rows = [
+        [name, *(Number(share, ".1%") for share in row)]
+        for name, row in zip(names, shares, strict=True)
+    ]
+    header = [down, *(f"{across}: {name}" for name in names)]
+    return Table(title, header, rows if len(names) <= _MOST_LEVELS_CROSSED else [])
 
 
 class Part(NamedTuple):

@@ -1,6 +1,5 @@
-"""The conventional test as a yardstick: everyone takes every item, scored by number right."""
+"""The conventional test as a yardstick: everyone takes every item, and is scored by its sum."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,13 +10,20 @@ from owencat.core.bank import Bank
 from owencat.core.curves import probabilities
 from owencat.core.design import Design
 from owencat.core.engine import Engine
+from owencat.core.summed_scores import posterior_moments, summed_score_table
 from owencat.kernels.records import SIMULATE
 from owencat.studies.display import counted
+from owencat.studies.populations import draw_responses
+from owencat.studies.reach import population_of
 from owencat.studies.runner import run_study
 from owencat.studies.tasks import Task
 
 LONGEST_TRIED = 400
-_POINTS = 121
+LARGEST_EXACT_TOTAL = 600
+"""Above it the recursion is slow, and a total at a given theta is very nearly normal."""
+_KNOTS, _POINTS_PER_KNOT, _TOTALS_SCORED = 61, 16, 500
+_OWN_STREAM = 1971  # A user may have drawn the abilities with NumPy from the same seed.
+_ROUNDING = 1e-7  # Under the Rasch model, the sum scores exactly as the answers do.
 _ITEMS_AT_ONCE = 4096
 _FIRST_TRIED = 5
 # Give up at this length if the longest test would fall this many times short, at the same rate.
@@ -25,8 +31,8 @@ _SURE, _FAR = 40, 2
 _RULES_OF_ANY_LENGTH = ("owen", "urry-1971", "fisher", "difficulty")
 
 
-def _total_score(bank: Bank, abilities: Floats) -> tuple[Floats, Floats]:
-    """Its mean and its variance at each ability."""
+def total_score(bank: Bank, abilities: Floats) -> tuple[Floats, Floats]:
+    """The mean and the variance of the sum of all answers, at each ability."""
     expected, noise = np.zeros((2, len(abilities)))
     for start in range(0, len(bank), _ITEMS_AT_ONCE):
         part = bank.subset(np.arange(start, min(start + _ITEMS_AT_ONCE, len(bank))))
@@ -38,24 +44,37 @@ def _total_score(bank: Bank, abilities: Floats) -> tuple[Floats, Floats]:
     return expected, noise
 
 
-def _validity(abilities: Floats, weights: Floats, expected: Floats, noise: Floats) -> float:
-    (ability, shared), (_, score) = np.cov(abilities, expected, aweights=weights, ddof=0)
-    return float(
-        shared / (math.sqrt(ability * (score + np.average(noise, 0, weights))) or math.nan)
+def fixed_form_scores(
+    bank: Bank, prior: tuple[float, float], abilities: Floats, seed: int, truth: Bank | None = None
+) -> Floats:
+    """Each person's posterior mean, given only the sum of their answers to the whole bank."""
+    if (bank.categories - 1).sum() > LARGEST_EXACT_TOTAL:
+        return _scores_of_normal_totals(bank, prior, abilities, seed, truth)
+    # The adaptive tests meet these same answers, so chance largely cancels out of the match.
+    totals = draw_responses(truth or bank, abilities, seed).sum(axis=1)
+    return np.asarray(summed_score_table(bank, prior).theta[totals])
+
+
+def _scores_of_normal_totals(
+    bank: Bank, prior: tuple[float, float], abilities: Floats, seed: int, truth: Bank | None
+) -> Floats:
+    """The same, in a time that grows only in step with the bank."""
+    knots = np.union1d(
+        np.linspace(abilities.min(), abilities.max(), _KNOTS),
+        prior[0] + prior[1] * np.linspace(-6, 6, _KNOTS),
     )
-
-
-def number_right_validity(bank: Bank, mean: float = 0.0, sd: float = 1.0) -> float:
-    """The correlation of the total score with ability in a normal population, by integration."""
-    z = np.linspace(-6, 6, _POINTS)
-    return _validity(z, np.exp(-z * z / 2), *_total_score(bank, mean + sd * z))
-
-
-def number_right_validity_among(bank: Bank, abilities: Floats) -> float:
-    """The same among people of these abilities."""
-    points = np.linspace(abilities.min(), abilities.max(), _POINTS)
-    expected, noise = (np.interp(abilities, points, at) for at in _total_score(bank, points))
-    return _validity(abilities, np.ones(len(abilities)), expected, noise)
+    believed = total_score(bank, knots)
+    true = total_score(truth, knots) if truth else believed
+    mean, variance = (np.interp(abilities, knots, values) for values in true)
+    totals = (
+        np.random.default_rng([seed, _OWN_STREAM]).normal(mean, np.sqrt(np.abs(variance))).round()
+    )
+    scored = np.unique(np.quantile(totals, np.linspace(0, 1, _TOTALS_SCORED)))
+    thetas = np.unique(np.linspace(knots[:-1], knots[1:], _POINTS_PER_KNOT, endpoint=False))
+    mean, variance = (np.interp(thetas, knots, values) for values in believed)
+    variance += 1 / 12  # of rounding to a whole total
+    logs = -((scored[:, None] - mean) ** 2 / variance + np.log(variance)) / 2
+    return np.asarray(np.interp(totals, scored, posterior_moments(logs, thetas, prior)[0]))
 
 
 @dataclass(frozen=True)
@@ -64,15 +83,17 @@ class Saving:
 
     items: int
     validity: float
-    """Of the number right on all the items."""
+    """Of the fixed form."""
     select: str
     tried: dict[int, float]
     """The adaptive test's validity at each length that was tried."""
+    limits_lifted: bool = False
+    """Whether the design has content or exposure limits, which these tests did without."""
 
     @property
     def length(self) -> int | None:
         """The shortest that matches, if any does."""
-        return min((n for n, found in self.tried.items() if found >= self.validity), default=None)
+        return min((n for n, r in self.tried.items() if _matches(r, self.validity)), default=None)
 
     @property
     def saved(self) -> float | None:
@@ -84,25 +105,57 @@ class Saving:
         names = ("items", "validity", "select", "length", "saved")
         return {name: getattr(self, name) for name in names}
 
+    @property
+    def _digits(self) -> int:
+        """Enough to tell the fixed form's validity from 1, and from a best try that falls short."""
+        short = [] if self.length else list(self.tried.values())
+        for digits in range(3, 6):
+            if round(self.validity, digits) not in [1, *(round(r, digits) for r in short)]:
+                return digits
+        return 6
+
     def __str__(self) -> str:
-        digits = 3 if self.validity < 0.998 else 5
         whole = (
-            f"Scored by number right, a fixed form of all {counted(self.items, 'item')} has a "
-            f"validity of {self.validity:.{digits}f}."
+            f"Scored by its summed-score table, a fixed form of all {counted(self.items, 'item')} "
+            f"has a validity of {self.validity:.{self._digits}f}."
         )
+        test = "adaptive test" + " without content or exposure limits" * self.limits_lifted
         if self.length is None:
             longest = max(self.tried)
             return (
-                f"{whole} The longest adaptive test that was tried, of {counted(longest, 'item')}, "
-                f"reaches {self.tried[longest]:.{digits}f}."
+                f"{whole} The longest {test} that was tried, of {counted(longest, 'item')}, "
+                f"falls short at {self.tried[longest]:.{self._digits}f}."
             )
+        saved = f"{min(max(self.saved or 0, 0.01), 0.99):.0%}" if self.saved else "none"
         return (
-            f"{whole} An adaptive test matches that with {counted(self.length, 'item')}, "
-            f"and so saves {min(self.saved or 0, 0.99):.0%} of them."
+            f"{whole} An {test} matches that with {counted(self.length, 'item')}, "
+            f"and so saves {saved} of them."
         )
 
 
+def _matches(validity: float, goal: float) -> bool:
+    return validity >= goal - _ROUNDING
+
+
 def find_saving(
+    bank: Bank,
+    design: Design,
+    abilities: Floats,
+    seed: int,
+    truth: Bank | None = None,
+    threads: int | None = None,
+) -> Saving:
+    """Against the whole bank as a fixed form, scored by its summed-score table."""
+    goal = 0.0
+    # A design's vague prior would make a poor table, and so flatter the adaptive test.
+    for prior in {design.prior, population_of(bank)}:
+        if np.ptp(scores := fixed_form_scores(bank, prior, abilities, seed, truth)):
+            goal = max(goal, float(np.corrcoef(scores, abilities)[0, 1]))
+    return match_validity(goal, bank, design, abilities, seed, truth, threads)
+
+
+def match_validity(
+    goal: float,
     bank: Bank,
     design: Design,
     abilities: Floats,
@@ -115,13 +168,13 @@ def find_saving(
     options = {"select": select, "scoring": design.scoring, "prior": design.prior}
     priors = np.array([design.prior])
     task = Task(SIMULATE, len(abilities), priors, seed, abilities=abilities, truth=truth)
-    goal, tried = number_right_validity_among(truth or bank, abilities), {0: 0.0}
+    tried = {0: 0.0}
     longest = min(len(bank), LONGEST_TRIED)
     short, enough, length = 0, None, min(_FIRST_TRIED, longest)
     while length > short and length != enough:
         engine = Engine(bank, Design.of({**options, "max_items": length}))
         tried[length] = run_study(engine, task, threads, keep=False).summary()["validity"] or 0.0
-        short, enough = (short, length) if tried[length] >= goal else (length, enough)
+        short, enough = (short, length) if _matches(tried[length], goal) else (length, enough)
         if enough is None:
             hopeless = _signal(goal) > _FAR * _signal(tried[length]) * longest / length
             length = length if hopeless and length >= _SURE else min(2 * length, longest)
@@ -129,7 +182,9 @@ def find_saving(
             low, wanted, high = (_signal(r) for r in (tried[short], goal, tried[enough]))
             guess = short + (enough - short) * (wanted - low) / (high - low or 1)
             length = min(max(round(guess), short + 1), enough - 1)
-    return Saving(len(bank), goal, select, dict(sorted(tried.items())[1:]))
+    limits = (design.capped, design.content, design.blueprint, design.enemies, design.passages)
+    limited = any(limits) or design.randomesque > 1
+    return Saving(len(bank), goal, select, dict(sorted(tried.items())[1:]), limited)
 
 
 def _signal(validity: float) -> float:

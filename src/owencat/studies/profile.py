@@ -194,10 +194,10 @@ class Profile:
         levels = self.by_ability()
         rows = [[Number(at, "+.2f"), *line(levels, n)] for n, at in enumerate(levels.ability)]
         return Table(
-            f"By {'true' if self.simulated else 'estimated'} ability",
-            ["Ability", "People", *(STATISTICS[name][0] for name in names)],
+            f"By {'true' if self.simulated else 'estimated'} theta",
+            ["Theta", "People", *(STATISTICS[name][0] for name in names)],
             [*rows, ["All", *line(self.overall(), 0)]],
-            "Ability is the group's mean. ± is one "
+            "Theta is the group's mean. ± is one "
             f"{'Monte Carlo ' if self.simulated else ''}standard error.",
         )
 

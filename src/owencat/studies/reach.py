@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,16 @@ ROUGH_SE = 0.5
 _POINTS = 121
 _CELLS = 1 << 20
 _WORTH_SAYING = 0.01
+
+
+def population_of(bank: Bank) -> tuple[float, float]:
+    """The mean and SD of theta among the people whom the bank is for."""
+    return getattr(bank, "population", None) or (0.0, 1.0)
+
+
+def rounded_theta(theta: float, unit: float) -> str:
+    """To about a tenth of `unit`, which is one SD."""
+    return f"{theta:+z.{max(1, 1 - math.floor(math.log10(2 * unit)))}f}"
 
 
 def summed_information(
@@ -41,23 +52,31 @@ class Reach:
     """From the `length` items that are most informative at each ability."""
     items: int
     length: int
-    unit: float = 1.0
+    unit: float
     """About one SD of ability."""
+    prior_sd: float
+    """Infinite if scores use no prior."""
 
     @classmethod
     def of(
-        cls, bank: Bank, usable: Flags, span: tuple[float, float], length: int, unit: float = 1.0
+        cls,
+        bank: Bank,
+        usable: Flags,
+        span: tuple[float, float],
+        length: int,
+        unit: float,
+        prior_sd: float,
     ) -> Reach:
         """Of the usable items."""
         abilities, items = np.linspace(*span, _POINTS), int(usable.sum())
         length = min(max(length, 1), items)
         whole, best = summed_information(bank, usable, abilities, length)
-        return cls(abilities, whole, best, items, length, unit)
+        return cls(abilities, whole, best, items, length, unit, prior_sd)
 
     @property
     def least(self) -> float:
-        """The information below which a score is rough."""
-        return (ROUGH_SE * self.unit) ** -2
+        """The items' information below which a score is rough, even with the prior's."""
+        return (ROUGH_SE * self.unit) ** -2 - self.prior_sd**-2
 
     def _crossing(self, point: int) -> float:
         """Where the information passes `least`, between this point and the one before."""
@@ -66,28 +85,31 @@ class Reach:
         )
         return float(left + (right - left) * (self.least - before) / (after - before))
 
-    def findings(self, abilities: Floats, shares: Floats) -> list[str]:
-        """Whom the bank can't measure, in a population with these shares at these abilities."""
-        rough = self.whole < self.least
-        cause = (
-            f"even all {counted(self.items, 'item')} together leave a standard error above "
-            f"{ROUGH_SE * self.unit:.2g}"
-        )
-        if rough.all():
-            return [f"The bank can't measure these examinees precisely: {cause} at every ability."]
-        found, middle = [], abilities @ shares
+    def findings(self, abilities: Floats, shares: Floats, as_se: bool = False) -> list[str]:
+        """Whom the bank can't measure, in a population with these shares at these abilities.
+
+        `as_se` is for a page whose SEs come from this information. A study's own SEs differ from
+        those at a floor or a ceiling, so beside them the sentences speak of information.
+        """
+        rough, items = self.whole < self.least, f"all {counted(self.items, 'item')}"
+        cause = f"{items} together have an information under {self.least:.3g}"
+        if as_se:
+            cause = f"{items} and the prior leave a standard error above {ROUGH_SE * self.unit:.3g}"
+        found = []
         for start, stop in np.flatnonzero(np.diff(rough, prepend=0, append=0)).reshape(-1, 2):
-            low = self._crossing(start) if start else -np.inf
-            high = self._crossing(stop) if stop < len(rough) else np.inf
-            share = shares[(abilities > low) & (abilities < high)].sum()
-            whom, where, cure = "some", f"from {low:+z.1f} to {high:+z.1f}", "items in that range"
+            low = self._crossing(start) if start else self.abilities[0]
+            high = self._crossing(stop) if stop < len(rough) else self.abilities[-1]
+            left, right = (rounded_theta(theta, self.unit) for theta in (low, high))
+            where, cure = f"from {left} to {right}", "items in that range"
+            if rough.all():
+                return [f"The bank can't measure precisely anywhere {where}: {cause}."]
             if not start:
-                whom, where, cure = "weak", f"below about {high:+z.1f}", "easier items"
+                low, where, cure = -np.inf, f"below about {right}", "items for the low end"
             elif stop == len(rough):
-                whom, where, cure = "able", f"above about {low:+z.1f}", "harder items"
-            if share >= _WORTH_SAYING:
+                high, where, cure = np.inf, f"above about {left}", "items for the high end"
+            if (share := shares[(abilities > low) & (abilities < high)].sum()) >= _WORTH_SAYING:
                 found.append(
-                    f"The bank can't measure {'most' if low < middle < high else whom} examinees: "
-                    f"{where} ({share:.0%} of people), {cause}. It needs {cure}."
+                    f"The bank can't measure precisely {where} ({share:.0%} of people), where "
+                    f"{cause}. It needs {cure}."
                 )
         return found

@@ -3,36 +3,38 @@
 from collections.abc import Callable
 from typing import Any
 
+from owencat.core.words import in_words
 from owencat.studies.display import Table, figure, percent
+from owencat.studies.limits import breaks_limit, content_of, misses_share
 
 
 def summary_table(title: str, summary: dict[str, Any]) -> Table:
     """The figures that the study has."""
     total = summary.get("weighted_examinees", summary["examinees"])
 
-    def shares(counts: dict[str, float]) -> str:
-        return ", ".join(f"{name} {percent(count / total)}" for name, count in counts.items())
-
-    def exposure(share: float) -> str:
-        cap = summary["settings"].get("max_exposure")
-        return percent(share) + (f" (cap {percent(cap)})" if cap else "")
+    def shares(field: str) -> Callable[[dict[str, float]], str]:
+        return lambda counts: ", ".join(
+            f"{in_words(field, code)} {percent(count / total)}" for code, count in counts.items()
+        )
 
     lines: list[tuple[str, str, Callable[[Any], str]]] = [
         ("examinees", "Examinees", figure),
-        ("weighted_examinees", "With their weights", lambda n: figure(n, 0)),
+        ("weighted_examinees", "With their weights", lambda n: figure(n, 2 if n % 1 else 0)),
         ("length", "Items each", _length),
-        ("validity", "Validity (r with true ability)", figure),
+        ("validity", "Validity (r with true theta)", figure),
         ("rmse", "RMSE", figure),
         ("bias", "Bias", figure),
         ("coverage", "95% intervals cover", percent),
         ("mean_theta", "Mean theta", figure),
         ("sd_theta", "SD of theta", figure),
         ("mean_se", "Mean SE", figure),
-        ("stops", "Stopped by", shares),
-        ("flags", "Flagged", shares),
-        ("decisions", "Decisions", shares),
+        ("target_se", "Final SE within target", _precision),
+        ("stops", "Stopped by", shares("stop")),
+        ("flags", "Flagged", shares("flag")),
+        ("decisions", "Decisions", shares("decision")),
         ("classification_accuracy", "Decisions that are right", percent),
-        ("max_exposure", "Highest item exposure", exposure),
+        ("max_exposure", "Highest item exposure", percent),
+        ("cap", "Exposure cap", _cap),
         ("unused_items", "Items never used", lambda n: f"{n:,} of {summary['bank']['items']:,}"),
         ("overlap", "Items that two tests share", percent),
         ("seed", "Seed", str),
@@ -43,6 +45,15 @@ def summary_table(title: str, summary: dict[str, Any]) -> Table:
     return Table(title, None, shown)
 
 
+def _precision(found: dict[str, Any]) -> str:
+    return f"{percent(found['reached'])} (target {found['target']:g})"
+
+
+def _cap(cap: dict[str, Any]) -> str:
+    verdict = "broken" if cap["items_over"] else "kept"
+    return f"{percent(cap['limit'])}, {verdict}: capped items reach {percent(cap['highest'])}"
+
+
 def _length(length: dict[str, Any]) -> str:
     if length["min"] == length["max"]:
         return figure(length["max"])
@@ -51,9 +62,17 @@ def _length(length: dict[str, Any]) -> str:
 
 def content_table(summary: dict[str, Any]) -> Table:
     """What was asked of the tests' content, and what they had. It may have no rows."""
-    content = summary.get("content", []) if summary["length"]["max"] else []
-    rows = [(row["name"], *_target(row["target"], row["achieved"])) for row in content]
-    return Table("Content", ["", "target", "achieved"], rows)
+    rows = [
+        (row["name"], *_target(row["target"], row["achieved"]), _verdict(row))
+        for row in content_of(summary)
+    ]
+    return Table("Content", ["", "target", "achieved", "outcome"], rows)
+
+
+def _verdict(row: dict[str, Any]) -> str:
+    if not row["target"]:
+        return ""
+    return "missed" if breaks_limit(row) or misses_share(row) else "met"
 
 
 def _target(target: dict[str, Any], achieved: dict[str, Any]) -> tuple[str, str]:

@@ -7,8 +7,9 @@ import numpy as np
 
 from owencat.core.arrays import Floats
 from owencat.core.engine import Scorer
-from owencat.core.outside import Target
 from owencat.core.results import FLAGS, STOPS, Z95, Rows, decision_names
+from owencat.studies.display import whole_if_so
+from owencat.studies.item_use import ItemUse
 from owencat.studies.tasks import Done
 
 
@@ -24,9 +25,8 @@ class Tally:
         self.engine = engine
         self.people = 0
         self.evaluations = 0
-        self.given = np.zeros(len(engine.bank), dtype=np.int64)
-        self._achieved = np.tile([math.inf, -math.inf, 0.0], (len(engine.targets), 1))
-        self._shortest, self._longest, self._items, self._weighted_items = math.inf, 0, 0, 0.0
+        self.item_use = ItemUse(engine)
+        self._shortest, self._longest, self._weighted_items = math.inf, 0, 0.0
         self._stops, self._flags = np.zeros(len(STOPS)), np.zeros(len(FLAGS))
         self._decisions = np.zeros(len(engine.design.cuts) + 1)
         self._simulated = False
@@ -35,21 +35,18 @@ class Tally:
 
     def count(self, done: Done) -> None:
         """Add what the kernels counted."""
-        self.given[done.items] += done.given
+        self.item_use.count(done)
         self.evaluations += done.evaluations
-        if len(achieved := self._achieved):
-            np.minimum(achieved[:, 0], done.achieved[:, 0], out=achieved[:, 0])
-            np.maximum(achieved[:, 1], done.achieved[:, 1], out=achieved[:, 1])
-            achieved[:, 2] += done.achieved[:, 2]
 
     def add(self, rows: Rows) -> None:
         """Add people's results."""
         outcomes, weights, truth = rows.outcomes, rows.weights, rows.abilities
         lengths = np.ascontiguousarray(outcomes["items"])
         self.people += len(rows)
-        self._shortest = min(self._shortest, int(lengths.min()))
-        self._longest = max(self._longest, int(lengths.max()))
-        self._items += int(lengths.sum())
+        self.item_use.add(rows)
+        if len(present := lengths if weights is None else lengths[weights > 0]):
+            self._shortest = min(self._shortest, int(present.min()))
+            self._longest = max(self._longest, int(present.max()))
         self._weighted_items += float(lengths.sum() if weights is None else lengths @ weights)
         self._stops += np.bincount(outcomes["stop"], weights, len(STOPS))
         self._flags += np.bincount(outcomes["flag"], weights, len(FLAGS))
@@ -69,6 +66,8 @@ class Tally:
             self._origin = float(outcomes["theta"][0])
         theta, se = outcomes["theta"] - self._origin, outcomes["se"]
         terms = {"n": np.ones(len(theta)), "theta": theta, "theta²": theta * theta, "se": se}
+        if target := self.engine.design.target_se:
+            terms["precise"] = se <= target
         cuts = self.engine.design.cuts
         if cuts:
             self._decisions += np.bincount(outcomes["decision"], weights, len(cuts) + 1)
@@ -110,7 +109,7 @@ class Tally:
             "sd_theta": _number(self._sd("theta")),
             "mean_se": _number(self._mean("se")),
             "length": {
-                "min": self._shortest,
+                "min": min(self._shortest, self._longest),
                 "mean": _number(self._weighted_items / (total_weight or math.nan)),
                 "max": self._longest,
             },
@@ -120,32 +119,17 @@ class Tally:
             summary["decisions"] = _counts(decision_names(self.engine.design), self._decisions)
             if self._simulated:
                 summary["classification_accuracy"] = _number(self._mean("right"))
-        return summary | self._item_use() if tailored else summary
-
-    def _item_use(self) -> dict[str, Any]:
-        given, people = self.given.astype(np.float64), self.people
-        pairs = (people - 1) * given.sum()
-        use: dict[str, Any] = {
-            "stops": _counts(STOPS, self._stops),
-            "max_exposure": float(given[~self.engine.roles.columns["pretest"]].max() / people),
-            "unused_items": int((given == 0).sum()),
-            "overlap": float((given * (given - 1)).sum() / pairs) if pairs else None,
-        }
-        if self.engine.targets:
-            use["content"] = list(map(self._content, self.engine.targets, self._achieved.tolist()))
-        return use
-
-    def _content(self, target: Target, achieved: list[float]) -> dict[str, Any]:
-        """A target and what the tests had. Only a share is answered with a share."""
-        asked, (least, most, total) = target.quota.model_dump(exclude_defaults=True), achieved
-        share = {"share": total / max(self._items, 1)} if "share" in asked else {}
-        counts = {"min": _whole(least), "mean": total / self.people, "max": _whole(most)}
-        return {"name": target.name, "target": asked, "achieved": share | counts}
-
-
-def _whole(value: float) -> float:
-    return int(value) if value.is_integer() else value
+        if not tailored:
+            return summary
+        summary["stops"] = _counts(STOPS, self._stops)
+        if target := self.engine.design.target_se:
+            # The stops do not tell this, since a test that meets two rules is counted under one.
+            reached = self._sums.get("precise", 0.0) / (total_weight or math.nan)
+            summary["target_se"] = {"target": target, "reached": _number(reached)}
+        return summary | self.item_use.summary()
 
 
 def _counts(names: Any, counts: Floats) -> dict[str, float]:
-    return {name: _whole(n) for name, n in zip(names, counts.tolist(), strict=True) if name and n}
+    return {
+        name: whole_if_so(n) for name, n in zip(names, counts.tolist(), strict=True) if name and n
+    }

@@ -14,7 +14,7 @@ from owencat.core.saved import Start
 from owencat.core.synthetic import BUILT_IN, generate_bank
 from owencat.kernels.records import SIMULATE
 from owencat.studies.display import Number, Part, Table
-from owencat.studies.fixed_form import find_saving, number_right_validity
+from owencat.studies.fixed_form import match_validity, total_score
 from owencat.studies.patterns import response_patterns
 from owencat.studies.runner import run_study
 from owencat.studies.study import Study
@@ -166,6 +166,14 @@ def table_3(seed: int) -> Part:
     )
 
 
+def number_right_validity(bank: Bank) -> float:
+    """Urry's yardstick: the correlation of the raw total with an ability that is N(0, 1)."""
+    abilities = np.linspace(-6, 6, 121)
+    weights, (expected, noise) = np.exp(-(abilities**2) / 2), total_score(bank, abilities)
+    (ability, shared), (_, score) = np.cov(abilities, expected, aweights=weights, ddof=0)
+    return float(shared / math.sqrt(ability * (score + np.average(noise, weights=weights))))
+
+
 def saving(seed: int) -> Part:
     """The share of a conventional test that tailoring makes needless."""
     bank = stand_in_for_c()
@@ -174,9 +182,9 @@ def saving(seed: int) -> Part:
     ours = study.summary()
     mean = ours["length"]["mean"]
     assert study.true_theta is not None
-    matched = find_saving(bank, study.design, study.true_theta, seed)
-    shortest = matched.length or max(matched.tried)
     whole = number_right_validity(bank)
+    matched = match_validity(whole, bank, study.design, study.true_theta, seed)
+    shortest = matched.length or max(matched.tried)
     rows = [
         ("Paper, bank C", _WHOLE_C, validity, length, _SAVED_C),
         (
@@ -192,7 +200,8 @@ def saving(seed: int) -> Part:
         "Urry's saving, on a stand-in for bank C",
         [
             f"The paper saves {_SAVED_C:.0%} of an 80-item test at the same validity. On the "
-            f"stand-in, {shortest} items match the whole test, which saves "
+            f"stand-in, {shortest} items match the whole test scored by number right, which "
+            "saves "
             f"{Number(matched.saved, '.0%')}."
         ],
         Table(

@@ -1,0 +1,233 @@
+"""Which of several tests is best, allowing for chance and for the number of comparisons."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import NamedTuple
+
+from owencat.core.arrays import Floats
+from owencat.core.errors import some
+from owencat.studies.display import Number, counted, percent
+from owencat.studies.profile import STATISTICS, Profile
+from owencat.studies.study import Study
+
+_FALSE_ALARMS = 0.05
+_MOST_DESCRIBED = 4
+_NOTABLE_EXPOSURE = 0.05
+
+
+class Criterion(NamedTuple):
+    """A statistic that tests are ranked by, and the words for it."""
+
+    sign: int
+    """1 if more is better, and −1 if less is."""
+    name: str
+    best: str
+    better: str
+    worse: str
+
+
+CRITERIA = {
+    "accuracy": Criterion(
+        1,
+        "decisions",
+        "The most right decisions come from {}: {}.",
+        "makes more right decisions",
+        "makes fewer right decisions",
+    ),
+    "rmse": Criterion(
+        -1,
+        "RMSE",
+        "The most accurate scores come from {}: an RMSE of {}.",
+        "has a lower RMSE",
+        "has a higher RMSE",
+    ),
+    "items": Criterion(
+        -1,
+        "length",
+        "The shortest tests come from {}: {} items on average.",
+        "takes fewer items",
+        "takes more items",
+    ),
+}
+
+
+class Estimate(NamedTuple):
+    """A figure and its Monte Carlo standard error."""
+
+    value: float
+    error: float
+
+
+@dataclass(frozen=True, eq=False)
+class Contender:
+    """One of the tests."""
+
+    study: Study
+    """Its summary, without the rows."""
+    profile: Profile
+    figures: dict[str, Estimate]
+    differences: dict[str, Estimate]
+    """This test's figures less the first one's."""
+    parts: dict[str, Floats]
+    """Some people's parts in each criterion, which give its paired error against any test."""
+
+
+class Ranking:
+    """The tests of a comparison, held against each other. The first is the baseline."""
+
+    def __init__(self, tests: Mapping[str, Contender]) -> None:
+        self._tests = tests
+        self._first = next(iter(tests))
+        self._people = len(tests[self._first].study)
+        self._mixed_cuts = len({test.study.design.cuts for test in tests.values()} - {()}) > 1
+        self._entrants: dict[str, list[str]] = {}
+        for key in CRITERIA:
+            names = [
+                name
+                for name, test in tests.items()
+                if key in test.figures and not math.isnan(test.figures[key].value)
+            ]
+            if len(names) > 1 and not (key == "accuracy" and self._mixed_cuts):
+                self._entrants[key] = names
+
+    @property
+    def comparisons(self) -> int:
+        """Every pair on every criterion, since the best is known only afterwards."""
+        return sum(math.comb(len(names), 2) for names in self._entrants.values())
+
+    @cached_property
+    def critical(self) -> float:
+        """How many standard errors make a difference clear, by Bonferroni's rule."""
+        from scipy.special import stdtrit
+
+        return float(stdtrit(self._people - 1, 1 - _FALSE_ALARMS / 2 / max(self.comparisons, 1)))
+
+    def difference(self, key: str, name: str, other: str) -> Estimate:
+        """One test's figure on a criterion less another's."""
+        own, theirs = self._tests[name], self._tests[other]
+        if self._first in (name, other):
+            error = (own.differences or theirs.differences)[key].error
+        else:
+            error = float((own.parts[key] - theirs.parts[key]).std(ddof=1) / self._people**0.5)
+        return Estimate(own.figures[key].value - theirs.figures[key].value, error)
+
+    @cached_property
+    def _wins(self) -> set[tuple[str, str, str]]:
+        """A criterion, a test, and a test that it is clearly better than."""
+        wins = set()
+        for key, names in self._entrants.items():
+            for one, other in combinations(names, 2):
+                value, error = self.difference(key, one, other)
+                if abs(value) > self.critical * error:
+                    ahead = CRITERIA[key].sign * value > 0
+                    wins.add((key, one, other) if ahead else (key, other, one))
+        return wins
+
+    def _beats(self, key: str, name: str, other: str) -> bool:
+        return (key, name, other) in self._wins
+
+    def best(self) -> dict[str, str]:
+        """The test with the best figure on each criterion."""
+        return {key: self._leader(key) for key in self._entrants}
+
+    def _leader(self, key: str) -> str:
+        def merit(name: str) -> float:
+            return CRITERIA[key].sign * self._tests[name].figures[key].value
+
+        return max(self._entrants[key], key=merit)
+
+    def note(self) -> str:
+        """What "clear" means here."""
+        return (
+            f"A clear difference is over {self.critical:.2f} standard errors, which allows for "
+            f"{counted(self.comparisons, 'comparison')}."
+        )
+
+    def findings(self) -> list[str]:
+        """The best on each count and on all; then, if there are few, each against the first."""
+        if not self._entrants:
+            return []
+        others = list(self._tests)[1:]
+        found = [*map(self._best_on, self._entrants)] if len(others) > 1 else []
+        found.append(self._overall())
+        if self._mixed_cuts:
+            found.append("The tests' cut scores differ, so their decisions are not ranked.")
+        found.append(self._least_exposed())
+        if len(others) <= _MOST_DESCRIBED:
+            found += map(self._against_first, others)
+        return [sentence for sentence in found if sentence]
+
+    def _overall(self) -> str:
+        keys = [key for key, names in self._entrants.items() if len(names) == len(self._tests)]
+        counts = _listed([CRITERIA[key].name for key in keys])
+        names = list(self._tests)
+        wins = {(a, b) for a in names for b in names if any(self._beats(k, a, b) for k in keys)}
+        unbeaten = [name for name in names if all((other, name) not in wins for other in names)]
+        if not unbeaten:
+            text = f"On {counts}, no test is best: each is clearly beaten on one count or more."
+            outdone = {loser for winner, loser in wins if (loser, winner) not in wins}
+            if 0 < len(outdone) < len(names):
+                text += (
+                    f" The best trade-offs are {some([n for n in names if n not in outdone])}: "
+                    "each other test is clearly worse than a rival on some count, and better on "
+                    "none."
+                )
+            return text
+        if len(unbeaten) == len(self._tests):
+            return f"On {counts}, no test is clearly better than another."
+        verb, them = ("is", "it") if len(unbeaten) == 1 else ("are", "them")
+        return (
+            f"On {counts}, the best {verb} {some(unbeaten)}: no test clearly beats {them} on any "
+            "count."
+        )
+
+    def _best_on(self, key: str) -> str:
+        best, names = self._leader(key), self._entrants[key]
+        close = [name for name in names if name != best and not self._beats(key, best, name)]
+        if all(won != key for won, *_ in self._wins):
+            return f"The tests show no clear difference in {CRITERIA[key].name}."
+        shown = Number(self._tests[best].figures[key].value, STATISTICS[key][1])
+        text = CRITERIA[key].best.format(best, shown)
+        return f"{text} It is not clearly ahead of {some(close)}." if close else text
+
+    def _least_exposed(self) -> str:
+        """Exposure control costs precision, so a ranking without it would count against it."""
+        tops = {name: test.study.summary()["max_exposure"] for name, test in self._tests.items()}
+        lowest, highest = min(tops.values()), max(tops.values())
+        if highest - lowest < _NOTABLE_EXPOSURE:
+            return ""
+        return (
+            f"The ranking leaves out top exposure, which runs from {percent(lowest)} "
+            f"({min(tops, key=tops.__getitem__)}) to {percent(highest)}."
+        )
+
+    def _against_first(self, name: str) -> str:
+        first, clauses = self._first, []
+        for key, names in self._entrants.items():
+            if first in names and name in names:
+                criterion = CRITERIA[key]
+                verdict = f"shows no clear difference in {criterion.name}"
+                if self._beats(key, name, first):
+                    verdict = criterion.better
+                elif self._beats(key, first, name):
+                    verdict = criterion.worse
+                shown = difference_cell(key, self._tests[name].differences[key])
+                clauses.append(f"{verdict} ({shown})")
+        return f"Against {first}, {name} {_listed(clauses)}."
+
+
+def difference_cell(key: str, found: Estimate) -> Number:
+    """A difference and its error. One more digit is shown where the error would read as 0."""
+    form = STATISTICS[key][1].lstrip("+")
+    if found.error and not format(found.error, form).strip("0.%"):
+        form = f".{int(form[1]) + 1}{form[2]}"
+    return Number(found.value, f"+{form}", found.error)
+
+
+def _listed(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
