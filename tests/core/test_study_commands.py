@@ -105,7 +105,7 @@ def test_the_terminal_trace_is_like_table_2(capsys):
 
 def test_demo_reports_a_saving(capsys):
     assert main(["demo"]) == 0
-    assert "saves 80%" in capsys.readouterr().out
+    assert "saves 79%" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -13,6 +13,7 @@ from owencat.core.bank import Bank
 from owencat.core.design import Scoring
 from owencat.core.starts import START_COLUMN
 from owencat.kernels.records import Z95 as Z95
+from owencat.core.words import words_for
 
 if TYPE_CHECKING:
     import polars as pl
@@ -107,9 +108,10 @@ class Result:
         )
 
     def _repr_html_(self) -> str:
+        shown = {name: words_for(name).get(value, value) for name, value in vars(self).items()}
         rows = (
             f"<tr><th>{name}</th><td>{value:{'z.3f' if isinstance(value, float) else ''}}</td></tr>"
-            for name, value in (vars(self) | {"band": self.band and escape(self.band)}).items()
+            for name, value in (shown | {"band": self.band and escape(self.band)}).items()
             if value is not None
         )
         return f"<table>{''.join(rows)}</table>"

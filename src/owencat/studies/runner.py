@@ -121,6 +121,9 @@ def run_study(
         raise InputError("there is nobody in the responses")
     if keep and whole.count > MOST_KEPT:
         raise InputError(f"at most {MOST_KEPT:,} people's results are kept; pass keep=False")
+    traced = whole.trace
+    if whole.mode == records.REPLAY and whole.responses and whole.responses.weights is not None:
+        whole = replace(whole, trace=True)  # The tally weighs each person's items.
     tally, size = Tally(engine), _task_size(engine, whole)
     kept = _Keeper(whole.count * keep)
     waiting: list[Done] = []
@@ -138,6 +141,7 @@ def run_study(
                 rows = _rows(engine, whole, tally.people, *map(_joined, zip(*parts, strict=True)))
                 waiting.clear()
                 tally.add(rows)
+                rows = rows if traced else replace(rows, path=None)
                 for watcher in watchers:
                     watcher(rows)
                 if keep:

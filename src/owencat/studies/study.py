@@ -140,7 +140,7 @@ class Study:
     @property
     def exposure(self) -> Floats:
         """The share of people who saw each item."""
-        return self.tally.given / len(self)
+        return self.tally.item_use.exposure
 
     def frame(self) -> pl.DataFrame:
         """A row a person, as `--out` writes."""
