@@ -36,7 +36,10 @@ class Request(NamedTuple):
 
 
 class Assembler:
-    """Builds shadow tests. Threads can share one."""
+    """Builds shadow tests, or raises `UndecidedError` if the solver fails.
+
+    Threads can share one.
+    """
 
     def __init__(self, model: Model, lengths: Lengths, limited: bool) -> None:
         self._model, self._lengths, self._limited = model, lengths, limited
@@ -64,12 +67,19 @@ class Assembler:
     def _complete(self, request: Request) -> Integers | None:
         shortest, longest = span = self._span(request)
         lengths = range(shortest, longest + 1)
+        doubt = None
         for tried, length in enumerate(sorted(lengths, reverse=not request.closing)):
-            if tried == 1 and self._solve(request, span) is None:
-                break
-            added = self._solve(request, (length, length))
+            with suppress(UndecidedError):
+                if tried == 1 and self._solve(request, span) is None:
+                    return None
+            try:
+                added = self._solve(request, (length, length))
+            except UndecidedError as error:
+                added, doubt = None, error
             if added is not None and self._model.kept_by(np.append(request.given, added)):
                 return added
+        if doubt:
+            raise doubt
         return None
 
     def compromise(self, request: Request, last: Integers | None) -> Integers:
@@ -92,6 +102,30 @@ class Assembler:
         added = self._solve(loose, lengths, lambda program: program.admitting(totals))
         return last if added is None else added
 
+    def one_more(self, request: Request, owing: bool) -> Integers:
+        """Without the solver: the item, if any, that brings the test nearest to its bounds.
+
+        It breaks no row that may never be missed, and none at all unless the test is `owing`.
+        """
+        model, given = self._model, request.given
+        length = len(given) + 1
+        if length > self._span(request)[1]:
+            return given[:0]
+        aim = max(length, self._lengths[0])
+        lower, upper = model.bounds((aim, aim))
+        soft = np.isfinite(model.prices) & owing
+
+        def cost(item: int) -> float:
+            totals = model.matrix @ model.vector(np.append(given, item))
+            gaps = np.abs(totals - np.clip(totals, lower, upper))
+            if model.misses(np.append(given, item))[~soft].any():
+                return np.inf
+            return float(_VIOLATION * model.prices[soft] @ gaps[soft] - request.worth[item])
+
+        items = next(model.shortlists(np.flatnonzero(request.free), request.worth, given, length))
+        costs = np.array([cost(item) for item in items])
+        return items[np.argsort(costs, kind="stable")[: int(np.isfinite(costs).any())]]
+
     def _solve(
         self,
         request: Request,
@@ -99,14 +133,18 @@ class Assembler:
         loosened: Callable[[Program], Program] = lambda program: program,
     ) -> Integers | None:
         model, given, free = self._model, request.given, np.flatnonzero(request.free)
+        doubt = None
         for items in model.shortlists(free, request.worth, given, lengths[1]):
             if not len(items):
                 break
             columns = model.columns(np.append(given, items))
-            with suppress(UndecidedError):
-                x = solve(
-                    loosened(model.program(request.worth, given, columns, lengths)), TOLERANCE
-                )
-                if x is not None:
-                    return np.intersect1d(columns[x[: len(columns)] > 0.5], items)
+            program = loosened(model.program(request.worth, given, columns, lengths))
+            try:
+                x, doubt = solve(program, TOLERANCE), None
+            except UndecidedError as error:
+                x, doubt = None, error
+            if x is not None:
+                return np.intersect1d(columns[x[: len(columns)] > 0.5], items)
+        if doubt:
+            raise doubt
         return None

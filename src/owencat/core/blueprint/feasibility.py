@@ -1,5 +1,6 @@
 """Settled before the first examinee: that a test can be built, how long, and how exposed."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -52,10 +53,10 @@ class Feasibility:
                 if self._length((length, length)):
                     return shortest, length if limited else asked[1]
             raise self._conflict((top, top))
-        except UndecidedError:
+        except UndecidedError as error:
             raise InputError(
-                "blueprint: the solver could neither build a test nor show that there is none; "
-                "widen the tightest bounds, such as a Sum that must be exact"
+                f"blueprint: {error}, and so neither built a test nor showed that there is none; "
+                "try widening the tightest bounds, such as a Sum that must be exact"
             ) from None
 
     def _any_test(self, lengths: Lengths) -> tuple[Program, Integers]:
@@ -83,7 +84,7 @@ class Feasibility:
             return solve(trial, 0.0) is not None
 
         suspects = list(range(len(names)))
-        if possible(suspects):
+        if model.orders and possible(suspects):
             orders = " and ".join(order.name for order in model.orders)
             return InputError(f"blueprint: no test that starts with first_item can follow {orders}")
         size = len(suspects)
@@ -91,7 +92,8 @@ class Feasibility:
             size = (size + 1) // 2
             for part in [set(suspects[n : n + size]) for n in range(0, len(suspects), size)]:
                 rest = [suspect for suspect in suspects if suspect not in part]
-                suspects = suspects if possible(rest) else rest
+                with suppress(UndecidedError):  # Only proof clears a suspect.
+                    suspects = suspects if possible(rest) else rest
         lines = [f"  {names[suspect]}" for suspect in suspects[: 2 * FAULTS_SHOWN]]
         if len(lines) < len(suspects):
             lines.append(f"  and {len(suspects) - len(lines):,} more")

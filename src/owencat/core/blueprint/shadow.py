@@ -13,6 +13,7 @@ from owencat.core.blueprint.feasibility import Feasibility
 from owencat.core.blueprint.model import LENGTH_ROW, UNRANKED
 from owencat.core.blueprint.passages import ALONE
 from owencat.core.blueprint.rows import build_model
+from owencat.core.blueprint.solver import UndecidedError
 from owencat.core.constraints import Constraints
 from owencat.core.design import Design
 from owencat.core.errors import notice, some
@@ -65,6 +66,7 @@ class ShadowChooser:
         feasibility = Feasibility(model, constraints.first_item)
         self._lengths = shortest, longest = feasibility.lengths(asked, limited)
         self._assembler = Assembler(model, self._lengths, limited)
+        self._reported: set[str] = set()
         self._early = not design.fixed_length and shortest < longest
         shared = np.flatnonzero(~np.isnan(model.shares))
         self._shared = shared[shared != LENGTH_ROW]
@@ -72,7 +74,10 @@ class ShadowChooser:
         if (design.se or design.min_information) and shortest == longest:
             notice(f"The constraints need all {longest} items, so no test can stop sooner.")
         if design.max_exposure and design.capped:
-            self._check_cap(bank, feasibility, design.max_exposure)
+            try:
+                self._check_cap(bank, feasibility, design.max_exposure)
+            except UndecidedError as error:
+                notice(f"{error}, so it is not known whether max_exposure can be kept.")
 
     def _check_cap(self, bank: Bank, feasibility: Feasibility, cap: float) -> None:
         shortest, longest = self._lengths
@@ -216,14 +221,29 @@ class ShadowChooser:
     def _assemble(
         self, situation: Situation, request: Request, kept: Integers | None, sound: bool
     ) -> Integers:
-        rest = self._assembler.complete(request)
+        owing, assembler = self.owing(request.given), self._assembler
+        try:
+            rest = assembler.complete(request)
+        except UndecidedError as error:
+            if not sound:
+                self._report(error)
+            rest = None if sound or owing else assembler.one_more(request, owing)
         if rest is None and sound:
             rest = kept
         if rest is None:
-            owing = self.owing(request.given)
-            rest = self._assembler.compromise(request, kept) if owing else request.given[:0]
+            try:
+                rest = assembler.compromise(request, kept) if owing else request.given[:0]
+            except UndecidedError as error:
+                self._report(error)
+                rest = assembler.one_more(request, owing) if kept is None else kept
         self._note(situation, rest)
         return rest
+
+    def _report(self, error: UndecidedError) -> None:
+        """Say once for each cause that tests go on without a sound shadow test."""
+        if str(error) not in self._reported:
+            self._reported.add(str(error))
+            notice(f"{error} during a test. Such tests go on, but may miss the blueprint's bounds.")
 
     def _options(self, rest: Integers, given: Integers, passage: int, merit: Floats) -> Integers:
         """The items of a shadow test that may come next, the best first."""
@@ -259,7 +279,10 @@ class ShadowChooser:
                 break
             worth = request.worth.copy()
             worth[list(found)] -= 1
-            shadow = self._assembler.complete(request._replace(worth=worth))
+            try:
+                shadow = self._assembler.complete(request._replace(worth=worth))
+            except UndecidedError:
+                break
         item = list(found)[rank if rank < len(found) else chance.integers(len(found))]
         if found[item] is not rest:
             self._note(situation, found[item])

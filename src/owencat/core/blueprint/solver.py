@@ -1,8 +1,10 @@
 """The one boundary to HiGHS.
 
 Every call starts afresh and no limit is a time, so an answer depends on its problem alone.
+None means that HiGHS has shown that there is no solution. Any other failure is an `UndecidedError`.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,10 +19,13 @@ MOST_NODES = 2000
 _WHOLE = 1e-6
 _DIVE_STEPS = 60
 _OPTIONS = {"output_flag": False, "threads": 1, "mip_heuristic_run_feasibility_jump": False}
+_STATUS = highspy.HighsModelStatus
+# No program here is unbounded.
+_INFEASIBLE = (_STATUS.kInfeasible, _STATUS.kUnboundedOrInfeasible)
 
 
 class UndecidedError(Exception):
-    """The search reached its limit with no solution, and no proof that there is none."""
+    """HiGHS gave no solution, and no proof that there is none. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -64,38 +69,47 @@ def _load(program: Program, integral: bool, **options: Any) -> Any:
     live[matrix.indices] = True
     for name, value in (_OPTIONS | options).items():
         highs.setOptionValue(name, value)
-    highs.passModel(
+    loaded = highs.passModel(
         *(matrix.shape[1], int(live.sum()), matrix.nnz),
         *(int(highspy.MatrixFormat.kColwise), int(highspy.ObjSense.kMaximize), 0.0),
         *(program.worth, program.least, program.most, program.lower[live], program.upper[live]),
         *(matrix.indptr, (np.cumsum(live, dtype=np.int32) - 1)[matrix.indices], matrix.data),
         (program.whole & integral).astype(np.int32),
     )
+    if loaded == highspy.HighsStatus.kError:
+        raise UndecidedError("HiGHS could not load the constraints")
     return highs
 
 
-def _optimum(highs: Any) -> Floats | None:
-    highs.run()
-    if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+def _run(highs: Any, must_be_best: bool = True) -> Floats | None:
+    if highs.run() == highspy.HighsStatus.kError:
+        # HiGHS refuses our thread count if other code in this process has used it with another.
+        highs.setOptionValue("threads", 0)
+        highs.run()
+    status = highs.getModelStatus()
+    if status in _INFEASIBLE:
         return None
-    return np.array(highs.getSolution().col_value)
+    if status == _STATUS.kModelEmpty:  # With no variables, `_load` keeps only rows that fail.
+        return None if highs.getNumRow() else np.zeros(0)
+    feasible = int(highspy.kSolutionStatusFeasible)
+    if status == _STATUS.kOptimal or (
+        not must_be_best and highs.getInfo().primal_solution_status == feasible
+    ):
+        return np.array(highs.getSolution().col_value)
+    if status == _STATUS.kSolutionLimit:
+        raise UndecidedError(f"HiGHS reached its limit of {MOST_NODES:,} nodes")
+    raise UndecidedError(f"HiGHS ended with the status {highs.modelStatusToString(status)!r}")
 
 
 def relaxation(program: Program) -> Floats | None:
     """The best solution if fractions are allowed, or None if there is none."""
-    return _optimum(_load(program, False))
+    return _run(_load(program, False))
 
 
 def branch_and_bound(program: Program, tolerance: float = 0.0) -> Floats | None:
     """A solution within `tolerance` of the best, or None if there is none."""
     limits = {"mip_abs_gap": max(tolerance, 1e-6), "mip_rel_gap": 0.0, "mip_max_nodes": MOST_NODES}
-    highs = _load(program, True, **limits)
-    highs.run()
-    if highs.getInfo().primal_solution_status == int(highspy.kSolutionStatusFeasible):
-        return np.array(highs.getSolution().col_value)
-    if highs.getModelStatus() == highspy.HighsModelStatus.kSolutionLimit:
-        raise UndecidedError
-    return None
+    return _run(_load(program, True, **limits), must_be_best=False)
 
 
 def solve(program: Program, share: float) -> Floats | None:
@@ -104,14 +118,16 @@ def solve(program: Program, share: float) -> Floats | None:
     The relaxation is often whole already, or a few roundings from a solution that its bound
     shows to be good enough. Only the other cases pay for branch and bound.
     """
-    highs = _load(program, False, presolve="off")
-    x = _optimum(highs)
-    if x is None:
-        settled = highs.getModelStatus() == highspy.HighsModelStatus.kInfeasible
-        return None if settled else branch_and_bound(program)
-    tolerance = share * float(np.clip(program.worth, 0, 1) @ (x - program.least))
-    rounded = _dive(highs, program, x, float(program.worth @ x) - tolerance)
-    return branch_and_bound(program, tolerance) if rounded is None else rounded
+    highs, tolerance = _load(program, False, presolve="off"), 0.0
+    with suppress(UndecidedError):
+        x = _run(highs)
+        if x is None:
+            return None
+        tolerance = share * float(np.clip(program.worth, 0, 1) @ (x - program.least))
+        rounded = _dive(highs, program, x, float(program.worth @ x) - tolerance)
+        if rounded is not None:
+            return rounded
+    return branch_and_bound(program, tolerance)
 
 
 def _dive(highs: Any, program: Program, x: Floats | None, enough: float) -> Floats | None:
@@ -133,5 +149,5 @@ def _dive(highs: Any, program: Program, x: Floats | None, enough: float) -> Floa
             fixed[-1] = (fixed[-1][0], 1 - fixed[-1][1], True)
         column, value, _ = fixed[-1]
         highs.changeColBounds(column, value, value)
-        x = _optimum(highs)
+        x = _run(highs)
     return None
