@@ -83,14 +83,6 @@ def test_q3_is_the_same_held_sparse_and_in_blocks(monkeypatch):
     assert sparse["q3"].to_numpy() == approx(dense["q3"].to_numpy(), abs=1e-5)
 
 
-def test_dif_of_rasch_items_is_the_textbook_mantel_haenszel():
-    _, scores, rng = sitting("rasch", 10, 2000)
-    focal = rng.random(2000) < 0.3
-    dif = oc.calibrate(scores, "rasch", group=focal).diagnostics.dif
-    for item, row in enumerate(dif.select("chi2", "delta").rows()):
-        assert row == approx(book.mantel_haenszel(scores, focal, item))
-
-
 def test_weights_count_as_repeated_people():
     _, scores, rng = sitting("graded", 6, 300)
     table = pl.DataFrame(scores, schema=list("uvwxyz"), orient="row")

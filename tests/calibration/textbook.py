@@ -32,9 +32,10 @@ def answers(items, theta, rng):
     return (rng.random((*below.shape[:2], 1)) > below).sum(axis=2)
 
 
-def tailored(items, theta, scores, length, rng):
+def tailored(items, theta, scores, length, rng, start=0.0):
     """The scores with −1 but for the items that a noisy staircase reaches."""
-    level, logs, people = np.zeros(len(theta)), np.full_like(scores, -1), np.arange(len(theta))
+    level, logs = np.zeros(len(theta)) + start, np.full_like(scores, -1)
+    people = np.arange(len(theta))
     middle = (items["b"].shape[1]) / 2
     for step in range(length):
         distance = np.abs(items["b"].mean(axis=1) - level[:, None]) + 0.3 * rng.random(logs.shape)
@@ -88,17 +89,38 @@ def s_x2(items, scores, item):
     return chi2, possible.sum() - len(joint)
 
 
-def mantel_haenszel(scores, focal, item):
-    """Matched on the total score: χ² without the continuity correction, and ETS's delta."""
-    top = bottom = excess = variance = 0
-    for total in np.unique(totals := scores.sum(axis=1)):
-        right, own = scores[totals == total, item] == 1, focal[totals == total]
+def mantel_haenszel(answers, focal, strata):
+    """Holland and Thayer's χ², ETS's delta, and its SE by Robins, Breslow and Greenland."""
+    top = bottom = excess = variance = first = middle = last = 0
+    for stratum in np.unique(strata):
+        right, own = answers[strata == stratum] == 1, focal[strata == stratum]
         a, b, c, d = ((g & x).sum() for g in (~own, own) for x in (right, ~right))
         n = a + b + c + d
-        top, bottom = top + a * d / n, bottom + b * c / n
+        p, q, r, s = (a + d) / n, (b + c) / n, a * d / n, b * c / n
+        top, bottom = top + r, bottom + s
+        first, middle, last = first + p * r, middle + p * s + q * r, last + q * s
         excess += a - (a + b) * (a + c) / n
         variance += (a + b) * (c + d) * (a + c) * (b + d) / (n**2 * max(n - 1, 1))
-    return excess**2 / variance, -2.35 * np.log(top / bottom)
+    se = np.sqrt((first / top**2 + middle / (top * bottom) + last / bottom**2) / 2)
+    return max(abs(excess) - 0.5, 0) ** 2 / variance, -2.35 * np.log(top / bottom), 2.35 * se
+
+
+def liu_agresti(first, second):
+    """From two groups' strata × scores: the log of the cumulative odds ratio, and its variance."""
+    strata = [
+        (sum(one), sum(other), np.cumsum(one)[:-1], np.cumsum(other)[:-1])
+        for one, other in zip(first, second, strict=True)
+    ]
+    top = sum(x @ (m - y) / (n + m) for n, m, x, y in strata)
+    bottom = sum((n - x) @ y / (n + m) for n, m, x, y in strata)
+    odds, total = top / bottom, 0
+    for n, m, x, y in strata:
+        for pair in product(range(len(x)), repeat=2):
+            j, s = sorted(pair)
+            one = odds * (n - x[s]) * y[j] / n * (1 + (odds - 1) * y[s] / m)
+            other = x[j] * (m - y[s]) / m * (odds - (odds - 1) * x[s] / n)
+            total += n * m / (n + m) ** 2 * (one + other)
+    return np.log(odds), total / (odds * bottom) ** 2
 
 
 def snijders(items, pattern, theta):
