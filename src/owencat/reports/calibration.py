@@ -8,62 +8,92 @@ import numpy as np
 import polars as pl
 
 from owencat.calibration.dependence import LARGE_Q3
+from owencat.calibration.dif import FEWEST_IN_GROUP
 from owencat.calibration.tables import frame_table, parameter_table, summary_table
 from owencat.core.curves import expected_scores
 from owencat.core.errors import InputError, did_you_mean, some
 from owencat.core.results import Z95
 from owencat.reports import style
 from owencat.reports.page import Page
+from owencat.reports.sheets import Panel, Series, sheets
 from owencat.studies.display import counted, figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from owencat.calibration.diagnostics import Diagnostics
+    from owencat.calibration.dif import Dif
     from owencat.calibration.result import Calibration
+    from owencat.core.arrays import Floats
+    from owencat.core.bank import Bank
 
-MOST_FLAGGED_PLOTS = 40
-MOST_PLOTS = 24
-_MOST_ROWS = 2000
+MOST_LARGE_PLOTS = 20
+MOST_SHOWN = 10_000
+"""Of the small plots in a section, and of the rows in a table."""
 _PAIRS_SHOWN = 10
 _POINTS = 10
 _KINDS = {
     "key": "The key may be wrong",
     "unestimated": "Could not be estimated, and will never be selected",
     "few": "Too few answers to trust the parameters",
-    "slope": "Flat or falling curve",
+    "slope": "Scores stay flat, or fall, as theta rises",
     "dif": "Functions differently between groups",
     "misfit": "Does not follow its curve",
     "dependence": "Depends on another item",
 }
+_WORDS = {
+    "key": "doubtful key",
+    "unestimated": "not estimated",
+    "few": "few answers",
+    "slope": "flat or falling",
+    "dif": "differs by group",
+    "misfit": "poor fit",
+    "dependence": "dependent",
+}
+_LEGEND = (
+    "The line is the fitted curve. Each point is the mean score of some of the item's takers, who "
+    f"are cut into at most {_POINTS} bands of theta, and its bar is the 95% range for so many "
+    "answers. Neighbouring points share people, so a run on one side of the line can matter even "
+    "within the bars."
+)
+
+
+def _observed(diagnostics: Diagnostics, place: int) -> tuple[Floats, Floats, Floats]:
+    """The theta, mean score and 95% range of up to ten bands of an item's takers."""
+    curves, grid = diagnostics.curves, diagnostics.posteriors.grid
+    people = curves.people[place]
+    ranks = (np.cumsum(people) - people / 2) / max(people.sum(), 1e-300)
+    bands = np.minimum(ranks * _POINTS, _POINTS - 1).astype(int)
+    totals = (people * grid, curves.observed[place], people * curves.fitted[place])
+    counts = np.bincount(bands, people)
+    shown = counts >= 1
+    theta, observed, fitted, spread = (
+        np.bincount(bands, values)[shown] / counts[shown]
+        for values in (*totals, people * curves.spread[place])
+    )
+    # A wide band's mean is off a bent curve even when the model holds, so that part is taken out.
+    observed += np.interp(theta, grid, curves.fitted[place]) - fitted
+    return theta, observed, Z95 * np.sqrt(spread / counts[shown])
+
+
+def _fitted(bank: Bank, grid: Floats, points: int) -> tuple[Floats, Floats]:
+    """Thetas over the range that holds nearly everyone, and each item's mean score at them."""
+    theta = np.quantile(grid, np.linspace(0.2, 0.8, points))
+    return theta, expected_scores(bank, theta)
 
 
 def plot_item_fit(calibration: Calibration, item: str, ax: Axes | None = None) -> Figure:
-    """An item's fitted curve, and the mean scores of up to ten groups of its takers."""
+    """An item's fitted curve, and the mean scores of up to ten bands of its takers."""
     diagnostics = calibration.diagnostics
-    bank, curves, grid = diagnostics.bank, diagnostics.curves, diagnostics.posteriors.grid
+    bank = diagnostics.bank
     if item not in bank.positions:
         raise InputError(f"there is no fitted curve for {item!r}{did_you_mean(item, bank.ids)}")
     place = bank.positions[item]
-    people, top = curves.people[place], int(bank.categories[place]) - 1
-    ranks = (np.cumsum(people) - people / 2) / max(people.sum(), 1e-300)
-    groups = np.minimum(ranks * _POINTS, _POINTS - 1).astype(int)
-    counts, theta, observed, fitted = (
-        np.bincount(groups, values).astype(float)
-        for values in (people, people * grid, curves.observed[place], people * curves.fitted[place])
-    )
-    shown = counts >= 1
-    theta, observed, fitted = (sums[shown] / counts[shown] for sums in (theta, observed, fitted))
-    # A wide group's mean is off a bent curve even when the model holds, so that part is taken out.
-    observed += np.interp(theta, grid, curves.fitted[place]) - fitted
-    errors = (
-        Z95 * np.sqrt(np.bincount(groups, people * curves.spread[place])[shown]) / counts[shown]
-    )
-    abilities = np.quantile(grid, np.linspace(0.2, 0.8, 60))
-    name = "share right" if top == 1 else "mean score"
-    with style.drawing(ax, style.label(item), "ability", name, (4.3, 2.4)) as ax:
-        ax.plot(abilities, expected_scores(bank.subset([place]), abilities), color=style.BLUE)
-        ax.errorbar(theta, observed, errors, fmt="o", color=style.RED, linewidth=0.9)
+    top = int(bank.categories[place]) - 1
+    with style.drawing(ax, style.label(item), "theta", "mean score", (4.3, 2.4)) as ax:
+        ax.plot(*_fitted(bank.subset([place]), diagnostics.posteriors.grid, 60), color=style.BLUE)
+        ax.errorbar(*_observed(diagnostics, place), fmt="o", color=style.RED, linewidth=0.9)
         ax.set_ylim(-0.03 * top, 1.03 * top)
     return style.figure_of(ax)
 
@@ -71,54 +101,101 @@ def plot_item_fit(calibration: Calibration, item: str, ax: Axes | None = None) -
 def _findings(result: Calibration) -> list[str]:
     diagnostics = result.diagnostics
     state = "converged" if result.converged else "did NOT converge, so do not use this bank"
+    subject = f"The calibration of {counted(len(result.estimated), 'item')}"
+    if not result.estimated:
+        subject = "No item was estimated. The fit of the people's mean and SD"
     found = [
-        f"The calibration of {counted(len(result.estimated), 'item')} {state}. Scores from all "
-        f"the answers have a reliability of {figure(diagnostics.reliability, 2)}.",
+        f"{subject} {state}. Scores from all the answers have a reliability of "
+        f"{figure(diagnostics.reliability, 2)}.",
         *diagnostics.cautions,
     ]
     for (kind,), rows in diagnostics.flags.group_by("flag", maintain_order=True):
         items = rows["item"].unique(maintain_order=True).to_list()
         found.append(f"{_KINDS[kind]}: item{'s' * (len(items) > 1)} {some(items)}.")
-    return found + ["No item is flagged."] * diagnostics.flags.is_empty()
+    found += ["No item is flagged."] * diagnostics.flags.is_empty()
+    if diagnostics.dif is not None and diagnostics.dif.is_empty():
+        found.append(
+            f"The groups could not be compared: an item needs {FEWEST_IN_GROUP} answers from both, "
+            "among people who match."
+        )
+    return found
 
 
-def _add_plots(page: Page, result: Calibration, items: list[str]) -> None:
-    diagnostics = result.diagnostics
-    rows = diagnostics.items.rows_by_key("item", named=True, unique=True)
-    for item in items:
-        row, causes = rows[item], diagnostics.flags.filter(item=item)["cause"]
-        facts = counted(row["people"], "answer")
-        if causes.is_empty():
-            facts += f", RMSD {figure(row['rmsd'])}"
-        page.figure(plot_item_fit(result, item), f"Item {item}: {'; '.join([*causes, facts])}.")
+def _add_sheets(page: Page, panels: list[Panel], columns: int, total: int, caption: str) -> None:
+    for sheet, first, last in sheets(panels, columns):
+        which = f"Plots {first:,} to {last:,} of {total:,}. " * (last - first + 1 < total)
+        page.figure(sheet, which + caption)
+    if total > len(panels):
+        page.text(f"The other {total - len(panels):,} are not drawn.")
 
 
-def _add_items(page: Page, result: Calibration) -> None:
-    diagnostics = result.diagnostics
-    legend = (
-        "The line is the fitted curve. Each point is about a tenth of the item's takers, and its "
-        "bar is the 95% range for so many answers. Neighbouring points share people, so a run on "
-        "one side of the line can matter even within the bars."
-    )
-    flagged = diagnostics.flags["item"].unique(maintain_order=True).to_list()
-    curved = diagnostics.flags.filter(pl.col("flag") != "few")["item"].unique(maintain_order=True)
-    drawn = [item for item in curved if item in diagnostics.bank.positions]
-    if flagged:
-        cut = f" The first {MOST_FLAGGED_PLOTS} are drawn." * (len(drawn) > MOST_FLAGGED_PLOTS)
-        page.section("Flagged items", legend + cut if drawn else "")
-        page.table(frame_table("Flags", diagnostics.flags, _MOST_ROWS))
-        _add_plots(page, result, drawn[:MOST_FLAGGED_PLOTS])
+def _add_flagged(page: Page, result: Calibration) -> None:
+    diagnostics, flags = result.diagnostics, result.diagnostics.flags
+    # These flags do not show in an item's own curve.
+    curved = flags.filter(~pl.col("flag").is_in(["few", "dif", "dependence"]))["item"]
+    drawn = [
+        item for item in curved.unique(maintain_order=True) if item in diagnostics.bank.positions
+    ]
+    page.section("Flagged items")
+    worded = flags.with_columns(pl.col("flag").replace_strict(_WORDS))
+    page.table(frame_table("Flags", worded, MOST_SHOWN))
+    if drawn:
+        cut = f": the first {MOST_LARGE_PLOTS} of {len(drawn):,}" * (len(drawn) > MOST_LARGE_PLOTS)
+        page.text(f"An item is drawn here if its key, slope or fit is in doubt{cut}. {_LEGEND}")
+    for item in drawn[:MOST_LARGE_PLOTS]:
+        answers = counted(diagnostics.items["people"][diagnostics.bank.positions[item]], "answer")
+        facts = "; ".join([*flags.filter(item=item)["cause"], answers])
+        page.figure(plot_item_fit(result, item), f"Item {item}: {facts}.")
     if diagnostics.options is not None:
         table = diagnostics.options.filter(pl.col("likely_key").any().over("item"))
-        note = "Ability is from each person's other answers; r is its correlation with the choice."
-        if len(table):
-            page.table(frame_table("Options, where the key may be wrong", table, _MOST_ROWS, note))
-    others = diagnostics.items.filter(pl.col("flags").is_null())
-    others = others.sort("curve_p", -pl.col("rmsd"), nulls_last=True, maintain_order=True)
-    if len(others):
-        cut = f" These {MOST_PLOTS} of {len(others):,} fit worst." * (len(others) > MOST_PLOTS)
-        page.section("Items without a flag", legend + cut)
-        _add_plots(page, result, others["item"].head(MOST_PLOTS).to_list())
+        note = "Theta is from each person's other answers; r is its correlation with the choice."
+        page.table(frame_table("Options, where the key may be wrong", table, MOST_SHOWN, note))
+
+
+def _add_curves(page: Page, diagnostics: Diagnostics) -> None:
+    bank, flagged, panels = diagnostics.bank, set(diagnostics.flags["item"]), []
+    along, fitted = _fitted(bank, diagnostics.posteriors.grid, 25)
+    for place, item in enumerate(bank.ids[:MOST_SHOWN]):
+        top = bank.categories[place] - 1
+        theta, observed, bars = _observed(diagnostics, place)
+        line = Series(along, fitted[:, place] / top, style.BLUE)
+        points = Series(theta, observed / top, style.RED, bars / top)
+        panels.append(Panel(item + " *" * (item in flagged), [line, points], item in flagged))
+    page.section("Every item's curve", _LEGEND)
+    starred = " A star marks a flagged item." * any(panel.marked for panel in panels)
+    _add_sheets(page, panels, 6, len(bank), f"Fitted and observed mean scores.{starred}")
+
+
+def _add_dif(page: Page, diagnostics: Diagnostics, dif: Dif, reference: str) -> None:
+    flagged = dif.table.filter("flagged")
+    page.section(
+        "Differential functioning",
+        f"Each group is compared with {reference}, among people of like theta. A negative delta "
+        "means that the group scores lower on the item. Delta is also given for the low and the "
+        "high half of the people, and trend p tests whether it changes with theta. A flag needs a "
+        "p that is beyond chance for so many tests, and a delta of 1 or more in size: in either "
+        f"half, for a trend. It is raised in {len(flagged):,} of "
+        f"{counted(len(dif.table), 'comparison')}.",
+    )
+    worst = dif.table.sort(
+        ~pl.col("flagged"), pl.min_horizontal("p", "crossing_p"), -pl.col("chi2")
+    )
+    most = min(max(len(flagged), _PAIRS_SHOWN), MOST_SHOWN)
+    page.table(frame_table("Mantel-Haenszel, the clearest first", worst.drop("crossing"), most))
+    bank, panels = diagnostics.bank, []
+    for item, group in flagged.head(MOST_SHOWN).select("item", "group").rows():
+        theta, means, errors = dif.curves[item, group]
+        top, series = bank.categories[bank.positions[item]] - 1, []
+        for own, error, colour in zip(means, errors, (style.BLUE, style.RED), strict=True):
+            series.append(Series(theta, own / top, colour, dashed=colour == style.RED))
+            series.append(Series(theta, own / top, colour, Z95 * error / top))
+        panels.append(Panel(f"{item}: {group}", series))
+    if panels:
+        caption = (
+            f"Mean scores of people of like theta, with 95% ranges. The solid blue line is "
+            f"{reference}, and the dashed red one is the group named after the item."
+        )
+        _add_sheets(page, panels, 4, len(flagged), caption)
 
 
 def calibration_page(result: Calibration, title: str, command: str) -> Page:
@@ -129,16 +206,10 @@ def calibration_page(result: Calibration, title: str, command: str) -> Page:
     page.table(summary_table("", result, diagnostics))
     for note in diagnostics.notes:
         page.text(note)
-    _add_items(page, result)
-    if diagnostics.groups and diagnostics.dif is not None:
-        page.section(
-            "Differential functioning",
-            f"Each group against {diagnostics.groups.names[0]}, at the same ability. A negative "
-            "delta means that the item is harder for the group.",
-        )
-        worst = diagnostics.dif.sort("flagged", "chi2", descending=True)
-        most = max(len(worst.filter("flagged")), _PAIRS_SHOWN)
-        page.table(frame_table("Mantel-Haenszel", worst, min(most, _MOST_ROWS)))
+    if len(diagnostics.flags):
+        _add_flagged(page, result)
+    if diagnostics.groups and diagnostics.by_group and len(diagnostics.by_group.table):
+        _add_dif(page, diagnostics, diagnostics.by_group, diagnostics.groups.names[0])
     if len(pairs := diagnostics.pairs):
         page.section(
             "Local dependence",
@@ -147,15 +218,18 @@ def calibration_page(result: Calibration, title: str, command: str) -> Page:
         )
         most = max(len(pairs.filter("flagged")), _PAIRS_SHOWN)
         page.table(frame_table("", pairs.head(most), most))
+    _add_curves(page, diagnostics)
     page.section(
-        "Every item",
+        "Every item's statistics",
         "Infit and outfit are near 1 for a sound item. RMSD is the gap between its observed and "
         "fitted curves, and curve p tests that gap. One p in twenty is under 0.05 by chance.",
     )
     items = diagnostics.items.sort(pl.col("flags").is_null(), maintain_order=True)
+    words = pl.col("flags").str.split(", ").list.eval(pl.element().replace(_WORDS)).list.join(", ")
+    items = items.with_columns(words)
     items = items.select(column for column in items if column.count())
     items = items.with_columns(pl.col(pl.String).fill_null(""))
-    page.table(frame_table("Statistics, flagged items first", items, _MOST_ROWS))
-    page.table(parameter_table(result.bank, result.estimated, _MOST_ROWS))
+    page.table(frame_table("Statistics, flagged items first", items, MOST_SHOWN))
+    page.table(parameter_table(result.bank, result.estimated, MOST_SHOWN))
     page.repeat({"bank": result.bank.fingerprint, **result.fit.summary()["settings"]}, command)
     return page
