@@ -117,8 +117,8 @@ def test_the_report_shows_flagged_items_first_and_keeps_text_as_text(owencat):
     owencat("calibrate odd.csv --group site --report report.html")
     page = Path("report.html").read_text("utf-8")
     assert "<b>" not in page
-    assert page.count("<svg") == 5
-    assert page.split("<figcaption>")[1].startswith("Item &lt;b&gt;$x$: abler people do worse")
+    assert page.count("<svg") == 2
+    assert page.split("<figcaption>")[1].startswith("Item &lt;b&gt;$x$: high scorers score lower")
     assert "owencat calibrate odd.csv --group site" in page
 
 

@@ -200,11 +200,11 @@ def test_items_without_variation_are_named_and_change_nothing(priors, caplog):
     padded = np.column_stack([scores, np.tile([0, 1, -1], (400, 1))])
     result, plain = (oc.calibrate(table, item_priors=priors) for table in (padded, scores))
     assert result.summary(False)["left_out"] == {
-        "7": "nobody got it right",
-        "8": "everybody got it right",
+        "7": "everybody scored 0",
+        "8": "everybody scored 1",
         "9": "nobody answered it",
     }
-    assert "7 (nobody got it right)" in caplog.text
+    assert "7 (everybody scored 0)" in caplog.text
     assert result.bank.a == approx([*plain.bank.a, 0, 0, 0])
     given = oc.AdaptiveTest(result.bank, max_items=6).simulate(200, seed=1, trace=True).trace()
     assert set(given["item"]) == set("123456")

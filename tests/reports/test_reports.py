@@ -234,7 +234,7 @@ def test_results_show_in_a_notebook():
     attempt.answer(attempt.next_item().id, 1)
     answers = oc.draw_responses(test.bank, np.linspace(-2, 2, 200), seed=1)
     calibration = oc.calibrate(dict(zip(test.bank.ids, answers.T, strict=True)))
-    assert "share right" in Document(oc.plot_item_fit(calibration, f"{MARKUP}0")._repr_svg_()).texts
+    assert "mean score" in Document(oc.plot_item_fit(calibration, f"{MARKUP}0")._repr_svg_()).texts
     for result, expected in [
         (calibration, f"{MARKUP}0"),
         (attempt.result, MARKUP),

@@ -9,7 +9,7 @@ import polars as pl
 from pydantic import Field
 
 from owencat.calibration.dependence import FEWEST_SHARED, Dependence, local_dependence
-from owencat.calibration.dif import FEWEST_IN_GROUP, Groups, mantel_haenszel
+from owencat.calibration.dif import FEWEST_IN_GROUP, Dif, Groups, compare_groups, dif_causes
 from owencat.calibration.item_fit import FEWEST_ANSWERS, Estimated, ItemFit, item_fit
 from owencat.calibration.keys import Choices, option_table
 from owencat.calibration.posteriors import FALSE_ALARMS, Posteriors, owners, ratio
@@ -27,6 +27,7 @@ FLAT_SLOPE = 0.2
 FEW_ANSWERS = 20
 SMALL_SAMPLE = 100
 DEFAULT_SAMPLE = 2_000_000
+_FALLING = "high scorers score lower on it"
 
 
 class Diagnosing(Options):
@@ -103,12 +104,17 @@ class Diagnostics:
         return self._dependence.pairs
 
     @cached_property
-    def dif(self) -> pl.DataFrame | None:
-        """A row for each item and group, if there are groups."""
+    def by_group(self) -> Dif | None:
+        """The tests of differential functioning and the flagged curves, if there are groups."""
         groups = self.groups
         if groups and self._sampled is not None:
             groups = groups._replace(members=groups.members[self._sampled])
-        return mantel_haenszel(self.posteriors, groups) if groups else None
+        return compare_groups(self.posteriors, groups) if groups else None
+
+    @property
+    def dif(self) -> pl.DataFrame | None:
+        """A row for each item and group, if there are groups."""
+        return self.by_group.table if self.by_group else None
 
     @cached_property
     def options(self) -> pl.DataFrame | None:
@@ -150,7 +156,7 @@ class Diagnostics:
         ids, found = self.bank.ids, []
         if self.options is not None:
             for row in self.options.filter("likely_key").iter_rows(named=True):
-                cause = f"abler people choose {row['option']} (r = {row['r']:.2f})"
+                cause = f"high scorers choose {row['option']} (r = {row['r']:.2f})"
                 found.append((row["item"], "key", cause))
         found += [(name, "unestimated", reason) for name, reason in self._left_out.items()]
         people = self._counts.sum(axis=1)
@@ -159,19 +165,15 @@ class Diagnostics:
         slopes = self.bank.a * (OGIVE_CONSTANT if metric == "normal" else metric)
         flat = (slopes * self._sd < FLAT_SLOPE) & ~few
         for item in sorted(np.flatnonzero(flat), key=slopes.__getitem__):
-            cause = "abler people do worse" if slopes[item] < 0 else "barely related to ability"
+            cause = _FALLING if slopes[item] < 0 else "barely related to the other items"
             found.append((ids[item], "slope", f"{cause} (a = {self.bank.a[item]:.2f})"))
         # A shared or anchored slope cannot turn negative, and so would hide a wrong key.
         rest = self._rest
         falling = (rest * np.sqrt(people) < -1) & ~(self._estimated.slope | flat | few)
         for item in sorted(np.flatnonzero(falling), key=rest.__getitem__):
-            found.append((ids[item], "slope", f"abler people do worse (r = {rest[item]:.2f})"))
+            found.append((ids[item], "slope", f"{_FALLING} (r = {rest[item]:.2f})"))
         if self.dif is not None:
-            rows = self.dif.filter("flagged").sort(-pl.col("delta").abs())
-            for row in rows.iter_rows(named=True):
-                side = "harder" if row["delta"] < 0 else "easier"
-                cause = f"{side} for {row['group']} (Δ = {row['delta']:.1f}, class {row['ets']})"
-                found.append((row["item"], "dif", cause))
+            found += [(name, "dif", cause) for name, cause in dif_causes(self.dif)]
         p, rmsd = self.curves.p, self._rmsd
         misfits = (p * np.isfinite(p).sum() < FALSE_ALARMS) & (rmsd >= LARGE_RMSD)
         for item in sorted(np.flatnonzero(misfits), key=lambda item: -rmsd[item]):
@@ -252,7 +254,7 @@ class Diagnostics:
             if len(self.dif) < wanted:
                 notes.append(
                     f"DIF is tested in {len(self.dif):,} of {wanted:,} comparisons: each needs "
-                    f"{FEWEST_IN_GROUP} answers from both groups, at like abilities."
+                    f"{FEWEST_IN_GROUP} answers from both groups, among people who match."
                 )
         return notes
 

@@ -73,10 +73,7 @@ def _tops(counts: Floats) -> Integers:
 def _why_left_out(counts: Floats) -> str:
     if not counts.any():
         return "nobody answered it"
-    score = int(counts.argmax())
-    return ["nobody got it right", "everybody got it right", f"everybody scored {score}"][
-        min(score, 2)
-    ]
+    return f"everybody scored {counts.argmax()}"
 
 
 def _common_slope(anchor: Bank | None) -> float | None:

@@ -24,6 +24,9 @@ _HEADINGS = {
     "ets": "ETS class",
     "chi2": "chi-square",
     "delta_se": "SE",
+    "delta_low": "delta, low half",
+    "delta_high": "delta, high half",
+    "crossing_p": "trend p",
 }
 
 
@@ -68,7 +71,7 @@ def summary_table(title: str, result: Calibration, diagnostics: Diagnostics | No
         "Log-likelihood": figure(result.log_likelihood),
         "AIC, BIC": f"{figure(summary['aic'], 1)}, {figure(summary['bic'], 1)}",
         "Converged": f"{state}, after {summary['iterations']:,} iterations",
-        "Ability": f"mean {figure(result.mean)}, SD {figure(result.sd)}",
+        "Theta": f"mean {figure(result.mean)}, SD {figure(result.sd)}",
     }
     if diagnostics:
         facts["Reliability"] = figure(diagnostics.reliability)
@@ -77,7 +80,9 @@ def summary_table(title: str, result: Calibration, diagnostics: Diagnostics | No
 
 
 def parameter_table(bank: Bank, ids: Sequence[str], most: int) -> Table:
-    """These items' parameters, with their standard errors."""
+    """These items' parameters, with their standard errors. There may be no items."""
+    if not ids:
+        return Table("", None, [])
     bank = bank.subset([bank.positions[name] for name in ids])
     steps = int(bank.categories.max()) - 1
     columns = {"a": bank.a}

@@ -107,11 +107,11 @@ def guide(ax: Axes, y: float) -> Any:
     return ax.axhline(y, color=GREY, linewidth=0.9, linestyle=":")
 
 
-def label(text: str) -> str:
+def label(text: str, most: int = _LONGEST_LABEL) -> str:
     """A user's text, short enough for a plot."""
     text = printable(text)
-    half = _LONGEST_LABEL // 2
-    return text if len(text) <= _LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"
+    half = most // 2
+    return text if len(text) <= most else f"{text[: half - 1]}…{text[-half:]}"
 
 
 def name_rows(ax: Axes, names: Sequence[str]) -> None:
