@@ -49,3 +49,45 @@ def test_before_any_answer_and_after_the_last():
     take(attempt, lambda item: int(item.id != "3"))
     after = attempt.predict_total()
     assert (after.total, after.lower, after.upper) == (2, 2, 2)
+
+
+def predicted(attributes, slopes=(1, 1, 0, 0), length=2):
+    """The prediction for someone who gets the first items right."""
+    bank = oc.Bank(slopes, np.zeros(len(slopes)), metric=1, attributes=attributes)
+    attempt = oc.AdaptiveTest(bank, max_items=length, se=None).start(seed=1)
+    take(attempt, lambda item: 1)
+    found = attempt.predict_total()
+    return found.total, found.lower, found.upper
+
+
+def test_an_item_with_slope_0_keeps_its_observed_score():
+    assert predicted({"observed_score": ["", "", "1", "0"]}) == (3, 3, 3)
+    assert predicted({"Observed_Score": ["", "", " 1,0", "1.00"]}) == (4, 4, 4)
+
+
+def test_a_score_seen_in_few_people_is_doubted():
+    scores = {"observed_score": ["", "", "1", "1"]}
+    assert predicted(scores | {"observed_count": ["", "", "900", "900"]}) == (4, 4, 4)
+    assert predicted(scores | {"observed_count": ["", "", "1", "1"]}) == (4, 2, 4)
+
+
+@pytest.mark.parametrize("cell", ["", "#N/A", "nan", "inf", "-1", "2", "1-Jan"])
+def test_an_unknown_score_may_be_anything(cell):
+    assert predicted({"observed_score": ["", "", "0", cell]}) == (pytest.approx(2 + 2 / 3), 2, 3)
+
+
+def test_measured_errors_widen_the_interval_until_the_bank_is_answered():
+    slopes, errors = np.ones(200), {"prediction_error_lasting": ["0.2"] * 199 + [""]}
+    for length in (1, 20, 100):
+        plain, wide = predicted({}, slopes, length), predicted(errors, slopes, length)
+        assert wide[0] == plain[0]
+        assert wide[1] < plain[1]
+        assert wide[2] >= plain[2]
+    assert predicted(errors, slopes, 200) == (200, 200, 200)
+
+
+@pytest.mark.parametrize("cell", ["", "#VALUE!", "nan", "1e400", "-0.2", "45123"])
+def test_spoilt_errors_leave_the_models_interval(cell):
+    names = ("prediction_error_lasting", "prediction_error_fading", "prediction_overfit")
+    spoilt = {name: [cell] * 50 for name in (*names, "observed_score")}
+    assert predicted(spoilt, np.ones(50)) == predicted({}, np.ones(50))
