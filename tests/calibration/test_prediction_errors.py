@@ -14,9 +14,9 @@ def calibrated(scores, model=None, **options):
     return oc.calibrate(scores, model, standard_errors=False, **options).bank
 
 
-def predictions(bank, scores, length):
+def predictions(bank, scores, length, **design):
     """Three rows: each taker's total, lower and upper."""
-    test, found = oc.AdaptiveTest(bank, max_items=length, se=None), []
+    test, found = oc.AdaptiveTest(bank, max_items=length, se=None, **design), []
     for own in scores.tolist():
         attempt = test.start(seed=1)
         take(attempt, lambda item, own=own: own[item.place])
@@ -55,16 +55,29 @@ def test_the_interval_covers_new_takers(takers, items, flaws, widest, tmp_path):
 
 
 def test_overfitted_items_do_not_pull_new_takers_to_the_middle():
+    slopes = []
+    for seed in range(1, 4):  # A calibration on 20 families is luck enough to need several.
+        world = World(400, seed, family=10)
+        bank, new = calibrated(world.scores(200)), world.scores(60, related=False)
+        totals = [predictions(b, new, 60)[0] for b in (oc.Bank(bank.a, bank.b, metric=1), bank)]
+        slopes.append([np.polyfit(total, new.sum(axis=1), 1)[0] for total in totals])
+    plain, corrected = np.mean(slopes, axis=0)
+    assert plain > 1.15
+    assert corrected == pytest.approx(1, abs=0.1)
+
+
+def test_the_interval_covers_abler_takers():
     world = World(500, 1, family=10)
-    bank, new = calibrated(world.scores(200)), world.scores(100, related=False)
-    plain = oc.Bank(bank.a, bank.b, metric=bank.metric)
+    abler = world.scores(100, mean=1, related=False)
+    assert judged(calibrated(world.scores(200)), abler, 60)[0] >= 0.9
 
-    def slope(bank):
-        return np.polyfit(predictions(bank, new, 60)[0], new.sum(axis=1), 1)[0]
 
-    assert slope(plain) > 1.12
-    assert slope(bank) == pytest.approx(1, abs=0.08)
-    assert judged(bank, world.scores(100, mean=1, related=False), 60)[0] >= 0.9
+def test_a_link_changes_no_prediction():
+    world = World(200, 6, family=5)
+    bank, new = calibrated(world.scores(100)), world.scores(5)
+    linked = oc.link(bank, oc.Bank(bank.a / 2, 2 * bank.b + 1, metric=1)).bank
+    moved = predictions(linked, new, 20, prior=(1, 2))
+    assert moved == pytest.approx(predictions(bank, new, 20), abs=0.01)
 
 
 def test_takers_with_missing_answers_are_measured_too():

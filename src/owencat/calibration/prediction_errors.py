@@ -176,7 +176,7 @@ def _measure(
     bank = rebuilt(bank, attributes={}).subset(items)
     rates = (scores * given).sum(axis=0) / np.maximum(given.sum(axis=0), 1)
     grid = mean + sd * np.linspace(-_REACH, _REACH, 8 * int(3 + np.sqrt(stages[-1]) / 2))
-    takers = len(responses) if responses.weights is None else responses.weights.sum()
+    takers = max(len(responses), 0 if responses.weights is None else responses.weights.sum())
     if takers <= max(_SMALL_SAMPLE, 2 * len(items)):
         held_out = HeldOut(bank, scores, grid, _log_prior(grid))
         banks = held_out.banks(Estimated(*(flags[items] for flags in estimated)))
