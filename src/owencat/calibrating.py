@@ -21,11 +21,13 @@ from owencat.calibration.keys import Choices
 from owencat.calibration.linking import Link, Linking, link_banks
 from owencat.calibration.merging import STANDARD_ERROR, rebuilt, with_attributes
 from owencat.calibration.person_fit import with_person_fit
+from owencat.calibration.prediction_errors import with_prediction_errors
 from owencat.calibration.result import Calibration
 from owencat.core.arrays import Floats
 from owencat.core.bank import STANDARD_NORMAL, Bank
 from owencat.core.errors import InputError, notice, some
 from owencat.core.options import Listed, Options
+from owencat.core.prediction import PREDICTION_COLUMNS
 from owencat.core.responses import Responses
 from owencat.core.starts import START_COLUMN, own_starts
 from owencat.files.answers import BLANK, ZERO, Answers
@@ -137,7 +139,8 @@ def calibrate(
             found.priors,
         )
 
-    bank = found.bank
+    estimated = _estimated(found.bank, found)
+    bank = with_prediction_errors(found.bank, found.responses, estimated, found.mean, found.sd)
     if sheet is not None:
         bank = with_attributes(bank, sheet.attributes, sheet.positions)
     return Calibration(bank, found, tuple(found.models), diagnose)
@@ -270,6 +273,7 @@ def _questions(sheet: Bank, name: str, ids: tuple[str, ...], anchor: Bank | None
         )
     names = [wanted[p] if p >= 0 else own for own, p in zip(sheet.ids, places, strict=True)]
     columns = {k: v for k, v in sheet.attributes.items() if not STANDARD_ERROR.fullmatch(k)}
+    columns = {k: v for k, v in columns.items() if k.casefold() not in PREDICTION_COLUMNS}
     sheet = rebuilt(sheet, ids=names, attributes=columns)
     old = anchor.positions if anchor else {}
     if absent := [item for item in ids if item not in sheet.positions and item not in old]:

@@ -26,6 +26,12 @@ def owencat(tmp_path, monkeypatch, run):
     return run
 
 
+def test_a_script_is_told_when_the_fit_did_not_converge(owencat):
+    command = "calibrate answers.csv --carry site --max-iterations 1 --no-diagnostics"
+    assert "did not converge" in owencat(command, status=1).err
+    assert json.loads(owencat(command, "--json").out)["converged"] is False
+
+
 def test_the_commands_write_what_python_gives(owencat):
     command = "calibrate answers.csv --group site --out bank.csv --statistics items.csv --json"
     summary = json.loads(owencat(command).out)

@@ -67,7 +67,7 @@ def test_the_reference_sets_the_scale_and_the_command_shows_the_groups(run, tmp_
     groups = json.loads(run(command, "--json").out)["groups"]
     assert [(row["group"], row["people"]) for row in groups] == [("5", 400), ("3", 400), ("4", 400)]
     assert [row["mean"] for row in groups] == pytest.approx([0, -2, -1], abs=0.3)
-    assert "Ability by group" in run(command).out
+    assert "The groups" in run(command).out
 
 
 def test_forms_are_found_within_a_named_group():

@@ -106,7 +106,7 @@ def test_bic_leaves_out_people_who_answered_nothing():
     assert found["bic"] == pytest.approx(5 * math.log(200) - 2 * found["log_likelihood"])
 
 
-def survey(seed, people=600):
+def survey(seed, people=1500):
     """People with a wrong first answer are sampled five times as often, and weighted down."""
     random = np.random.default_rng(seed)
     theta = random.normal(size=4 * people)
@@ -120,7 +120,7 @@ def test_standard_errors_under_sampling_weights_are_the_spread_of_the_estimates(
     banks = [oc.calibrate(survey(seed), weights="wt").bank for seed in range(200)]
     for name in "ab":
         spread = np.std([getattr(bank, name) for bank in banks], axis=0)
-        stated = np.median([bank.attributes[f"{name}_se"].astype(float) for bank in banks], axis=0)
+        stated = np.mean([bank.attributes[f"{name}_se"].astype(float) for bank in banks], axis=0)
         assert np.mean(stated / spread) == pytest.approx(1, abs=0.07)
     assert np.mean([bank.a for bank in banks]) == pytest.approx(1.4, abs=0.04)
 
@@ -139,3 +139,11 @@ def test_large_whole_weights_on_a_long_test_are_asked_about():
     table = pl.DataFrame(sitting(oc.generate_bank(30), 0, 1, people=300)[1]).with_columns(wt=1500)
     with pytest.raises(oc.InputError, match="--weighting sampling"):
         oc.calibrate(table, weights="wt")
+
+
+def test_the_population_is_that_of_a_few_takers_of_very_many_items():
+    truth = oc.generate_bank(1500, model="2pl", slopes=(1, 2), difficulties=(-1.5, 1.5))
+    scores = sitting(truth, 0, 1, people=40)[1]
+    bank = oc.calibrate(scores, standard_errors=False).bank
+    theta = oc.score(bank, scores).theta
+    assert bank.population == pytest.approx((theta.mean(), theta.std()), abs=0.06)

@@ -260,9 +260,14 @@ def test_any_text_gives_checked_scores_or_a_clear_error(tmp_path_factory, pieces
 
 def test_priors_by_id_or_by_position(saved):
     def priors(source, ids=None, count=None):
-        return np.column_stack(read_priors(source, ids and pl.Series(ids), count, (0, 1))).tolist()
+        return read_priors(source, ids and pl.Series(ids), count, (0, 1))[0].tolist()
 
-    scores = saved("id,theta,se,items\n2,.5,.25,9\n1,-1,.5,9\n3,,,0")
+    results = saved("id,theta,se,items\n2,.5,.25,9\n1,-1,.5,9\n3,,,0")
+    usual, earlier = read_priors(results, None, 3, (0, 1))
+    assert usual.tolist() == [[0, 1]] * 3
+    assert np.array_equal(earlier, [[-1, 0.5], [0.5, 0.25], [np.nan] * 2], equal_nan=True)
+
+    scores = saved("id,mean,sd,items\n2,.5,.25,9\n1,-1,.5,9\n3,,,0")
     assert priors(scores, ["1", "9", "2", "3"], 4) == [[-1, 0.5], [0, 1], [0.5, 0.25], [0, 1]]
     assert priors(scores, count=2) == [[-1, 0.5], [0.5, 0.25]]
     assert priors(np.array([[1, 2], [3, 4]])) == [[1, 2], [3, 4]]
@@ -346,7 +351,7 @@ def test_row_numbers_are_no_weights(saved):
 
 def test_priors_follow_ids_under_any_name_and_either_form_of_an_accent(saved):
     path = saved("code,mean,sd\nb,,.1\nZoe\u0308,2,.5\na,1,.7")
-    means, sds = read_priors(path, pl.Series(["a", "b", "Zoë"]), 3, (0, 1))
+    means, sds = read_priors(path, pl.Series(["a", "b", "Zoë"]), 3, (0, 1))[0].T
     assert (means.tolist(), sds.tolist()) == ([1, 0, 2], [0.7, 1, 0.5])
 
 

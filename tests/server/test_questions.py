@@ -5,7 +5,7 @@ import pytest
 import xlsxwriter
 
 import owencat as oc
-from owencat.core.design import Design
+from owencat.api import AdaptiveTest
 from owencat.core.errors import InputError
 from owencat.files.bank_output import write_bank
 from owencat.questions.exam import read_exam
@@ -169,7 +169,9 @@ def test_markup_is_opt_in_and_holds_nothing_that_runs():
 
 
 def test_a_roster_may_be_a_plain_class_list(saved):
-    people = read_roster(saved("Surname;First name;Form\nOne;Pupil;7A\nTwo;;7B"), Design())
+    people = read_roster(
+        saved("Surname;First name;Form\nOne;Pupil;7A\nTwo;;7B"), AdaptiveTest("urry-a")
+    )
     assert [(p.person, p.name) for p in people] == [("Pupil One",) * 2, ("Two",) * 2]
 
 
@@ -184,4 +186,4 @@ def test_a_roster_may_be_a_plain_class_list(saved):
 )
 def test_a_faulty_roster_is_refused(saved, roster, told):
     with pytest.raises(InputError, match=told):
-        read_roster(saved(roster), Design())
+        read_roster(saved(roster), AdaptiveTest("urry-a"))

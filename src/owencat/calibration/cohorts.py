@@ -147,9 +147,10 @@ def first_means(cohorts: Cohorts, answers: Responses) -> tuple[Floats, Floats]:
     """
     shape = len(cohorts.names), len(answers.item_ids)
     cells = np.repeat(cohorts.members, answers.lengths) * shape[1] + answers.items
+    counted = 1 if answers.weights is None else np.repeat(answers.weights, answers.lengths)
     takers, points = (
-        np.bincount(cells, values, shape[0] * shape[1]).reshape(shape)
-        for values in (None, answers.scores)
+        np.bincount(cells, values * counted, shape[0] * shape[1]).reshape(shape)
+        for values in (np.ones(len(cells)), answers.scores)
     )
     most = np.maximum(np.ceil((points / np.maximum(takers, 1)).max(axis=0)), 1)
     shares = (points / most + 0.5) / (takers + 1)

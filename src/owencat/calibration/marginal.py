@@ -205,7 +205,9 @@ class Point:
         answers = len(bundles.patterns if bundles else self.problem.rows)
         tasks = min(answers // _ANSWERS_PER_TASK + 1, _MOST_TASKS)
         edges = np.linspace(0, len(self.problem.weights), tasks + 1).astype(int).tolist()
-        counts, masses, logs = zip(*(pool.map if tasks > 1 else map)(count, pairwise(edges)), strict=True)
+        counts, masses, logs = zip(
+            *(pool.map if tasks > 1 else map)(count, pairwise(edges)), strict=True
+        )
         self.counts: Floats = sum(counts[1:], counts[0])
         if bundles:
             by_pattern, self.counts = self.counts, np.zeros_like(self.logs)

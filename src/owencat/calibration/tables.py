@@ -10,6 +10,7 @@ from owencat.calibration.linking import Link
 from owencat.calibration.merging import standard_errors
 from owencat.calibration.result import Calibration
 from owencat.core.bank import Bank
+from owencat.core.words import in_words
 from owencat.studies.display import Number, Table, figure
 
 ROWS_SHOWN = 20
@@ -53,7 +54,7 @@ def group_table(result: Calibration) -> Table:
     header = ["Group", "People", "Mean", "SD"]
     header += ["r with the start"] * any(group.start_r is not None for group in result.groups)
     rows = [(name, round(people), *rest)[: len(header)] for name, people, *rest in result.groups]
-    return Table("Ability by group", header, rows)
+    return Table("The groups", header, rows)
 
 
 def summary_table(title: str, result: Calibration, diagnostics: Diagnostics | None) -> Table:
@@ -65,7 +66,9 @@ def summary_table(title: str, result: Calibration, diagnostics: Diagnostics | No
     facts = {
         "Examinees": figure(summary["examinees"], 0),
         **sample,
-        "Items": ", ".join(f"{count:,} {model}" for model, count in bank.model_counts.items()),
+        "Items": ", ".join(
+            f"{count:,} {in_words('model', model)}" for model, count in bank.model_counts.items()
+        ),
         "Model": _model(result),
         "Metric": f"D = {bank.metric:g}",
         "Log-likelihood": figure(result.log_likelihood),

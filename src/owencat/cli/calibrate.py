@@ -51,8 +51,8 @@ def configure(parser: ArgumentParser) -> None:
     add_options(parser, "reading the anchor bank", BankOptions, skip=unwanted)
 
 
-def run(args: Namespace) -> None:
-    """Calibrate, write the bank, and then see how well it fits."""
+def run(args: Namespace) -> int:
+    """Calibrate, write the bank, and then see how well it fits. Returns the exit status."""
     options = {name: value for name, value in vars(args).items() if name in ANCHOR_OPTIONS}
     for model in (Calibrating, Grouping, Diagnosing, ResponseOptions):
         options |= given(args, model)
@@ -75,6 +75,8 @@ def run(args: Namespace) -> None:
     say_written(args, args.out, args.statistics)
     command = command_of("calibrate", args, statistics=None, no_diagnostics=None)
     write_report(args, result, title=title, command=command)
+    # A script must not go on with such a bank unawares. Under --json, the summary tells it.
+    return int(not (result.converged or args.json))
 
 
 def _show(args: Namespace, title: str, result: Calibration) -> None:

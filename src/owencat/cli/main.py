@@ -109,9 +109,9 @@ def _run(words: Sequence[str]) -> int:
         parser.print_help()
         return 0
     with guarding(value for value in vars(args).values() if isinstance(value, Output)):
-        args.run(args)
+        status: int | None = args.run(args)
     sys.stdout.flush()
-    return 0
+    return status or 0
 
 
 class _Notices(logging.Handler):

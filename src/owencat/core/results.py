@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from owencat.core.arrays import Floats, Integers
+from owencat.core.arrays import Flags, Floats, Integers
 from owencat.core.bank import Bank
 from owencat.core.design import Scoring
 from owencat.core.starts import START_COLUMN
-from owencat.kernels.records import Z95 as Z95
 from owencat.core.words import words_for
+from owencat.kernels.records import Z95 as Z95
 
 if TYPE_CHECKING:
     import polars as pl
@@ -58,6 +58,11 @@ def bands_of(scoring: Scoring, theta: Floats) -> tuple[list[str], Integers]:
     lowest = [scoring.bands[name] for name in names]
     places = np.searchsorted(lowest, scaled(scoring, theta), side="right") - 1
     return names, np.where(np.isnan(theta), -1, places)
+
+
+def covered(outcomes: np.ndarray, truth: Floats) -> Flags:
+    """Whose reported interval holds their true ability."""
+    return np.asarray((outcomes["lower"] <= truth) & (truth <= outcomes["upper"]))
 
 
 class Step(NamedTuple):

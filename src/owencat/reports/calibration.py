@@ -9,7 +9,7 @@ import polars as pl
 
 from owencat.calibration.dependence import LARGE_Q3
 from owencat.calibration.dif import FEWEST_IN_GROUP
-from owencat.calibration.tables import frame_table, parameter_table, summary_table
+from owencat.calibration.tables import frame_table, group_table, parameter_table, summary_table
 from owencat.core.curves import expected_scores
 from owencat.core.errors import InputError, did_you_mean, some
 from owencat.core.results import Z95
@@ -204,6 +204,7 @@ def calibration_page(result: Calibration, title: str, command: str) -> Page:
     page = Page(title, _findings(result))
     page.section("The fit")
     page.table(summary_table("", result, diagnostics))
+    page.table(group_table(result))
     for note in diagnostics.notes:
         page.text(note)
     if len(diagnostics.flags):

@@ -117,8 +117,9 @@ def plot_path(study: Study, person: int = 0, ax: Axes | None = None, *, name: st
             if which.any():
                 where = step[which], study.bank.b[path["item"][which]]
                 entries.append((ax.plot(*where, marker, color=colour, markersize=4)[0], kind))
-        end, interval = len(path) + max(len(path) / 25, 0.6), Z95 * study.se[person]
-        entries.append((ax.errorbar(end, study.theta[person], interval, fmt="ko"), "reported"))
+        end, theta = len(path) + max(len(path) / 25, 0.6), study.theta[person]
+        interval = np.abs([[study.lower[person] - theta], [study.upper[person] - theta]])
+        entries.append((ax.errorbar(end, theta, interval, fmt="ko"), "reported"))
         if rows.abilities is not None:
             entries.append((style.guide(ax, rows.abilities[person]), "true theta"))
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))

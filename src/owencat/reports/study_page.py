@@ -16,7 +16,7 @@ from owencat.reports.page import Page
 from owencat.studies.agreement import Agreement
 from owencat.studies.display import Number, Table, counted, crossed
 from owencat.studies.profile import Profile
-from owencat.studies.reach import Reach, population_of
+from owencat.studies.reach import Reach
 from owencat.studies.runner import run_study
 from owencat.studies.study import Study
 from owencat.studies.summary import content_table, summary_table
@@ -86,7 +86,7 @@ def reach_of(study: Study, profile: Profile) -> Reach:
     bank, engine = study.bank, study.engine
     usable = engine.constraints.usable if isinstance(engine, Engine) else bank.a != 0
     # A narrow prior does not shrink the scale, and a vague one does not stretch it.
-    unit = max(min(study.design.prior[1], float(bank.b.std())), population_of(bank)[1])
+    unit = max(min(study.design.prior[1], float(bank.b.std())), bank.usual_prior[1])
     (mean, sd), (abilities, _) = profile.spread, profile.distribution
     low, high = max(mean - 3.5 * sd, abilities[0]), min(mean + 3.5 * sd, abilities[-1])
     span = min(low, mean - 3 * unit), max(high, mean + 3 * unit)

@@ -209,6 +209,7 @@ def _sample(task: Task, most: int) -> Task:
         task,
         count=most,
         priors=task.priors if len(task.priors) == 1 else task.priors[picks],
+        earlier=None if task.earlier is None else task.earlier[picks],
         responses=task.responses and responses_of(task.responses, picks),
         seen=task.seen and responses_of(task.seen, picks),
     )

@@ -14,7 +14,7 @@ from owencat.core.errors import InputError, some
 from owencat.core.options import Options
 from owencat.core.words import in_words
 from owencat.studies.display import Table, counted, for_notebook
-from owencat.studies.reach import Reach, population_of, rounded_theta, summed_information
+from owencat.studies.reach import Reach, rounded_theta, summed_information
 
 # Abilities are laid out in SDs from the mean of the bank's population.
 _EDGE = 6
@@ -51,7 +51,7 @@ class BankCheck:
     @property
     def population(self) -> tuple[float, float]:
         """The mean and SD of the people, which are also the prior."""
-        return population_of(self.bank)
+        return self.bank.usual_prior
 
     @property
     def abilities(self) -> Floats:
@@ -174,7 +174,7 @@ def models_in_words(counts: dict[str, int]) -> str:
 
 
 def _abilities(bank: Bank) -> Floats:
-    mean, sd = population_of(bank)
+    mean, sd = bank.usual_prior
     return np.asarray(mean + sd * _SDS)
 
 
@@ -186,7 +186,7 @@ def _worded(oddity: str) -> str:
 
 def check_bank(bank: Bank, se: float | None = None, **options: Any) -> BankCheck:
     """Look for suspect items, and find where the bank can measure. See `CheckOptions`."""
-    settings, (_, sd) = CheckOptions.of({"se": se, **options}), population_of(bank)
+    settings, (_, sd) = CheckOptions.of({"se": se, **options}), bank.usual_prior
     if settings.se and settings.se >= sd:
         raise InputError(
             f"se {settings.se:g} needs no items, since the population's SD is {sd:.3g}; "
@@ -204,7 +204,7 @@ def check_bank(bank: Bank, se: float | None = None, **options: Any) -> BankCheck
 def _oddities(bank: Bank) -> dict[str, Flags]:
     slopes = bank.a * (OGIVE_CONSTANT if bank.metric == "normal" else float(bank.metric))
     # An item is odd only if it is so both in the bank's own unit and in the population's SD.
-    mean, sd = population_of(bank)
+    mean, sd = bank.usual_prior
     flat, steep, far = 0.3 / max(sd, 1), 8 / min(sd, 1), _EDGE * max(sd, 1)
     return {
         "slope of 0, never selected": slopes == 0,

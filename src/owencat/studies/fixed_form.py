@@ -14,7 +14,6 @@ from owencat.core.summed_scores import posterior_moments, summed_score_table
 from owencat.kernels.records import SIMULATE
 from owencat.studies.display import counted
 from owencat.studies.populations import draw_responses
-from owencat.studies.reach import population_of
 from owencat.studies.runner import run_study
 from owencat.studies.tasks import Task
 
@@ -148,7 +147,7 @@ def find_saving(
     """Against the whole bank as a fixed form, scored by its summed-score table."""
     goal = 0.0
     # A design's vague prior would make a poor table, and so flatter the adaptive test.
-    for prior in {design.prior, population_of(bank)}:
+    for prior in {design.prior, bank.usual_prior}:
         if np.ptp(scores := fixed_form_scores(bank, prior, abilities, seed, truth)):
             goal = max(goal, float(np.corrcoef(scores, abilities)[0, 1]))
     return match_validity(goal, bank, design, abilities, seed, truth, threads)

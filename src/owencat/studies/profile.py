@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from owencat.core.arrays import Floats, Integers
-from owencat.core.results import Z95, Rows
+from owencat.core.results import Z95, Rows, covered
 from owencat.studies.display import Number, Table
 from owencat.studies.study import Study
 
@@ -38,7 +38,7 @@ def per_person(rows: Rows) -> dict[str, Floats]:
     if truth is not None:
         error = outcomes["theta"] - truth
         values |= {"rmse": error * error, "bias": error}
-        values["coverage"] = 1.0 * (np.abs(error) <= Z95 * values["se"])
+        values["coverage"] = 1.0 * covered(outcomes, truth)
         if cuts:
             values["accuracy"] = 1.0 * (
                 np.searchsorted(cuts, truth, "right") == outcomes["decision"]

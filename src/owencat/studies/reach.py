@@ -19,11 +19,6 @@ _CELLS = 1 << 20
 _WORTH_SAYING = 0.01
 
 
-def population_of(bank: Bank) -> tuple[float, float]:
-    """The mean and SD of theta among the people whom the bank is for."""
-    return getattr(bank, "population", None) or (0.0, 1.0)
-
-
 def rounded_theta(theta: float, unit: float) -> str:
     """To about a tenth of `unit`, which is one SD."""
     return f"{theta:+z.{max(1, 1 - math.floor(math.log10(2 * unit)))}f}"

@@ -7,7 +7,7 @@ import numpy as np
 
 from owencat.core.arrays import Floats
 from owencat.core.engine import Scorer
-from owencat.core.results import FLAGS, STOPS, Z95, Rows, decision_names
+from owencat.core.results import FLAGS, STOPS, Rows, covered, decision_names
 from owencat.studies.display import whole_if_so
 from owencat.studies.item_use import ItemUse
 from owencat.studies.tasks import Done
@@ -74,9 +74,10 @@ class Tally:
         if truth is not None:
             if cuts:
                 terms["right"] = np.searchsorted(cuts, truth, side="right") == outcomes["decision"]
+            terms["covered"] = covered(outcomes, truth)
             error, truth = outcomes["theta"] - truth, truth - self._origin
             terms |= {"true": truth, "true²": truth * truth, "product": truth * theta}
-            terms |= {"error": error, "error²": error * error, "covered": np.abs(error) <= Z95 * se}
+            terms |= {"error": error, "error²": error * error}
         for name, values in terms.items():
             added = values.sum() if weights is None else (values * weights).sum()
             self._sums[name] = self._sums.get(name, 0.0) + float(added)
