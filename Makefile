@@ -5,13 +5,16 @@ BIN := .venv/bin
 PIP_OPTIONS ?=
 BENCHMARKS ?= simulation calibration reading blueprints serving everything
 
-.PHONY: demo test lint bench constraints
+.PHONY: demo test validate lint bench constraints
 
 demo: .venv/installed
 	$(BIN)/owencat demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto --maxprocesses 4
+
+validate: .venv/installed-dev
+	$(BIN)/pytest validation --capture=no -o pythonpath='src tests tests/server'
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
