@@ -146,4 +146,4 @@ def test_the_population_is_that_of_a_few_takers_of_very_many_items():
     scores = sitting(truth, 0, 1, people=40)[1]
     bank = oc.calibrate(scores, standard_errors=False).bank
     theta = oc.score(bank, scores).theta
-    assert bank.population == pytest.approx((theta.mean(), theta.std()), abs=0.06)
+    assert bank.population == pytest.approx((theta.mean(), theta.std()), abs=0.06 * theta.std())
