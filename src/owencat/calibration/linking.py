@@ -2,27 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from owencat.calibration.merging import merged, rescaled
-from owencat.core.arrays import Flags, Floats
+from owencat.calibration.drift import FEWEST_TO_FIND_DRIFT, LARGE_GAP, find_drift, gaps
+from owencat.calibration.item_errors import has_one_slope, population_of
+from owencat.calibration.link_methods import Match, Method, match
+from owencat.calibration.merging import STANDARD_ERROR, merged, rebuilt, rescaled, standard_errors
 from owencat.core.bank import Bank
-from owencat.core.curves import expected_scores, probabilities
 from owencat.core.errors import InputError, notice, some
 from owencat.core.options import Listed, Options
 from owencat.version import __version__
 
-Method = Literal["stocking-lord", "haebara", "mean-sigma"]
-
 FEWEST_ANCHORS = 2
-FEWEST_TO_FIND_DRIFT = 5
-LARGE_GAP = 0.05
-_GAP_OVER_MEDIAN = 3.5
-_GRID = np.linspace(-4, 4, 41)
-_WEIGHTS = np.exp(-(_GRID**2) / 2) / np.exp(-(_GRID**2) / 2).sum()
 
 
 class Linking(Options):
@@ -41,19 +35,25 @@ class Link:
     """An ability of theta on the bank's old scale is slope·theta + intercept on the base's."""
 
     bank: Bank
-    """The bank on the base's scale, and on its own metric. Its standard errors are rescaled,
-    and do not count the link's own error."""
+    """The bank on the base's scale, and on its own metric. The standard errors that it
+    states are rescaled, and count the link's own error."""
     base: Bank
     options: Linking
     slope: float
     intercept: float
+    slope_se: float
+    """0 if the slope is fixed, as it is between two Rasch banks."""
+    intercept_se: float
     converged: bool
     anchors: pl.DataFrame
-    """A row an anchor, the largest gap first: item, base_b, linked_b, gap, drifted, used."""
+    """A row an anchor, the largest gap first: item, base_b, linked_b, gap, p, drifted, used
+    and weight."""
+    cautions: tuple[str, ...]
+    """What limits the trust that the link deserves."""
 
     @property
     def drifted(self) -> list[str]:
-        """The anchors whose two curves differ far more than the others' do."""
+        """The anchors whose two curves differ beyond their errors, and by enough to matter."""
         return self.anchors.filter("drifted")["item"].to_list()
 
     @cached_property
@@ -67,6 +67,8 @@ class Link:
             "method": self.options.method,
             "slope": self.slope,
             "intercept": self.intercept,
+            "slope_se": self.slope_se,
+            "intercept_se": self.intercept_se,
             "converged": self.converged,
             "drifted": self.drifted,
             "anchors": self.anchors.to_dicts(),
@@ -78,57 +80,6 @@ class Link:
             f"Link(slope {self.slope:.4f}, intercept {self.intercept:.4f}; "
             f"{len(self.anchors):,} anchors, {len(self.drifted):,} drifted)"
         )
-
-
-def _difficulties(bank: Bank) -> Floats:
-    return np.asarray(bank.thresholds[~np.isnan(bank.thresholds)])
-
-
-def _constants(new: Bank, base: Bank, method: Method) -> tuple[float, float, bool]:
-    """The slope and the intercept, and whether the search for them ended well."""
-    from scipy.optimize import least_squares
-
-    old, target = _difficulties(new), _difficulties(base)
-    if method == "mean-sigma":
-        if not (np.ptp(old) and np.ptp(target)):
-            raise InputError("mean-sigma needs anchors that differ in difficulty")
-        slope = float(target.std() / old.std())
-        return slope, float(target.mean() - slope * old.mean()), True
-
-    def curves(bank: Bank, theta: Floats) -> Floats:
-        if method == "haebara":
-            return probabilities(bank, theta).reshape(len(theta), -1)
-        return np.asarray(expected_scores(bank, theta).sum(axis=1, keepdims=True))
-
-    def gaps(guess: Floats) -> Floats:
-        linked = curves(new, (_GRID - guess[1]) / np.exp(guess[0]))
-        return np.ravel(np.sqrt(_WEIGHTS)[:, None] * (linked - wanted))
-
-    wanted = curves(base, _GRID)
-    slope = float(np.median(np.abs(new.a / base.a)))
-    start = [np.log(slope), np.median(target - slope * old)]
-    found = least_squares(gaps, start, bounds=([-50, -np.inf], [50, np.inf]), gtol=1e-12)
-    determined = np.linalg.svd(np.asarray(found.jac), compute_uv=False).min() > 1e-6
-    return float(np.exp(found.x[0])), float(found.x[1]), bool(found.success and determined)
-
-
-def _gaps(new: Bank, base: Bank, slope: float, intercept: float) -> Floats:
-    """The root mean square gap between each anchor's two curves, as a share of its points."""
-    gaps = expected_scores(new, (_GRID - intercept) / slope) - expected_scores(base, _GRID)
-    return np.asarray(np.sqrt(_WEIGHTS @ gaps**2) / (base.categories - 1))
-
-
-def _drifted(new: Bank, base: Bank) -> Flags:
-    """Judged under a link to the better-fitting anchors, which the drifted ones cannot pull."""
-    trusted = np.ones(len(new), dtype=bool)
-    if len(new) < FEWEST_TO_FIND_DRIFT:
-        return ~trusted
-    for share in (0.75, 0.75, None, None):
-        slope, intercept, _ = _constants(new.subset(trusted), base.subset(trusted), "haebara")
-        gaps = _gaps(new, base, slope, intercept)
-        limit = max(_GAP_OVER_MEDIAN * float(np.median(gaps)), LARGE_GAP)
-        trusted = gaps <= (np.quantile(gaps, share) if share else limit)
-    return ~trusted
 
 
 def _shared(bank: Bank, base: Bank, exclude: tuple[str, ...]) -> tuple[Bank, Bank]:
@@ -153,31 +104,76 @@ def _shared(bank: Bank, base: Bank, exclude: tuple[str, ...]) -> tuple[Bank, Ban
     return new, old
 
 
+def _on_base_scale(bank: Bank, base: Bank, found: Match) -> Bank:
+    """The bank rescaled, with the link's error added to the standard errors that it states."""
+    slope, intercept = found.line
+    bank, (mean, sd) = rescaled(bank, 1 / slope, slope, intercept), population_of(base)
+    attributes: dict[str, Any] = dict(bank.attributes)
+    for name in filter(STANDARD_ERROR.fullmatch, bank.attributes):
+        parameter = name.removesuffix("_se")
+        step = int(parameter[1:] or 1) - 1
+        if parameter == "c" or not 0 <= step < bank.thresholds.shape[1]:
+            continue
+        places = bank.b if parameter == "b" else bank.thresholds[:, step]
+        added = (
+            found.variance(0.0, bank.a) if parameter == "a" else found.variance(sd, places - mean)
+        )
+        errors = np.sqrt(standard_errors(bank, parameter) ** 2 + added)
+        attributes[name] = ["" if np.isnan(error) else f"{error:.4g}" for error in errors]
+    return rebuilt(bank, attributes=attributes)
+
+
+def _cautions(anchors: pl.DataFrame, converged: bool) -> tuple[str, ...]:
+    cautions = []
+    if not converged:
+        cautions.append(
+            "The link did not converge: the anchors' curves hardly change across the base's "
+            "population."
+        )
+    if np.median(anchors["gap"].to_numpy()) > 2 * LARGE_GAP:
+        cautions.append("Most anchors' curves still differ widely. Do the ids name the same items?")
+    if len(anchors) < FEWEST_TO_FIND_DRIFT:
+        cautions.append(
+            f"With under {FEWEST_TO_FIND_DRIFT} anchors, drift cannot be told from the link."
+        )
+    return tuple(cautions)
+
+
 def link_banks(bank: Bank, base: Bank, options: Linking) -> Link:
     """Link by the items that have the same id in both."""
     new, old = _shared(bank, base, options.exclude)
-    drifted = _drifted(new, old)
-    used = ~drifted | options.keep_drifted
-    slope, intercept, converged = _constants(new.subset(used), old.subset(used), options.method)
-    gaps = _gaps(new, old, slope, intercept)
-    if not converged:
-        notice("The link did not converge: the anchors' curves hardly change from -4 to +4.")
-    if np.median(gaps) > 2 * LARGE_GAP:
-        notice("Most anchors' curves still differ widely. Do the ids name the same items?")
-    if len(new) < FEWEST_TO_FIND_DRIFT:
-        notice(f"With under {FEWEST_TO_FIND_DRIFT} anchors, drift cannot be told from the link.")
-    elif not used.all():
-        names = some([new.ids[n] for n in np.flatnonzero(drifted)])
-        notice(f"These anchors have drifted, and are left out of the link: {names}.")
+    fixed_slope = has_one_slope(bank) and has_one_slope(base)
+    drift = find_drift(new, old, fixed_slope)
+    used = ~drift.drifted | options.keep_drifted
+    found = match(drift, used, options.method, fixed_slope)
+    (slope, intercept), (mean, sd) = found.line, population_of(base)
     anchors = pl.DataFrame(
         {
             "item": new.ids,
             "base_b": old.b,
             "linked_b": slope * new.b + intercept,
-            "gap": gaps,
-            "drifted": drifted,
+            "gap": gaps(new, old, found.line),
+            "p": pl.Series(drift.p, nan_to_null=True),
+            "drifted": drift.drifted,
             "used": used,
+            "weight": found.weights,
         }
     ).sort("gap", descending=True, maintain_order=True)
-    moved = rescaled(bank, 1 / slope, slope, intercept)
-    return Link(moved, base, options, slope, intercept, converged, anchors)
+    cautions = _cautions(anchors, found.converged)
+    for caution in cautions:
+        notice(caution)
+    if not used.all():
+        names = some([new.ids[n] for n in np.flatnonzero(drift.drifted)])
+        notice(f"These anchors have drifted, and are left out of the link: {names}.")
+    return Link(
+        bank=_on_base_scale(bank, base, found),
+        base=base,
+        options=options,
+        slope=slope,
+        intercept=intercept,
+        slope_se=float(np.sqrt(found.variance(0.0, slope))),
+        intercept_se=float(np.sqrt(found.variance(sd, intercept - mean))),
+        converged=found.converged,
+        anchors=anchors,
+        cautions=cautions,
+    )

@@ -1,11 +1,13 @@
 """`owencat link`."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from owencat.calibrating import BaseOptions, link
 from owencat.calibration.linking import Linking
 from owencat.calibration.tables import ROWS_SHOWN, frame_table, link_table
 from owencat.cli.options import add_json, add_options, given
+from owencat.cli.reporting import add_report, check_report, command_of, write_report
 from owencat.cli.show import print_json, say_written, show
 from owencat.core.errors import InputError
 from owencat.files.bank_output import write_bank
@@ -23,6 +25,7 @@ def configure(parser: ArgumentParser) -> None:
     group.add_argument("--out", type=Output, metavar="FILE", help="BANK on the scale of BASE")
     text = "write BASE as it is, followed by the items that it lacks"
     group.add_argument("--merge", action="store_true", help=text)
+    add_report(group)
     add_json(group)
     add_options(parser, "reading BANK", BankOptions)
     add_options(parser, "reading BASE", BaseOptions)
@@ -34,15 +37,18 @@ def run(args: Namespace) -> None:
         check_output(args.out)
     elif args.merge:
         raise InputError("--merge needs --out FILE")
+    check_report(args)
     reading = given(args, BankOptions) | given(args, BaseOptions)
     result = link(args.bank, args.base, **given(args, Linking), **reading)
     if args.out:
         write_bank(result.merged if args.merge else result.bank, args.out)
+    title = f"Link of {Path(args.bank).name} to {Path(args.base).name}"
     if args.json:
         print_json(result.summary())
     else:
-        title = f"Link of {args.bank} to {args.base}"
         anchors = frame_table("Anchors, the largest gap first", result.anchors, ROWS_SHOWN)
         show([link_table(title, result), anchors])
     if args.out:
         say_written(args, args.out)
+    command = command_of("link", args, bank=[args.bank, args.base], base=None, merge=None)
+    write_report(args, result, title=title, command=command)

@@ -1,10 +1,12 @@
 """Any result as a page."""
 
+from owencat.calibration.linking import Link
 from owencat.calibration.result import Calibration
 from owencat.core.bank import Bank
 from owencat.core.errors import InputError
 from owencat.files.output import Destination
 from owencat.reports.calibration import calibration_page
+from owencat.reports.link_page import link_page
 from owencat.reports.other_pages import bank_page, comparison_page, reproduction_page
 from owencat.reports.page import check_report
 from owencat.reports.study_page import study_page
@@ -19,7 +21,7 @@ _TITLES = {"simulate": "Simulation", "replay": "Replay", "score": "Scores"}
 
 
 def report(
-    result: Study | Agreement | Comparison | BankCheck | Bank | Reproduction | Calibration,
+    result: Study | Agreement | Comparison | BankCheck | Bank | Reproduction | Calibration | Link,
     path: Destination,
     *,
     title: str = "",
@@ -56,6 +58,8 @@ def report(
         page = reproduction_page(result, title or "The papers' figures and ours", command)
     elif isinstance(result, Calibration):
         page = calibration_page(result, title or "Calibration", command)
+    elif isinstance(result, Link):
+        page = link_page(result, title or "Link", command)
     else:
         raise InputError(f"there is no report for a {type(result).__name__}")
     page.write(path)
