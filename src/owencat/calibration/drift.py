@@ -1,7 +1,7 @@
 """The test of drift: which anchors differ between two calibrations by more than their errors?
 
 An anchor's curve is summed up by two figures: the logit of its mean score in a lower and in an
-upper band of the population. Unlike a, b and c, these are well determined and nearly normal, and
+upper band of its takers. Unlike a, b and c, these are well determined and nearly normal, and
 they mean the same in every model.
 """
 
@@ -19,6 +19,7 @@ from owencat.calibration.item_errors import (
     from_one_answer,
     grid_weights,
     population_of,
+    takers,
 )
 from owencat.core.arrays import Flags, Floats
 from owencat.core.bank import Bank
@@ -28,12 +29,13 @@ FEWEST_TO_FIND_DRIFT = 5
 LARGE_GAP = 0.05
 FALSE_DISCOVERIES = 0.1
 """The true rate is about half of this, as stated errors count some that the link takes out."""
-_BANDS = grid_weights(np.array([-0.7, 0.7]), 0.7)
+_BAND = 0.7  # A band's SD, and its distance from the takers' mean, in their SDs.
 _WOBBLE = 0.02  # logits. No anchor is taken to be steadier than this, however large the samples.
 _SHIFT_SHARE = 0.9  # of the test's level. The rest is for any other change of the curve.
 _OUTLIER_DENSITY = np.array([0.1, 0.01])  # of a shift and of a tilt, against 1 at a perfect fit
 _MEDIAN_SQUARE = 0.455  # of a standard normal
 _STARTS = 9
+_MOST_ROUNDS = 6
 _NUDGE = 1e-5
 
 
@@ -66,9 +68,9 @@ class Drift:
     drifted: Flags
 
 
-def logistic_slopes(bank: Bank) -> Floats:
+def _logistic_slopes(bank: Bank) -> Floats:
     """At D = 1."""
-    return bank.a * (OGIVE_CONSTANT if bank.metric == "normal" else float(bank.metric))
+    return np.asarray(bank.a * (OGIVE_CONSTANT if bank.metric == "normal" else bank.metric))
 
 
 def gaps(new: Bank, base: Bank, line: Line) -> Floats:
@@ -78,21 +80,24 @@ def gaps(new: Bank, base: Bank, line: Line) -> Floats:
     return np.asarray(np.sqrt(grid_weights() @ apart**2) / (base.categories - 1))
 
 
-def _logits(theta: Floats, bank: Bank) -> Floats:
+def _logits(bands: Floats, theta: Floats, bank: Bank) -> Floats:
     """Items × bands."""
-    shares = _BANDS @ expected_scores(bank, theta) / (bank.categories - 1)
+    shares = (bands * expected_scores(bank, theta).T).sum(axis=2) / (bank.categories - 1)
     return np.asarray(special.logit(np.clip(shares.T, 1e-6, 1 - 1e-6)))
 
 
 def _standardized(new: Estimates, base: Estimates, line: Line, free: int) -> tuple[Floats, Floats]:
     """Each anchor's shift and tilt in standard errors, and what a step of the link takes off."""
     theta = abilities_of(base.bank)
-    of_new, of_base = partial(_logits, line.back(theta)), partial(_logits, theta)
+    mean, sd = takers(base.bank, np.maximum(new.tailoring, base.tailoring))
+    bands = np.array([grid_weights(mean + side * _BAND * sd, _BAND * sd) for side in (-1, 1)])
+    logits = partial(_logits, bands)
+    of_new, of_base = partial(logits, line.back(theta)), partial(logits, theta)
     here, there = of_new(new.bank), of_base(base.bank)
     levers = []
     for step in np.eye(free) * _NUDGE:
         moved = Line(1.0, 0.0).moved(base.bank, step).back(theta)
-        both = _logits(line.back(moved), new.bank) + _logits(moved, base.bank)
+        both = logits(line.back(moved), new.bank) + logits(moved, base.bank)
         levers.append((here + there - both) / (2 * _NUDGE))
     covariance = new.covariance_of(of_new) + base.covariance_of(of_base) + _WOBBLE**2 * np.eye(2)
     sizes, axes = np.linalg.eigh(covariance)
@@ -137,12 +142,11 @@ def _against_the_rest(z: Floats, levers: Floats, trust: Floats) -> Floats:
     return np.asarray(z / np.sqrt(others * (others + doubt)))
 
 
-def _residuals(new: Estimates, base: Estimates, line: Line, free: int) -> tuple[Line, Floats]:
-    """A better link, and each anchor's shift and tilt under it."""
+def _residuals(new: Estimates, base: Estimates, line: Line, free: int) -> tuple[Floats, Floats]:
+    """The step to a better link, and each anchor's shift and tilt under it."""
     z, levers = _standardized(new, base, line, free)
     step, trust = _consensus(z, levers)
-    residuals = _against_the_rest(z - levers @ step, levers, trust)
-    return line.moved(base.bank, np.clip(step, -1, 1)), residuals
+    return step, _against_the_rest(z - levers @ step, levers, trust)
 
 
 def _discoveries(p: Floats) -> Flags:
@@ -153,6 +157,10 @@ def _discoveries(p: Floats) -> Flags:
 
 
 def _test(new: Estimates, base: Estimates, line: Line, free: int, by_scatter: bool) -> Drift:
+    """Where neither bank states an anchor's errors, it is taken to be as noisy as the others.
+
+    With `by_scatter`, all anchors are given the noise that would explain a typical residual.
+    """
     unstated, count = ~(new.stated | base.stated), len(new.bank)
     stated, noise = base, 0.01
     if by_scatter:
@@ -160,16 +168,17 @@ def _test(new: Estimates, base: Estimates, line: Line, free: int, by_scatter: bo
     elif unstated.any():
         noise = float(np.median((new.noise + base.noise)[~unstated]))
     nominal = from_one_answer(base.bank) if unstated.any() else base
-    for _ in range(6):
-        base, before = stated.plus(nominal, np.where(unstated, noise, 0.0)), line
-        line, z = _residuals(new, base, line, free)
-        excess = float(np.median(z**2, axis=0).max()) / _MEDIAN_SQUARE if by_scatter else 1.0
-        noise = min(noise * max(excess, 1e-12), 1.0)
-        settled = np.abs(before.back(abilities_of(base.bank)) - line.back(abilities_of(base.bank)))
-        if settled.max() * line.slope < 0.02 * population_of(base.bank)[1] and 0.9 < excess < 1.1:
+    for _ in range(_MOST_ROUNDS):
+        base = stated.plus(nominal, np.where(unstated, noise, 0.0))
+        step, z = _residuals(new, base, line, free)
+        line, before = line.moved(base.bank, np.clip(step, -1, 1)), noise
+        if by_scatter:
+            excess = float(np.median(z**2, axis=0).max()) / _MEDIAN_SQUARE
+            noise = float(np.clip(noise * excess, 1e-12, 1))
+        if np.abs(step).max() < 0.02 and 0.9 < noise / before < 1.1:
             break
-    # Errors that come from the scatter are themselves uncertain, so their tails are longer.
-    df = count if by_scatter else 1e6
+    # Errors that come from few answers, or from the scatter, are uncertain: the tails are longer.
+    df = count if by_scatter else 1 / np.maximum(new.noise + base.noise, 1e-6)
     shift, either = special.fdtrc(1, df, z[:, 0] ** 2), special.fdtrc(2, df, (z**2).mean(axis=1))
     p = np.minimum(np.minimum(shift / _SHIFT_SHARE, either / (1 - _SHIFT_SHARE)), 1)
     drifted = _discoveries(p) & (gaps(new.bank, base.bank, line) > LARGE_GAP)
@@ -183,7 +192,7 @@ def find_drift(new: Bank, base: Bank, fixed_slope: bool) -> Drift:
 
     With `fixed_slope`, the ratio of the items' slopes gives the link's slope exactly.
     """
-    slope = float(np.median(np.abs(logistic_slopes(new) / logistic_slopes(base))))
+    slope = float(np.median(np.abs(_logistic_slopes(new) / _logistic_slopes(base))))
     line = Line(slope, float(np.median(base.b - slope * new.b)))
     estimates = as_stated(new), as_stated(base)
     test = partial(_test, *estimates, line, 1 if fixed_slope else 2)

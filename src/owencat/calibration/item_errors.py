@@ -5,13 +5,13 @@ does, once it is known who took the item. Parameters are in the order a, c, and 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from owencat.calibration.merging import standard_errors
 from owencat.core.arrays import Flags, Floats
-from owencat.core.bank import MODELS, Bank
+from owencat.core.bank import FARTHEST, MODELS, Bank
 from owencat.core.curves import probabilities
 
 GRID = np.linspace(-4, 4, 41)
@@ -19,6 +19,8 @@ GRID = np.linspace(-4, 4, 41)
 _NUDGE = 1e-6
 _CELLS_AT_ONCE = 2**16
 _TAILORING = (0.0, 0.25, 0.5, 0.75, 1.0)
+_NARROWING = 0.5  # of the takers' SD, at full tailoring
+_DOUBT = 0.3  # The share by which correlations shrink, at full tailoring.
 
 
 def population_of(bank: Bank) -> tuple[float, float]:
@@ -32,10 +34,20 @@ def abilities_of(bank: Bank) -> Floats:
     return mean + sd * GRID
 
 
-def grid_weights(mean: float | Floats = 0.0, sd: float = 1.0) -> Floats:
-    """A normal distribution on `GRID`, or a row for each of several means."""
-    density = np.exp(-((np.subtract.outer(mean, GRID) / sd) ** 2) / 2)
+def grid_weights(mean: float | Floats = 0.0, sd: float | Floats = 1.0) -> Floats:
+    """A normal distribution on `GRID`, or a row for each of several."""
+    density = np.exp(-(((GRID - np.asarray(mean)[..., None]) / np.asarray(sd)[..., None]) ** 2) / 2)
     return np.asarray(density / density.sum(axis=-1, keepdims=True))
+
+
+def takers(bank: Bank, tailoring: float | Floats) -> tuple[Floats, float | Floats]:
+    """The mean and SD on `GRID` of the people who take each item.
+
+    At a tailoring of 0 they are the whole population. At 1 they are only those near the item's
+    difficulty, as in an adaptive test.
+    """
+    mean, sd = population_of(bank)
+    return tailoring * np.clip((bank.b - mean) / sd, -3, 3), 1 - _NARROWING * tailoring
 
 
 def has_one_slope(bank: Bank) -> bool:
@@ -49,7 +61,7 @@ def stated_errors(bank: Bank) -> Floats:
     names = ["a", "c", *(f"b{step}" for step in range(1, bank.categories.max()))]
     errors = np.column_stack([standard_errors(bank, name) for name in names])
     errors[:, 2] = np.fmax(errors[:, 2], standard_errors(bank, "b"))
-    return np.nan_to_num(errors, posinf=0)
+    return np.where((errors > 1 / FARTHEST) & (errors < np.inf), np.minimum(errors, FARTHEST), 0.0)
 
 
 def _derivatives(figures: Callable[[Bank], Floats], bank: Bank) -> Floats:
@@ -83,6 +95,8 @@ class Estimates:
     """One over the number of answers that would give each item's errors; 0 if it is exact."""
     stated: Flags
     """Whether each item's errors are the bank's own word."""
+    tailoring: Floats
+    """Who seems to have taken each item. See `takers`."""
 
     def covariance_of(self, figures: Callable[[Bank], Floats]) -> Floats:
         """Of figures that have a row for each item, by the delta method."""
@@ -94,16 +108,12 @@ class Estimates:
     def plus(self, other: "Estimates", times: Floats) -> "Estimates":
         """With a multiple of other errors of the same items added."""
         covariance = self.covariance + times[:, None, None] * other.covariance
-        return Estimates(self.bank, covariance, self.noise + times * other.noise, self.stated)
+        return replace(self, covariance=covariance, noise=self.noise + times * other.noise)
 
 
 def _information(bank: Bank, tailoring: tuple[float, ...]) -> Floats:
-    """Of one answer: tailoring × items × parameters × parameters.
-
-    At a tailoring of 0 the whole population takes an item. At 1 only people near its difficulty
-    do, as in an adaptive test.
-    """
-    theta, (mean, sd), size = abilities_of(bank), population_of(bank), bank.categories.max() + 1
+    """Of one answer: tailoring × items × parameters × parameters."""
+    theta, size = abilities_of(bank), bank.categories.max() + 1
     information = np.zeros((len(tailoring), len(bank), size, size))
 
     def roots(items: Bank) -> Floats:
@@ -113,11 +123,10 @@ def _information(bank: Bank, tailoring: tuple[float, ...]) -> Floats:
     for first in range(0, len(bank), at_once):
         rows = np.arange(first, min(first + at_once, len(bank)))
         items = bank.subset(rows)
-        change, places = _derivatives(roots, items), np.clip((items.b - mean) / sd, -3, 3)
+        change = _derivatives(roots, items)
         own = slice(change.shape[2])
         for table, share in zip(information, tailoring, strict=True):
-            takers = grid_weights(share * places, 1 - 0.4 * share)
-            weights = np.repeat(takers, items.categories.max(), axis=1)
+            weights = np.repeat(grid_weights(*takers(items, share)), items.categories.max(), axis=1)
             table[rows, own, own] = (change.swapaxes(1, 2) * weights[:, None]) @ change
     return information
 
@@ -147,7 +156,8 @@ def _own_parameters(bank: Bank) -> Flags:
 def from_one_answer(bank: Bank) -> Estimates:
     """The errors that the items would have if each rested on one answer."""
     covariance = _inverse(_information(bank, (0.0,))[0], _own_parameters(bank))
-    return Estimates(bank, covariance, np.ones(len(bank)), np.zeros(len(bank), dtype=bool))
+    none = np.zeros(len(bank))
+    return Estimates(bank, covariance, none + 1, none > 0, none)
 
 
 def as_stated(bank: Bank) -> Estimates:
@@ -156,7 +166,8 @@ def as_stated(bank: Bank) -> Estimates:
     free &= errors > 0
     stated = np.asarray(free.any(axis=1))
     if not stated.any():
-        return Estimates(bank, _outer(np.zeros_like(errors)), np.zeros(len(bank)), stated)
+        none = np.zeros(len(bank))
+        return Estimates(bank, _outer(np.zeros_like(errors)), none, stated, none)
     information = _information(bank, _TAILORING)
     given_floor = _inverse(information, free)
     # A prior holds c, so its error is taken as stated. The other parameters follow where it goes.
@@ -167,10 +178,14 @@ def as_stated(bank: Bank) -> Estimates:
     logs = np.log(np.divide(left, _diagonal(given_floor), np.ones_like(left), where=free))
     log_noise = logs.sum(axis=2) / np.maximum(free.sum(axis=1), 1)
     # The takers are those under whom all of an item's errors point to one number of answers.
-    discord = (free * (logs - log_noise[..., None]) ** 2).sum(axis=2)
-    best = discord.argmin(axis=0), np.arange(len(bank))
+    # One item says little about that, so the rest of the bank has as much of a say.
+    discord = np.sqrt((free * (logs - log_noise[..., None]) ** 2).sum(axis=2))
+    best = (discord + discord[:, stated].mean(axis=1)[:, None]).argmin(axis=0), np.arange(len(bank))
     noise = np.exp(log_noise[best]) * stated
     covariance = noise[:, None, None] * given_floor[best] + _outer(with_floor[best])
+    # A tailored item's takers are only roughly known, so its correlations are trusted less.
+    tailoring = np.array(_TAILORING)[best[0]] * stated
+    covariance *= 1 - _DOUBT * tailoring[:, None, None] * (1 - np.eye(errors.shape[1]))
     implied = np.sqrt(_diagonal(covariance))
     stretch = np.divide(errors, implied, np.zeros_like(errors), where=implied > 0)
-    return Estimates(bank, covariance * _outer(stretch), noise, stated)
+    return Estimates(bank, covariance * _outer(stretch), noise, stated, tailoring)

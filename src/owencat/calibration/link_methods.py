@@ -60,6 +60,12 @@ def _weights(variances: Floats, ordinary: float) -> Floats:
     return np.asarray(ordinary / np.maximum(variances, ordinary))
 
 
+def _by_answers(drift: Drift, used: Flags) -> Floats:
+    """Each anchor's weight, from the numbers of answers that it rests on in both banks."""
+    noise = drift.new.noise + drift.base.noise + 1e-12
+    return used * _weights(noise, _ORDINARY_NOISE * float(np.quantile(noise[used], 0.25)))
+
+
 def _thresholds(bank: Bank) -> Floats:
     return np.nan_to_num(bank.thresholds[:, : bank.categories.max() - 1])
 
@@ -75,6 +81,7 @@ def _mean_sigma(drift: Drift, used: Flags, fixed_slope: bool) -> tuple[Line, boo
     covariance = drift.line.slope**2 * new.covariance + base.covariance
     variances = np.diagonal(covariance, axis1=1, axis2=2)[:, 2:] + 1e-12
     weights = known * _weights(variances, _ORDINARY_VARIANCE * float(np.median(variances[known])))
+    weights = np.minimum(weights, _by_answers(drift, used)[:, None])
     old_mean, mean = (float(np.average(b, weights=weights)) for b in (old, target))
     slope = drift.line.slope
     if not fixed_slope:
@@ -108,8 +115,7 @@ def _by_curves(
 ) -> tuple[Line, bool, Floats, Terms]:
     from scipy.optimize import least_squares
 
-    base, noise = drift.base.bank, drift.new.noise + drift.base.noise + 1e-12
-    weights = used * _weights(noise, _ORDINARY_NOISE * float(np.quantile(noise[used], 0.25)))
+    base, weights = drift.base.bank, _by_answers(drift, used)
     theta, summed = abilities_of(base), method == "stocking-lord"
     scoring = _scoring(drift, method) * (weights if summed else np.sqrt(weights))[:, None, None]
 

@@ -118,7 +118,7 @@ def _on_base_scale(bank: Bank, base: Bank, found: Match) -> Bank:
         added = (
             found.variance(0.0, bank.a) if parameter == "a" else found.variance(sd, places - mean)
         )
-        errors = np.sqrt(standard_errors(bank, parameter) ** 2 + added)
+        errors = np.hypot(standard_errors(bank, parameter), np.sqrt(added))
         attributes[name] = ["" if np.isnan(error) else f"{error:.4g}" for error in errors]
     return rebuilt(bank, attributes=attributes)
 
