@@ -70,10 +70,11 @@ def _own_models(options: Calibrating, items: Bank, one_slope: bool = False) -> C
 
 def _answers(responses: Responses) -> dict[str, float]:
     """How many each item has."""
-    long = responses.long()
+    long, size = responses.long(), len(responses.item_ids)
     assert long.starts is not None
     weights = None if long.weights is None else np.repeat(long.weights, np.diff(long.starts))
-    counts = np.bincount(long.items, weights, len(long.item_ids))
+    # A row is at least one person, however small its weight.
+    counts = np.bincount(long.items, weights if weights is None else np.maximum(weights, 1), size)
     return dict(zip(long.item_ids, counts.tolist(), strict=True))
 
 
