@@ -86,9 +86,10 @@ def test_drifted_anchors_keep_their_rows_and_do_not_pull_the_scale(model, caplog
     assert result.estimated == ("21", "22", "23")
     kept = result.bank.subset(range(20))
     assert kept.fingerprint == anchor.fingerprint
-    assert {name: set(values) for name, values in kept.attributes.items() if any(values)} == {
-        "area": {"x", "y"},
-        "a_se": {"0.001"},
+    errors = {name: values for name, values in kept.attributes.items() if name.endswith("_se")}
+    assert list(kept.attributes["area"]) == columns["area"]
+    assert {name: set(values) for name, values in errors.items() if any(values)} == {
+        "a_se": {"0.001"}
     }
     flags = result.diagnostics.flags
     assert set(flags.filter(flag="drift")["item"]) == MOVED
