@@ -12,6 +12,7 @@ import polars as pl
 from pydantic import create_model, model_validator
 
 from owencat import inputs
+from owencat.calibration.anchoring import fit_anchored
 from owencat.calibration.cohorts import find_cohorts
 from owencat.calibration.diagnostics import Diagnosing, Diagnostics
 from owencat.calibration.dif import Groups
@@ -118,7 +119,8 @@ def calibrate(
         sheet = _questions(sheet, name, answers.item_ids, known)
         categories = _rating_categories(sheet, name, answers) | settings.categories
         settings = Calibrating.of(settings.model_dump() | {"categories": categories})
-    found = fit(answers, settings, known, cohorts)
+    anchored = fit_anchored(partial(fit, answers, cohorts=cohorts), settings, known, answers)
+    found, drifted = anchored.fit, anchored.drifted
 
     def diagnose() -> Diagnostics:
         bank = found.bank
@@ -137,13 +139,15 @@ def calibrate(
             found.left_out,
             asked.sample,
             found.priors,
+            drifted,
         )
 
     estimated = _estimated(found.bank, found)
-    bank = with_prediction_errors(found.bank, found.responses, estimated, found.mean, found.sd)
+    bank = with_prediction_errors(anchored.bank, found.responses, estimated, found.mean, found.sd)
     if sheet is not None:
         bank = with_attributes(bank, sheet.attributes, sheet.positions)
-    return Calibration(bank, found, tuple(found.models), diagnose)
+    new = tuple(name for name in found.models if name not in drifted)
+    return Calibration(bank, found, new, tuple(drifted), diagnose)
 
 
 def link(bank: Any, base: Any, **options: Any) -> Link:

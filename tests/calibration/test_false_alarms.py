@@ -108,13 +108,13 @@ def test_polytomous_dif_is_found_in_the_right_group():
     assert dif["delta"].max() == pytest.approx(2.35 * 0.8 * made_up["a"][6], rel=0.25)
 
 
-def test_an_anchor_that_has_drifted_misfits():
+def test_an_anchor_that_has_drifted_is_flagged():
     made_up, rng = book.made_up("2pl", 20), np.random.default_rng(0)
     anchor = oc.Bank(**made_up)
     made_up["b"][3] -= 0.6
     scores = book.answers(made_up, rng.normal(0.5, 1, 2000), rng)
     flags = oc.calibrate(scores, anchor=anchor).diagnostics.flags
-    assert flags.select("item", "flag").rows() == [("4", "misfit")]
+    assert flags.select("item", "flag").rows() == [("4", "drift")]
 
 
 @pytest.mark.parametrize("model", ["2pl", "graded"])

@@ -55,11 +55,12 @@ class Diagnostics:
         left_out: Mapping[str, str] | None = None,
         sample: int = DEFAULT_SAMPLE,
         priors: Floats | None = None,
+        drifted: Mapping[str, str] | None = None,
     ) -> None:
         self.bank, self.groups, self._estimated = bank, groups, estimated
         self._everyone, self._choices = responses.long(), choices
         (self._mean, self._sd), self._priors = population, priors
-        self._left_out, self._sample = left_out or {}, sample
+        self._left_out, self._sample, self._drifted = left_out or {}, sample, drifted or {}
 
     @cached_property
     def _sampled(self) -> Integers | None:
@@ -159,6 +160,7 @@ class Diagnostics:
                 cause = f"high scorers choose {row['option']} (r = {row['r']:.2f})"
                 found.append((row["item"], "key", cause))
         found += [(name, "unestimated", reason) for name, reason in self._left_out.items()]
+        found += [(name, "drift", cause) for name, cause in self._drifted.items()]
         people = self._counts.sum(axis=1)
         few = self._estimated.thresholds & (people < FEW_ANSWERS - 0.5)
         metric = self.bank.metric

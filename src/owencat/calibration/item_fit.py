@@ -11,7 +11,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy import special
 
-from owencat.calibration.merging import standard_errors
+from owencat.calibration.item_errors import stated_errors
 from owencat.calibration.posteriors import Posteriors, floored_logs, ratio
 from owencat.core.arrays import Flags, Floats, Integers
 from owencat.core.bank import MODELS, Bank
@@ -95,14 +95,6 @@ def _shapes(posteriors: Posteriors) -> Floats:
     return np.asarray(legvander(2 * special.ndtr(np.nan_to_num(z)) - 1, _DEGREE))
 
 
-def _stated_errors(bank: Bank) -> Floats:
-    """Items × parameters, in the order of `_parameter_scores`; 0 where the bank states none."""
-    names = ["a", "c", *(f"b{step}" for step in range(1, bank.categories.max()))]
-    errors = np.column_stack([standard_errors(bank, name) for name in names])
-    errors[:, 2] = np.fmax(errors[:, 2], standard_errors(bank, "b"))
-    return np.nan_to_num(errors, posinf=0)
-
-
 def _score_test(
     total: Floats, variance: Floats, free: Flags, errors: Floats
 ) -> tuple[float, float]:
@@ -146,7 +138,7 @@ def item_fit(posteriors: Posteriors, estimated: Estimated) -> ItemFit:
     people, observed, fitted, spreads = np.zeros((4, len(bank), len(grid)))
     residuals = np.empty((len(posteriors.items), 4))
     parameter_scores, shapes = _parameter_scores(posteriors), _shapes(posteriors)
-    errors = _stated_errors(bank) * ~estimated.thresholds[:, None]
+    errors = stated_errors(bank) * ~estimated.thresholds[:, None]
     for item in range(len(bank)):
         chances = posteriors.chances(item)
         size = len(chances)

@@ -20,6 +20,8 @@ class Calibration:
     fit: Fit
     estimated: tuple[str, ...]
     """The items whose parameters come from these responses."""
+    drifted: tuple[str, ...]
+    """The anchors that were not held fixed, because they have drifted."""
     _diagnose: Callable[[], Diagnostics]
 
     @property
@@ -54,7 +56,8 @@ class Calibration:
 
     def summary(self, diagnostics: bool = True) -> dict[str, Any]:
         """The figures that `--json` prints."""
-        return self.fit.summary() | (self.diagnostics.summary() if diagnostics else {})
+        summary = self.fit.summary() | {"drifted": list(self.drifted)}
+        return summary | (self.diagnostics.summary() if diagnostics else {})
 
     def _repr_html_(self) -> str:
         from owencat.calibration.tables import (

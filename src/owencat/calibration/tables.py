@@ -45,7 +45,8 @@ def frame_table(title: str, frame: pl.DataFrame, most: int, note: str = "") -> T
 
 
 def _model(result: Calibration) -> str:
-    models = ", ".join(dict.fromkeys(result.fit.models.values())) or "anchors only"
+    names = dict.fromkeys(result.fit.models[item] for item in result.estimated)
+    models = ", ".join(names) or "anchors only"
     return f"{models} (item priors: {result.fit.options.item_priors})"
 
 
@@ -111,5 +112,6 @@ def link_table(title: str, link: Link) -> Table:
         "Anchors used": f"{link.anchors['used'].sum():,} of {len(link.anchors):,}",
         "Drifted": figure(len(link.drifted)),
         "Theta on the base's scale": f"{link.slope:.4f} x theta {link.intercept:+z.4f}",
+        "SE of the slope, the intercept": f"{link.slope_se:.4f}, {link.intercept_se:.4f}",
     }
     return Table(title, None, list(facts.items()))

@@ -36,6 +36,7 @@ _POINTS = 10
 _KINDS = {
     "key": "The key may be wrong",
     "unestimated": "Could not be estimated, and will never be selected",
+    "drift": "Has drifted from the anchor bank, which keeps the old parameters",
     "few": "Too few answers to trust the parameters",
     "slope": "Scores stay flat, or fall, as theta rises",
     "dif": "Functions differently between groups",
@@ -45,6 +46,7 @@ _KINDS = {
 _WORDS = {
     "key": "doubtful key",
     "unestimated": "not estimated",
+    "drift": "drifted",
     "few": "few answers",
     "slope": "flat or falling",
     "dif": "differs by group",
