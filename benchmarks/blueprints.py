@@ -14,7 +14,8 @@ from unittest.mock import patch
 import numpy as np
 
 import owencat as oc
-from owencat.core.blueprint import assembly, model, shadow, solver
+from owencat.assembly import assembler as assembly
+from owencat.assembly import model, shadow, solver
 
 BANKS = Path(__file__).parents[2] / "shared" / "data" / "banks"
 

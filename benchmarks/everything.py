@@ -116,7 +116,7 @@ def sit(people):
 
     import httpx
 
-    from owencat.questions.exam import read_exam
+    from owencat.api.exam import read_exam
     from owencat.server.app import Plan, create_app
     from owencat.server.database import Database
     from owencat.server.publishing import prepare, publish

@@ -6,8 +6,8 @@ from pathlib import Path
 import owencat
 
 ROOT = Path(owencat.__file__).parent
-LAYERS = "version kernels core studies calibration files reports inputs api analyses questions"
-LAYERS = [*LAYERS.split(), "calibrating", "server", "cli", "__main__", "__init__"]
+LAYERS = "version common kernels cat _fast assembly diagnostics calibration studies content io"
+LAYERS = [*LAYERS.split(), "reports", "api", "server", "cli", "__main__", "__init__"]
 
 
 def imported(path):

@@ -11,10 +11,10 @@ import warnings
 import pytest
 
 import owencat as oc
-from owencat.core.errors import InputError
-from owencat.files.deck import read_deck
-from owencat.files.design import read_design
-from owencat.files.people import read_abilities, read_priors, read_seen
+from owencat.common.errors import InputError
+from owencat.io.deck import read_deck
+from owencat.io.design import read_design
+from owencat.io.people import read_abilities, read_priors, read_seen
 
 ROUNDS, SEED = int(os.environ.get("OWENCAT_ROUNDS", 60)), os.environ.get("OWENCAT_SEED", "1")
 PIECES = [

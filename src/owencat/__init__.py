@@ -7,13 +7,13 @@ from owencat.version import __version__ as __version__
 
 # Each name is imported when first used, so that a command pays only for what it needs.
 _HOMES = {
-    "AdaptiveTest": "api",
-    "score": "api",
-    "calibrate": "calibrating",
-    "link": "calibrating",
-    "person_fit": "calibrating",
-    "agreement": "analyses",
-    "compare": "analyses",
+    "AdaptiveTest": "api.adaptive_test",
+    "score": "api.adaptive_test",
+    "calibrate": "api.calibration",
+    "link": "api.calibration",
+    "person_fit": "api.calibration",
+    "agreement": "api.analyses",
+    "compare": "api.analyses",
     "report": "reports.report",
     "reproduce": "studies.reproduce",
     "Profile": "studies.profile",
@@ -29,22 +29,22 @@ _HOMES = {
     "plot_information": "reports.bank_plots",
     "plot_items": "reports.bank_plots",
     "plot_item_fit": "reports.calibration",
-    "Attempt": "core.attempt",
-    "Item": "core.attempt",
-    "Bank": "core.bank",
-    "expected_scores": "core.curves",
-    "information": "core.curves",
-    "probabilities": "core.curves",
-    "Design": "core.design",
-    "InputError": "core.errors",
-    "Situation": "core.outside",
-    "Responses": "core.responses",
-    "Result": "core.results",
-    "generate_bank": "core.synthetic",
-    "write_bank": "files.bank_output",
-    "read_bank": "files.banks",
-    "write_table": "files.output",
-    "read_responses": "files.responses",
+    "Attempt": "cat.attempt",
+    "Item": "cat.attempt",
+    "Bank": "cat.bank",
+    "expected_scores": "cat.curves",
+    "information": "cat.curves",
+    "probabilities": "cat.curves",
+    "Design": "cat.design",
+    "InputError": "common.errors",
+    "Situation": "cat.chooser",
+    "Responses": "cat.responses",
+    "Result": "cat.results",
+    "generate_bank": "cat.synthetic",
+    "write_bank": "io.bank_output",
+    "read_bank": "io.banks",
+    "write_table": "io.output",
+    "read_responses": "io.responses",
     "check_bank": "studies.bank_check",
     "response_patterns": "studies.patterns",
     "draw_responses": "studies.populations",
@@ -53,29 +53,29 @@ _HOMES = {
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
-    from owencat.analyses import agreement as agreement
-    from owencat.analyses import compare as compare
-    from owencat.api import AdaptiveTest as AdaptiveTest
-    from owencat.api import score as score
-    from owencat.calibrating import calibrate as calibrate
-    from owencat.calibrating import link as link
-    from owencat.calibrating import person_fit as person_fit
-    from owencat.core.attempt import Attempt as Attempt
-    from owencat.core.attempt import Item as Item
-    from owencat.core.bank import Bank as Bank
-    from owencat.core.curves import expected_scores as expected_scores
-    from owencat.core.curves import information as information
-    from owencat.core.curves import probabilities as probabilities
-    from owencat.core.design import Design as Design
-    from owencat.core.errors import InputError as InputError
-    from owencat.core.outside import Situation as Situation
-    from owencat.core.responses import Responses as Responses
-    from owencat.core.results import Result as Result
-    from owencat.core.synthetic import generate_bank as generate_bank
-    from owencat.files.bank_output import write_bank as write_bank
-    from owencat.files.banks import read_bank as read_bank
-    from owencat.files.output import write_table as write_table
-    from owencat.files.responses import read_responses as read_responses
+    from owencat.api.adaptive_test import AdaptiveTest as AdaptiveTest
+    from owencat.api.adaptive_test import score as score
+    from owencat.api.analyses import agreement as agreement
+    from owencat.api.analyses import compare as compare
+    from owencat.api.calibration import calibrate as calibrate
+    from owencat.api.calibration import link as link
+    from owencat.api.calibration import person_fit as person_fit
+    from owencat.cat.attempt import Attempt as Attempt
+    from owencat.cat.attempt import Item as Item
+    from owencat.cat.bank import Bank as Bank
+    from owencat.cat.chooser import Situation as Situation
+    from owencat.cat.curves import expected_scores as expected_scores
+    from owencat.cat.curves import information as information
+    from owencat.cat.curves import probabilities as probabilities
+    from owencat.cat.design import Design as Design
+    from owencat.cat.responses import Responses as Responses
+    from owencat.cat.results import Result as Result
+    from owencat.cat.synthetic import generate_bank as generate_bank
+    from owencat.common.errors import InputError as InputError
+    from owencat.io.bank_output import write_bank as write_bank
+    from owencat.io.banks import read_bank as read_bank
+    from owencat.io.output import write_table as write_table
+    from owencat.io.responses import read_responses as read_responses
     from owencat.reports.bank_plots import plot_content as plot_content
     from owencat.reports.bank_plots import plot_exposure as plot_exposure
     from owencat.reports.bank_plots import plot_information as plot_information

@@ -6,8 +6,8 @@ from blueprints.checker import holds, typed
 from blueprints.pools import PLAIN, table
 
 from owencat import InputError
-from owencat.core.blueprint.attributes import Attributes
-from owencat.core.blueprint.conditions import matching
+from owencat.assembly.attributes import Attributes
+from owencat.assembly.conditions import matching
 
 COLUMNS = {
     "ID": ["a", "b", "c", "d"],

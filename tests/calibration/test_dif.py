@@ -7,9 +7,9 @@ import textbook as book
 from pytest import approx  # noqa: PT013
 
 import owencat as oc
-from owencat.calibration.dif import Groups, compare_groups, dif_causes, ets_classes
-from owencat.calibration.odds import Tables, contrast
-from owencat.calibration.posteriors import Posteriors
+from owencat.diagnostics.dif import Groups, compare_groups, dif_causes, ets_classes
+from owencat.diagnostics.odds import Tables, contrast
+from owencat.diagnostics.posteriors import Posteriors
 
 
 def compared(made_up, scores, group):

@@ -260,7 +260,7 @@ def test_weak_priors_keep_a_small_3pl_sample_sane():
 
 
 def test_the_bank_alone_does_not_pay_for_diagnostics(monkeypatch):
-    monkeypatch.setattr("owencat.calibrating.Diagnostics", None)
+    monkeypatch.setattr("owencat.api.calibration.Diagnostics", None)
     result = oc.calibrate(sitting("2pl", 5, 100)[1])
     assert len(result.bank) == 5
     with pytest.raises(TypeError):

@@ -76,7 +76,7 @@ def test_a_link_changes_no_prediction():
     world = World(200, 6, family=5)
     bank, new = calibrated(world.scores(100)), world.scores(5)
     linked = oc.link(bank, oc.Bank(bank.a / 2, 2 * bank.b + 1, metric=1)).bank
-    moved = predictions(linked, new, 20, prior=(1, 2))
+    moved = predictions(linked, new, 20)
     assert moved == pytest.approx(predictions(bank, new, 20), abs=0.01)
 
 

@@ -76,8 +76,8 @@ def test_q3_is_the_same_held_sparse_and_in_blocks(monkeypatch):
     _, scores, rng = sitting("2pl", 12, 800)
     scores[rng.random(scores.shape) < 0.4] = -1
     dense = oc.calibrate(scores).diagnostics.pairs
-    monkeypatch.setattr("owencat.calibration.dependence._DENSE_SHARE", 1)
-    monkeypatch.setattr("owencat.calibration.dependence._BLOCK", 60)
+    monkeypatch.setattr("owencat.diagnostics.dependence._DENSE_SHARE", 1)
+    monkeypatch.setattr("owencat.diagnostics.dependence._BLOCK", 60)
     sparse = oc.calibrate(scores).diagnostics.pairs
     assert sparse["item", "other", "people"].equals(dense["item", "other", "people"])
     assert sparse["q3"].to_numpy() == approx(dense["q3"].to_numpy(), abs=1e-5)
@@ -168,7 +168,7 @@ def test_person_fit_passes_over_pretest_items_and_short_patterns(monkeypatch):
     table = oc.person_fit(bank, scores, pretest=["12"])
     assert table["person_fit"].is_null().to_list() == [True] * 2 + [False] * 18
     scores[:, 11] = -1
-    monkeypatch.setattr("owencat.calibration.person_fit._TABLE_CELLS", 60)
+    monkeypatch.setattr("owencat.diagnostics.person_fit._TABLE_CELLS", 60)
     assert oc.person_fit(bank, scores)["person_fit"][2:].to_list() == approx(
         table["person_fit"][2:].to_list()
     )

@@ -3,7 +3,7 @@
 import textwrap
 
 import owencat as oc
-from owencat.studies.display import figure
+from owencat.common.display import figure
 
 OPENING = """\
 # The papers, reproduced

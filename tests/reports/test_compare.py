@@ -181,7 +181,7 @@ def folder(tmp_path, monkeypatch):
         ("urry-b bank.csv --max-items 2", {"urry-b": 2, "bank.csv": 2}),
         ("--design one.toml --design two.toml", {"one.toml": 4, "two.toml": 8}),
         ("--design one.toml --sweep prior=0,1;1,2", {"prior=0,1": 4, "prior=1,2": 4}),
-        ("--design one.toml --sweep se=none,9", {"se=none": 4, "se=9": 1}),
+        ("--design one.toml --sweep se=none,0.95", {"se=none": 4, "se=0.95": 1}),
         ("urry-a --max-items 5", {"urry-a": 5}),
     ],
 )

@@ -3,9 +3,9 @@ import pytest
 from reading import MARKUP, Document
 
 import owencat as oc
+from owencat.common.display import Number, Table
 from owencat.reports import style
 from owencat.reports.page import Page
-from owencat.studies.display import Number, Table
 
 
 def page_saying(text):

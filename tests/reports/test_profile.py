@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 import owencat as oc
-from owencat.core.results import Rows
-from owencat.studies.reach import Reach
+from owencat.cat.results import Rows
+from owencat.studies.measured_range import Reach
 
 
 def plain(people):

@@ -6,7 +6,7 @@ from reading import Document
 
 import owencat as oc
 from owencat.cli.main import main
-from owencat.studies.display import figure
+from owencat.common.display import figure
 from owencat.studies.vale_weiss import equivalent_pool
 
 

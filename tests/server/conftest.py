@@ -7,7 +7,7 @@ import pytest
 from fastapi.testclient import TestClient
 from hosting import KEY, SECRET
 
-from owencat.questions.exam import read_exam
+from owencat.api.exam import read_exam
 from owencat.server.app import Plan, create_app
 from owencat.server.database import Database
 from owencat.server.publishing import prepare, publish

@@ -9,7 +9,7 @@ from hosting import ADMIN, PLATFORM, exported, finish, look, send, start, write_
 from PIL import Image
 
 import owencat as oc
-from owencat.server.guards import LARGEST_BODY
+from owencat.server.access import LARGEST_BODY
 
 
 def test_the_demo_can_be_answered(serve):

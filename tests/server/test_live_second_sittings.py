@@ -9,8 +9,8 @@ import pytest
 from hosting import PLATFORM, exported, finish, start, write_test
 
 import owencat as oc
-from owencat.questions.exam import read_exam
-from owencat.server.freezing import freeze, thaw
+from owencat.api.exam import read_exam
+from owencat.server.stored_tests import freeze, thaw
 
 
 def test_a_rosters_earlier_results_choose_the_start_and_not_the_score(serve, tmp_path):

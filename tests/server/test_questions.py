@@ -5,10 +5,10 @@ import pytest
 import xlsxwriter
 
 import owencat as oc
-from owencat.api import AdaptiveTest
-from owencat.core.errors import InputError
-from owencat.files.bank_output import write_bank
-from owencat.questions.exam import read_exam
+from owencat.api.adaptive_test import AdaptiveTest
+from owencat.api.exam import read_exam
+from owencat.common.errors import InputError
+from owencat.io.bank_output import write_bank
 from owencat.server.markup import to_html
 from owencat.server.publishing import prepare
 from owencat.server.roster import read_roster

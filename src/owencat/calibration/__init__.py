@@ -1,1 +1,1 @@
-"""From responses to a bank: estimation, fit and linking."""
+"""From responses to a bank: estimation and linking."""

@@ -10,12 +10,12 @@ import numpy as np
 
 from owencat.calibration.drift import FEWEST_TO_FIND_DRIFT, Drift, find_drift, gaps
 from owencat.calibration.fit import Calibrating, Fit
-from owencat.calibration.item_errors import has_one_slope, stated_errors
-from owencat.calibration.merging import merged, rebuilt
 from owencat.calibration.uncertainty import MOST_PARAMETERS
-from owencat.core.bank import GPCM, Bank
-from owencat.core.errors import InputError, logger, notice, some
-from owencat.core.responses import Responses
+from owencat.cat.bank import GPCM, Bank
+from owencat.cat.merging import merged
+from owencat.cat.responses import Responses
+from owencat.common.errors import InputError, logger, notice, some
+from owencat.diagnostics.item_errors import has_one_slope, stated_errors
 
 FEWEST_ANSWERS = 30
 
@@ -153,14 +153,12 @@ def fit_anchored(
     loose = np.array([name in drifted for name in anchor.ids])
     if drifted:
         # An anchor row with a slope of 0 is estimated.
-        others = rebuilt(anchor, a=np.where(loose, 0.0, anchor.a))
+        others = anchor.replace(a=np.where(loose, 0.0, anchor.a))
         found = fit_with(_own_models(options, anchor.subset(loose)), others)
         asked = {"item_models": options.item_models, "categories": options.categories}
         found = replace(found, options=found.options.model_copy(update=asked))
         kept = merged(anchor, found.bank)
-        bank = rebuilt(
-            found.bank, a=kept.a, b=kept.thresholds, c=kept.c, attributes=kept.attributes
-        )
+        bank = found.bank.replace(a=kept.a, b=kept.thresholds, c=kept.c, attributes=kept.attributes)
         notice(
             "These anchors have drifted, and do not set the scale. The bank keeps their old "
             f"parameters: {some(list(drifted))}."

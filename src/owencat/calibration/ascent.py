@@ -10,8 +10,8 @@ from collections.abc import Callable
 import numpy as np
 
 from owencat.calibration.marginal import Point
-from owencat.core.arrays import Floats
-from owencat.core.errors import InputError
+from owencat.common.arrays import Floats
+from owencat.common.errors import InputError
 
 _MEMORY = 12
 _FARTHEST = 200.0  # A parameter past this is running away.

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from owencat.core.responses import NOT_PRESENTED, Responses
+from owencat.cat.responses import NOT_PRESENTED, Responses
 
 _MOST_PATTERNS = 40  # of one bundle of items; more would not stay in the processor's cache
 _FEWEST_PEOPLE = 200

@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from owencat.calibration.dif import Groups
 from owencat.calibration.forms import FEWEST_ON_A_FORM, find_forms
-from owencat.core.arrays import Flags, Floats, Integers
-from owencat.core.errors import InputError, some
-from owencat.core.responses import Responses
-from owencat.studies.sampling import responses_of
+from owencat.cat.responses import Responses
+from owencat.cat.sampling import responses_of
+from owencat.common.arrays import Flags, Floats, Integers
+from owencat.common.errors import InputError, some
+from owencat.diagnostics.dif import Groups
 
 PRIOR_PRECISIONS = np.array([5.0, 1.0, 2.0]) ** -2
 """Of the weak normal priors on a cohort's parameters, which are μ, ln σ and artanh ρ."""

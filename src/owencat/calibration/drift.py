@@ -12,18 +12,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from owencat.calibration.item_errors import (
+from owencat.cat.bank import Bank
+from owencat.cat.curves import OGIVE_CONSTANT, expected_scores
+from owencat.common.arrays import Flags, Floats
+from owencat.diagnostics.item_errors import (
     Estimates,
     abilities_of,
     as_stated,
     from_one_answer,
     grid_weights,
-    population_of,
     takers,
 )
-from owencat.core.arrays import Flags, Floats
-from owencat.core.bank import Bank
-from owencat.core.curves import OGIVE_CONSTANT, expected_scores
 
 FEWEST_TO_FIND_DRIFT = 5
 LARGE_GAP = 0.05
@@ -51,7 +50,7 @@ class Line(NamedTuple):
 
     def moved(self, base: Bank, step: Floats) -> "Line":
         """Shifted by step[0] of the base's SDs, and stretched by exp(step[1]) about its mean."""
-        (mean, sd), stretch = population_of(base), float(np.exp(step[1:].sum()))
+        (mean, sd), stretch = base.usual_prior, float(np.exp(step[1:].sum()))
         intercept = mean + stretch * (self.intercept - mean) + sd * float(step[0])
         return Line(self.slope * stretch, intercept)
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from owencat.core.arrays import Floats, Integers
-from owencat.core.bank import Bank
+from owencat.cat.bank import Bank
+from owencat.common.arrays import Floats, Integers
 
 SLOPE_SD = 2.0 / 1.2  # times the typical slope
 INTERCEPT_SD = 10.0

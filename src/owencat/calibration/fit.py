@@ -14,11 +14,11 @@ from owencat.calibration.marginal import FIXED, REACH, Point, Problem
 from owencat.calibration.setup import Calibrating, Setup, set_up
 from owencat.calibration.uncertainty import MOST_PARAMETERS, covariance, standard_errors
 from owencat.calibration.weights import effective_weights
-from owencat.core.arrays import Floats
-from owencat.core.bank import MODELS, Bank, Normal
-from owencat.core.cores import usable_cores
-from owencat.core.errors import notice, some
-from owencat.core.responses import Responses
+from owencat.cat.bank import MODELS, Bank, Normal
+from owencat.cat.responses import Responses
+from owencat.common.arrays import Floats
+from owencat.common.errors import notice, some
+from owencat.common.threads import usable_cores
 from owencat.kernels.expectation import NODE_BLOCK
 from owencat.version import __version__
 

@@ -10,9 +10,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from owencat.core.arrays import Flags, Floats, Integers
-from owencat.core.responses import NOT_PRESENTED, Responses
-from owencat.studies.sampling import pick_people, responses_of
+from owencat.cat.responses import NOT_PRESENTED, Responses
+from owencat.cat.sampling import pick_people, responses_of
+from owencat.common.arrays import Flags, Floats, Integers
 
 FEWEST_ON_A_FORM = 30
 MOST_FORMS = 100

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from owencat.calibration.families import INTERCEPT_SD, SLOPE_SD
-from owencat.calibration.item_fit import Estimated
-from owencat.calibration.posteriors import floored_logs
-from owencat.core.arrays import Flags, Floats, Integers
-from owencat.core.bank import MODELS, Bank
-from owencat.core.curves import category_starts, log_curves
-from owencat.core.prediction import item_moments
+from owencat.cat.bank import Bank
+from owencat.cat.curves import category_starts, log_curves
+from owencat.cat.prediction import item_moments
+from owencat.common.arrays import Flags, Floats, Integers
+from owencat.diagnostics.item_fit import Estimated
+from owencat.diagnostics.posteriors import floored_logs
 
 _FOLDS = 6
 _CLUSTERS = 12
@@ -52,7 +52,7 @@ def _refitted(bank: Bank, estimated: Estimated, counts: Floats, theta: Floats) -
     typical = max(float(np.median(slope)), 1.2)
     precisions = np.array([INTERCEPT_SD, SLOPE_SD * typical]) ** -2
     free = np.column_stack([estimated.thresholds, estimated.slope])
-    models = np.array(MODELS)[bank.model].tolist()
+    models = bank.model_names
     for _ in range(_ITERATIONS):
         logs, rises = log_curves(bank, theta)
         gradient = np.add.reduceat((counts * rises) @ powers[:, :2], firsts) / slope[:, None]

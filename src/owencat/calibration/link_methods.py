@@ -7,11 +7,11 @@ from typing import Literal
 import numpy as np
 
 from owencat.calibration.drift import Drift, Line
-from owencat.calibration.item_errors import Estimates, abilities_of, grid_weights
-from owencat.core.arrays import Flags, Floats
-from owencat.core.bank import Bank
-from owencat.core.curves import probabilities
-from owencat.core.errors import InputError
+from owencat.cat.bank import Bank
+from owencat.cat.curves import probabilities
+from owencat.common.arrays import Flags, Floats
+from owencat.common.errors import InputError
+from owencat.diagnostics.item_errors import Estimates, abilities_of, grid_weights
 
 Method = Literal["stocking-lord", "haebara", "mean-sigma"]
 Terms = Callable[[Line, Bank, Bank], Floats]

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from owencat.calibration.drift import FEWEST_TO_FIND_DRIFT, LARGE_GAP, find_drift, gaps
-from owencat.calibration.item_errors import has_one_slope, population_of
 from owencat.calibration.link_methods import Match, Method, match
-from owencat.calibration.merging import STANDARD_ERROR, merged, rebuilt, rescaled, standard_errors
-from owencat.core.bank import Bank
-from owencat.core.errors import InputError, notice, some
-from owencat.core.options import Listed, Options
+from owencat.cat.bank import Bank
+from owencat.cat.merging import STANDARD_ERROR, merged, rescaled, standard_errors
+from owencat.common.errors import InputError, notice, some
+from owencat.common.options import Listed, Options
+from owencat.diagnostics.item_errors import has_one_slope
 from owencat.version import __version__
 
 FEWEST_ANCHORS = 2
@@ -107,7 +107,7 @@ def _shared(bank: Bank, base: Bank, exclude: tuple[str, ...]) -> tuple[Bank, Ban
 def _on_base_scale(bank: Bank, base: Bank, found: Match) -> Bank:
     """The bank rescaled, with the link's error added to the standard errors that it states."""
     slope, intercept = found.line
-    bank, (mean, sd) = rescaled(bank, 1 / slope, slope, intercept), population_of(base)
+    bank, (mean, sd) = rescaled(bank, 1 / slope, slope, intercept), base.usual_prior
     attributes: dict[str, Any] = dict(bank.attributes)
     for name in filter(STANDARD_ERROR.fullmatch, bank.attributes):
         parameter = name.removesuffix("_se")
@@ -120,7 +120,7 @@ def _on_base_scale(bank: Bank, base: Bank, found: Match) -> Bank:
         )
         errors = np.hypot(standard_errors(bank, parameter), np.sqrt(added))
         attributes[name] = ["" if np.isnan(error) else f"{error:.4g}" for error in errors]
-    return rebuilt(bank, attributes=attributes)
+    return bank.replace(attributes=attributes)
 
 
 def _cautions(anchors: pl.DataFrame, converged: bool) -> tuple[str, ...]:
@@ -146,7 +146,7 @@ def link_banks(bank: Bank, base: Bank, options: Linking) -> Link:
     drift = find_drift(new, old, fixed_slope)
     used = ~drift.drifted | options.keep_drifted
     found = match(drift, used, options.method, fixed_slope)
-    (slope, intercept), (mean, sd) = found.line, population_of(base)
+    (slope, intercept), (mean, sd) = found.line, base.usual_prior
     anchors = pl.DataFrame(
         {
             "item": new.ids,

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from owencat.calibration.bundles import Bundles
 from owencat.calibration.cohorts import PRIOR_PRECISIONS, Cohorts, Priors, priors_of
 from owencat.calibration.families import Family
-from owencat.core.arrays import Flags, Floats, Integers
-from owencat.core.bank import Bank
-from owencat.core.curves import log_curves
+from owencat.cat.bank import Bank
+from owencat.cat.curves import log_curves
+from owencat.common.arrays import Flags, Floats, Integers
 from owencat.kernels.expectation import Bundling, Sweep, expect, rebundle
 
 FIXED = -1

@@ -19,12 +19,10 @@ from numpy.typing import NDArray
 from scipy import sparse, special
 
 from owencat.calibration.held_out import HeldOut, normalised
-from owencat.calibration.item_fit import Estimated
-from owencat.calibration.merging import rebuilt, with_attributes
-from owencat.core.arrays import Flags, Floats, Integers
-from owencat.core.bank import Bank
-from owencat.core.curves import category_starts, log_curves
-from owencat.core.prediction import (
+from owencat.cat.bank import Bank
+from owencat.cat.curves import category_starts, log_curves
+from owencat.cat.merging import with_attributes
+from owencat.cat.prediction import (
     FADING_ERROR,
     LASTING_ERROR,
     MOST_OVERFIT,
@@ -35,7 +33,9 @@ from owencat.core.prediction import (
     item_moments,
     stretched,
 )
-from owencat.core.responses import NOT_PRESENTED, Responses
+from owencat.cat.responses import NOT_PRESENTED, Responses
+from owencat.common.arrays import Flags, Floats, Integers
+from owencat.diagnostics.item_fit import Estimated
 
 _STAGES = (2, 4, 7, 11, 17, 28, 45, 75, 120, 200)  # The test's length after each choice of items.
 _SHORTEST_MEASURED = 7
@@ -131,7 +131,7 @@ def _replay(
             variance += np.einsum("tq,tq->t", mass, curves[:, 0] ** 2) - predicted**2
             points, centre = sums[:, :2].T.copy()
             slope_sum, square_sum = (all_slopes - sums[:, 2:4]).T
-            steepness = square_sum / slope_sum / slopes.mean()
+            steepness = square_sum / np.maximum(slope_sum, 1e-9) / slopes.mean()
             outcomes.append([actual, predicted, variance, spread, points, centre, steepness])
     return np.swapaxes(outcomes, 0, 1)
 
@@ -173,7 +173,7 @@ def _measure(
     given = scores >= 0
     longest = np.median(given.sum(axis=1)) / 2
     stages = [length for length in _STAGES if length <= longest]
-    bank = rebuilt(bank, attributes={}).subset(items)
+    bank = bank.replace(attributes={}).subset(items)
     rates = (scores * given).sum(axis=0) / np.maximum(given.sum(axis=0), 1)
     grid = mean + sd * np.linspace(-_REACH, _REACH, 8 * int(3 + np.sqrt(stages[-1]) / 2))
     takers = max(len(responses), 0 if responses.weights is None else responses.weights.sum())
@@ -228,6 +228,6 @@ def with_prediction_errors(
             # An item that is still unestimated keeps what is known of it until it is given again.
             columns[name] = np.where(flat, values, "")
     columns |= {name: [f"{value:.3g}"] * len(bank) for name, value in measured.items()}
-    bank = rebuilt(bank, attributes=columns)
+    bank = bank.replace(attributes=columns)
     observed = _observed(bank, responses, flat | (OVERFIT in measured))
     return with_attributes(bank, observed, bank.positions) if observed else bank

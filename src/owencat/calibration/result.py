@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from owencat.calibration.diagnostics import Diagnostics
 from owencat.calibration.fit import Fit, GroupEstimate
-from owencat.core.bank import Bank
-from owencat.studies.display import for_notebook
+from owencat.calibration.tables import ROWS_SHOWN, parameter_table
+from owencat.cat.bank import Bank
+from owencat.common.display import Table, figure, for_notebook
+from owencat.common.words import in_words
+from owencat.diagnostics.checks import Diagnostics
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,13 +62,6 @@ class Calibration:
         return summary | (self.diagnostics.summary() if diagnostics else {})
 
     def _repr_html_(self) -> str:
-        from owencat.calibration.tables import (
-            ROWS_SHOWN,
-            group_table,
-            parameter_table,
-            summary_table,
-        )
-
         parameters = parameter_table(self.bank, self.estimated, ROWS_SHOWN)
         return for_notebook(
             [], [summary_table("Calibration", self, None), group_table(self), parameters]
@@ -75,3 +70,42 @@ class Calibration:
     def __repr__(self) -> str:
         state = "converged" if self.converged else "not converged"
         return f"Calibration({self.bank!r}, log-likelihood {self.log_likelihood:.3f}, {state})"
+
+
+def _model(result: Calibration) -> str:
+    names = dict.fromkeys(result.fit.models[item] for item in result.estimated)
+    models = ", ".join(names) or "anchors only"
+    return f"{models} (item priors: {result.fit.options.item_priors})"
+
+
+def group_table(result: Calibration) -> Table:
+    """The populations that the people were taken to come from. It has no rows if there is one."""
+    header = ["Group", "People", "Mean", "SD"]
+    header += ["r with the start"] * any(group.start_r is not None for group in result.groups)
+    rows = [(name, round(people), *rest)[: len(header)] for name, people, *rest in result.groups]
+    return Table("The groups", header, rows)
+
+
+def summary_table(title: str, result: Calibration, diagnostics: Diagnostics | None) -> Table:
+    """How the fit went."""
+    summary, bank = result.fit.summary(), result.bank
+    state = "yes" if result.converged else "NO"
+    size = figure(summary["sample_size"], 0)
+    sample = {} if size == figure(summary["examinees"], 0) else {"Effective sample": size}
+    facts = {
+        "Examinees": figure(summary["examinees"], 0),
+        **sample,
+        "Items": ", ".join(
+            f"{count:,} {in_words('model', model)}" for model, count in bank.model_counts.items()
+        ),
+        "Model": _model(result),
+        "Metric": f"D = {bank.metric:g}",
+        "Log-likelihood": figure(result.log_likelihood),
+        "AIC, BIC": f"{figure(summary['aic'], 1)}, {figure(summary['bic'], 1)}",
+        "Converged": f"{state}, after {summary['iterations']:,} iterations",
+        "Theta": f"mean {figure(result.mean)}, SD {figure(result.sd)}",
+    }
+    if diagnostics:
+        facts["Reliability"] = figure(diagnostics.reliability)
+        facts["Alpha"] = figure(diagnostics.alpha)
+    return Table(title, None, list(facts.items()))

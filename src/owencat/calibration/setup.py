@@ -10,12 +10,12 @@ from owencat.calibration.bundles import bundle
 from owencat.calibration.cohorts import Cohorts, check_linked, first_means
 from owencat.calibration.families import Family
 from owencat.calibration.marginal import FIXED, Part, Problem
-from owencat.core.arrays import Flags, Floats, Integers
-from owencat.core.bank import GPCM, GRADED, MOST_CATEGORIES, Bank
-from owencat.core.cores import Threads
-from owencat.core.errors import InputError, did_you_mean, some
-from owencat.core.options import Listed, Options, Paired
-from owencat.core.responses import Responses
+from owencat.cat.bank import GPCM, GRADED, MOST_CATEGORIES, Bank
+from owencat.cat.responses import Responses
+from owencat.common.arrays import Flags, Floats, Integers
+from owencat.common.errors import InputError, did_you_mean, some
+from owencat.common.options import Listed, Options, Paired
+from owencat.common.threads import Threads
 
 Model = Literal["rasch", "1pl", "2pl", "3pl", "graded", "gpcm"]
 Shape = Annotated[float, Field(gt=0, le=1e6)]

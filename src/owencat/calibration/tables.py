@@ -5,13 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from owencat.calibration.diagnostics import Diagnostics
 from owencat.calibration.linking import Link
-from owencat.calibration.merging import standard_errors
-from owencat.calibration.result import Calibration
-from owencat.core.bank import Bank
-from owencat.core.words import in_words
-from owencat.studies.display import Number, Table, figure
+from owencat.cat.bank import Bank
+from owencat.cat.merging import standard_errors
+from owencat.common.display import Number, Table, figure
 
 ROWS_SHOWN = 20
 """In the terminal or a notebook."""
@@ -42,45 +39,6 @@ def frame_table(title: str, frame: pl.DataFrame, most: int, note: str = "") -> T
     ]
     header = [_HEADINGS.get(name, name.replace("_", " ")) for name in frame.columns]
     return Table(title, header, frame.head(most).with_columns(marks).rows(), note)
-
-
-def _model(result: Calibration) -> str:
-    names = dict.fromkeys(result.fit.models[item] for item in result.estimated)
-    models = ", ".join(names) or "anchors only"
-    return f"{models} (item priors: {result.fit.options.item_priors})"
-
-
-def group_table(result: Calibration) -> Table:
-    """The populations that the people were taken to come from. It has no rows if there is one."""
-    header = ["Group", "People", "Mean", "SD"]
-    header += ["r with the start"] * any(group.start_r is not None for group in result.groups)
-    rows = [(name, round(people), *rest)[: len(header)] for name, people, *rest in result.groups]
-    return Table("The groups", header, rows)
-
-
-def summary_table(title: str, result: Calibration, diagnostics: Diagnostics | None) -> Table:
-    """How the fit went."""
-    summary, bank = result.fit.summary(), result.bank
-    state = "yes" if result.converged else "NO"
-    size = figure(summary["sample_size"], 0)
-    sample = {} if size == figure(summary["examinees"], 0) else {"Effective sample": size}
-    facts = {
-        "Examinees": figure(summary["examinees"], 0),
-        **sample,
-        "Items": ", ".join(
-            f"{count:,} {in_words('model', model)}" for model, count in bank.model_counts.items()
-        ),
-        "Model": _model(result),
-        "Metric": f"D = {bank.metric:g}",
-        "Log-likelihood": figure(result.log_likelihood),
-        "AIC, BIC": f"{figure(summary['aic'], 1)}, {figure(summary['bic'], 1)}",
-        "Converged": f"{state}, after {summary['iterations']:,} iterations",
-        "Theta": f"mean {figure(result.mean)}, SD {figure(result.sd)}",
-    }
-    if diagnostics:
-        facts["Reliability"] = figure(diagnostics.reliability)
-        facts["Alpha"] = figure(diagnostics.alpha)
-    return Table(title, None, list(facts.items()))
 
 
 def parameter_table(bank: Bank, ids: Sequence[str], most: int) -> Table:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from owencat.calibration.marginal import FIXED, Part, Point, part_curves
-from owencat.core.arrays import Floats, Integers
+from owencat.common.arrays import Floats, Integers
 from owencat.kernels.expectation import Projection, project
 
 MOST_PARAMETERS = 10_000

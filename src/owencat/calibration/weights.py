@@ -8,9 +8,9 @@ from typing import Literal
 
 import numpy as np
 
-from owencat.core.arrays import Floats
-from owencat.core.errors import InputError
-from owencat.core.responses import Responses
+from owencat.cat.responses import Responses
+from owencat.common.arrays import Floats
+from owencat.common.errors import InputError
 
 _MANY_ALIKE = 10
 

@@ -6,17 +6,17 @@ from typing import Any
 
 import polars as pl
 
+from owencat.cat.synthetic import Recipe, generate_bank
 from owencat.cli.options import add_json, add_options, given
 from owencat.cli.reporting import add_report, check_report, command_of, write_report
 from owencat.cli.show import print_json, print_table, show
-from owencat.core.errors import some
-from owencat.core.synthetic import Recipe, generate_bank
-from owencat.files.bank_output import LAYOUTS, bank_frame, write_bank
-from owencat.files.banks import BankOptions, read_bank, read_bank_file
-from owencat.files.guard import Output
-from owencat.files.output import check_output, write_table
+from owencat.common.display import figure
+from owencat.common.errors import some
+from owencat.io.bank_output import LAYOUTS, bank_frame, write_bank
+from owencat.io.banks import BankOptions, read_bank, read_bank_file
+from owencat.io.output import check_output, write_table
+from owencat.io.overwriting import Output
 from owencat.studies.bank_check import CheckOptions, check_bank, models_in_words
-from owencat.studies.display import figure
 
 MADE_UP = "made-up parameters"
 

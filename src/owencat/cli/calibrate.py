@@ -3,26 +3,20 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from owencat.calibrating import ANCHOR_OPTIONS, Grouping, calibrate
-from owencat.calibration.diagnostics import Diagnosing
+from owencat.api.calibration import ANCHOR_OPTIONS, Grouping, calibrate
 from owencat.calibration.fit import Calibrating
-from owencat.calibration.result import Calibration
-from owencat.calibration.tables import (
-    ROWS_SHOWN,
-    frame_table,
-    group_table,
-    parameter_table,
-    summary_table,
-)
+from owencat.calibration.result import Calibration, group_table, summary_table
+from owencat.calibration.tables import ROWS_SHOWN, frame_table, parameter_table
 from owencat.cli.options import add_json, add_options, given
 from owencat.cli.reporting import add_report, check_report, command_of, write_report
 from owencat.cli.show import print_json, say_written, show
-from owencat.core.errors import InputError
-from owencat.files.bank_output import write_bank
-from owencat.files.banks import BankOptions
-from owencat.files.guard import Output
-from owencat.files.output import check_output, write_table
-from owencat.files.responses import ResponseOptions
+from owencat.common.errors import InputError
+from owencat.diagnostics.checks import Diagnosing
+from owencat.io.bank_output import write_bank
+from owencat.io.banks import BankOptions
+from owencat.io.output import check_output, write_table
+from owencat.io.overwriting import Output
+from owencat.io.responses import ResponseOptions
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -7,16 +7,16 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
+from owencat.cat.design import Design
 from owencat.cli.options import add_json, add_options
 from owencat.cli.reporting import add_report, check_report, command_of, write_report
 from owencat.cli.show import print_json, progress, say_written, show
 from owencat.cli.studies import BANK_HELP, Settings, add_design, cluster
-from owencat.core.design import Design
-from owencat.core.errors import InputError, did_you_mean
-from owencat.files.banks import BankOptions
-from owencat.files.design import is_design
-from owencat.files.guard import Output
-from owencat.files.output import check_output, write_table
+from owencat.common.errors import InputError, did_you_mean
+from owencat.io.banks import BankOptions
+from owencat.io.design import is_design
+from owencat.io.output import check_output, write_table
+from owencat.io.overwriting import Output
 from owencat.studies.options import Simulating
 
 
@@ -43,7 +43,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     """Give every combination of bank, design and swept value to the same people."""
-    from owencat.analyses import compare
+    from owencat.api.analyses import compare
 
     if args.out:
         check_output(args.out)
@@ -75,8 +75,8 @@ def run(args: Namespace) -> None:
 
 def _tests(args: Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
     """The tests by name, and the options of the study."""
-    from owencat.analyses import MOST_COMPARED
-    from owencat.api import AdaptiveTest
+    from owencat.api.adaptive_test import AdaptiveTest
+    from owencat.api.analyses import MOST_COMPARED
 
     axes = [_files("bank", args.banks), _files("design", args.design)]
     axes += [_sweep(args, text) for text in args.sweep or []]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from owencat.cli.reporting import add_report, check_report, write_report
 from owencat.cli.show import print_table, say, show
-from owencat.studies.display import Table
+from owencat.common.display import Table
 
 _SEED = 1971
 _ABILITY = 0.8
@@ -22,7 +22,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     """One test step by step, and then a study."""
-    from owencat.api import AdaptiveTest
+    from owencat.api.adaptive_test import AdaptiveTest
     from owencat.studies.fixed_form import find_saving
     from owencat.studies.populations import draw_responses
 

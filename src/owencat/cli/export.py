@@ -4,10 +4,10 @@ from argparse import ArgumentParser, Namespace
 
 from owencat.cli.options import add_options, given
 from owencat.cli.show import say_written
-from owencat.core.errors import InputError, notice, some
-from owencat.files.guard import Output, check_input
-from owencat.files.output import check_destination, check_output
-from owencat.questions.options import Storing
+from owencat.common.errors import InputError, notice, some
+from owencat.io.output import check_destination, check_output
+from owencat.io.overwriting import Output, check_input
+from owencat.io.serving_options import Storing
 from owencat.server.options import EXPORTS, Selecting
 
 _FLAGS = {part: "out" if part == "results" else part for part in EXPORTS}
@@ -25,7 +25,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     """Write what is asked for, all as of one moment. The server may be running."""
-    from owencat.questions.settings import hosting_of, read_settings
+    from owencat.io.serving_settings import hosting_of, read_settings
     from owencat.server.database import Database, refusing_faults
     from owencat.server.exports import check_export, write_export
     from owencat.server.records import Records

@@ -3,17 +3,17 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from owencat.calibrating import BaseOptions, link
+from owencat.api.calibration import BaseOptions, link
 from owencat.calibration.linking import Linking
 from owencat.calibration.tables import ROWS_SHOWN, frame_table, link_table
 from owencat.cli.options import add_json, add_options, given
 from owencat.cli.reporting import add_report, check_report, command_of, write_report
 from owencat.cli.show import print_json, say_written, show
-from owencat.core.errors import InputError
-from owencat.files.bank_output import write_bank
-from owencat.files.banks import BankOptions
-from owencat.files.guard import Output
-from owencat.files.output import check_output
+from owencat.common.errors import InputError
+from owencat.io.bank_output import write_bank
+from owencat.io.banks import BankOptions
+from owencat.io.output import check_output
+from owencat.io.overwriting import Output
 
 
 def configure(parser: ArgumentParser) -> None:

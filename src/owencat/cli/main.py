@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
-from owencat.core.errors import InputError, did_you_mean, logger, notice
-from owencat.files.guard import Output, guarding
+from owencat.common.errors import InputError, did_you_mean, logger, notice
+from owencat.io.overwriting import Output, guarding
 from owencat.version import __version__
 
 # Each is a module of this package with `configure(parser)` and `run(args)`. Only the one that

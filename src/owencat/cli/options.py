@@ -5,7 +5,7 @@ from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Collection
 from typing import Any
 
-from owencat.core.options import Options, choices_of
+from owencat.common.options import Options, choices_of
 
 
 def add_options(

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
 
+from owencat.cat.design import Design
 from owencat.cli.options import add_options, given
 from owencat.cli.reporting import command_of, write_report
 from owencat.cli.studies import (
@@ -15,11 +16,10 @@ from owencat.cli.studies import (
     add_responses,
     cluster,
 )
-from owencat.core.design import Design
-from owencat.core.errors import InputError
-from owencat.files.banks import BankOptions
-from owencat.files.deck import read_deck
-from owencat.files.responses import ResponseOptions, read_responses
+from owencat.common.errors import InputError
+from owencat.io.banks import BankOptions
+from owencat.io.deck import read_deck
+from owencat.io.responses import ResponseOptions, read_responses
 from owencat.studies.options import Replaying
 
 
@@ -35,8 +35,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     """Tailor each person's test from their own answers."""
-    from owencat.analyses import agreement
-    from owencat.api import AdaptiveTest
+    from owencat.api.adaptive_test import AdaptiveTest
+    from owencat.api.analyses import agreement
 
     if args.deck:
         _run_deck(args)
@@ -68,7 +68,7 @@ def run(args: Namespace) -> None:
 def _run_deck(args: Namespace) -> None:
     import polars as pl
 
-    from owencat.api import AdaptiveTest
+    from owencat.api.adaptive_test import AdaptiveTest
 
     if args.bank or args.design:
         raise InputError("a deck holds its own bank, responses and design; name nothing else")

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from owencat.cli.show import say_written
-from owencat.files.guard import Output
+from owencat.io.overwriting import Output
 
 _NAMED = ("bank", "banks", "responses")
 _NO_BEARING = ("out", "trace", "report", "json", "cluster", "threads")

@@ -3,13 +3,13 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 
+from owencat.cat.design import Scoring
+from owencat.cat.responses import Responses
+from owencat.cat.results import Rows
 from owencat.cli.options import add_options
 from owencat.cli.studies import Outputs, Settings, add_bank, add_outputs, add_responses
-from owencat.core.design import Scoring
-from owencat.core.responses import Responses
-from owencat.core.results import Rows
-from owencat.files.banks import BankOptions
-from owencat.files.responses import ResponseOptions, read_responses
+from owencat.io.banks import BankOptions
+from owencat.io.responses import ResponseOptions, read_responses
 from owencat.studies.options import Running
 
 
@@ -26,8 +26,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     """Score every answer given."""
-    from owencat.api import score
-    from owencat.inputs import bank_from
+    from owencat.api.adaptive_test import score
+    from owencat.api.inputs import bank_from
 
     settings, outputs = Settings(args), Outputs(args)
     options = settings.of(BankOptions, Scoring, Running)
@@ -42,6 +42,6 @@ def run(args: Namespace) -> None:
 def _adding_person_fit(
     watch: Callable[[Rows], None], responses: Responses
 ) -> Callable[[Rows], None]:
-    from owencat.calibration.person_fit import with_person_fit
+    from owencat.diagnostics.person_fit import with_person_fit
 
     return lambda rows: watch(with_person_fit(rows, responses))

@@ -2,12 +2,12 @@
 
 from argparse import ArgumentParser, Namespace
 
+from owencat.cat.design import Design
 from owencat.cli.options import add_options, given
-from owencat.core.design import Design
-from owencat.core.errors import InputError
-from owencat.files.banks import BankOptions
-from owencat.questions.demo import DEMO
-from owencat.questions.options import Giving, Hosting
+from owencat.common.errors import InputError
+from owencat.content.demo import DEMO
+from owencat.io.banks import BankOptions
+from owencat.io.serving_options import Giving, Hosting
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -24,8 +24,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     """Check the tests, store them, and serve until stopped."""
-    from owencat.questions.exam import read_exam
-    from owencat.questions.settings import hosting_of
+    from owencat.api.exam import read_exam
+    from owencat.io.serving_settings import hosting_of
     from owencat.server.launch import check_tests, serve
     from owencat.server.publishing import prepare
 

@@ -12,8 +12,8 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from owencat.core.errors import notice, printable
-from owencat.studies.display import Table, figure
+from owencat.common.display import Table, figure
+from owencat.common.errors import notice, printable
 
 _GAP = 3
 _LONGEST_UNBROKEN = 30

@@ -3,11 +3,11 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from owencat.cat.design import Design
 from owencat.cli.options import add_options
 from owencat.cli.reporting import command_of, write_report
 from owencat.cli.studies import Outputs, Settings, add_bank, add_design, add_outputs, cluster
-from owencat.core.design import Design
-from owencat.files.banks import BankOptions
+from owencat.io.banks import BankOptions
 from owencat.studies.options import Simulating
 
 
@@ -21,7 +21,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     """Simulate, streaming the results so that memory stays flat."""
-    from owencat.api import AdaptiveTest
+    from owencat.api.adaptive_test import AdaptiveTest
 
     settings, outputs = Settings(args), Outputs(args)
     options = settings.of(Simulating)

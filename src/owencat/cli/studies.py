@@ -5,19 +5,19 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from owencat.cat.design import Design
+from owencat.cat.results import Rows
 from owencat.cli.options import add_json, add_options, given
 from owencat.cli.reporting import add_report, check_report
 from owencat.cli.show import print_json, print_table, progress, say_written, show
-from owencat.core.design import Design
-from owencat.core.errors import InputError
-from owencat.core.options import Options
-from owencat.core.results import Rows
-from owencat.core.words import words_for
-from owencat.files.banks import BankOptions
-from owencat.files.design import is_design, read_design
-from owencat.files.guard import Output
-from owencat.files.output import check_output, table_writer
-from owencat.files.responses import ResponseOptions
+from owencat.common.errors import InputError
+from owencat.common.options import Options
+from owencat.common.words import words_for
+from owencat.io.banks import BankOptions
+from owencat.io.design import is_design, read_design
+from owencat.io.output import check_output, table_writer
+from owencat.io.overwriting import Output
+from owencat.io.responses import ResponseOptions
 from owencat.studies.agreement import Agreement
 from owencat.studies.limits import limits_broken
 from owencat.studies.profile import Profile

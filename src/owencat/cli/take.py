@@ -10,19 +10,19 @@ from dataclasses import asdict
 from itertools import count
 from typing import TYPE_CHECKING
 
+from owencat.cat.design import Design
 from owencat.cli.options import add_json, add_options, given
 from owencat.cli.show import print_json, print_table
-from owencat.core.design import Design
-from owencat.core.errors import InputError, printable
-from owencat.files.banks import BankOptions
-from owencat.questions.demo import DEMO
-from owencat.questions.options import Giving
-from owencat.questions.question import LETTERS, Content, Question
-from owencat.studies.display import for_json
+from owencat.common.display import for_json
+from owencat.common.errors import InputError, printable
+from owencat.content.demo import DEMO
+from owencat.content.question import LETTERS, Content, Question
+from owencat.io.banks import BankOptions
+from owencat.io.serving_options import Giving
 
 if TYPE_CHECKING:
-    from owencat.core.attempt import Attempt, Item
-    from owencat.questions.exam import Exam
+    from owencat.api.exam import Exam
+    from owencat.cat.attempt import Attempt, Item
 
 _PIPED_TRIES = 5
 
@@ -43,7 +43,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     """Ask until the test stops, the time is up, or the input ends."""
-    from owencat.questions.exam import read_exam
+    from owencat.api.exam import read_exam
 
     if args.demo == bool(args.test or args.design):
         raise InputError("name a design file or a bank, or give --demo")

@@ -2,11 +2,11 @@
 
 import math
 
+from owencat.cat.records import DIFFICULTY, NONE, Block, Examinee, Pool, Query, Rules, Workspace
 from owencat.kernels.chance import TIE, uniform
 from owencat.kernels.compiler import inline, kernel
 from owencat.kernels.eligibility import member
 from owencat.kernels.merit import block_bound, kind_bound, merit, most_factor, polytomous_cap
-from owencat.kernels.records import DIFFICULTY, NONE, Block, Examinee, Pool, Query, Rules, Workspace
 
 
 @kernel

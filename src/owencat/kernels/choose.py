@@ -2,6 +2,17 @@
 
 import math
 
+from owencat.cat.records import (
+    FISHER,
+    FIXED,
+    FULL,
+    NONE,
+    RANDOM,
+    RAPID,
+    Examinee,
+    Rules,
+    Workspace,
+)
 from owencat.kernels.blocks import contend, scan, search_blocks
 from owencat.kernels.chance import ITEM, LEVEL, PRETEST, RANK, uniform
 from owencat.kernels.compiler import inline, kernel
@@ -12,17 +23,6 @@ from owencat.kernels.eligibility import (
     possible,
     preferred,
     unblock_to,
-)
-from owencat.kernels.records import (
-    FISHER,
-    FIXED,
-    FULL,
-    NONE,
-    RANDOM,
-    RAPID,
-    Examinee,
-    Rules,
-    Workspace,
 )
 from owencat.kernels.shortlists import search_shortlists, search_together
 

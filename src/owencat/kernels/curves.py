@@ -2,6 +2,7 @@
 
 import math
 
+from owencat.cat.records import DICHOTOMOUS, GPCM, Curves, Item
 from owencat.kernels.compiler import inline, kernel
 from owencat.kernels.links import (
     LOG_ROOT_TWO_PI,
@@ -11,7 +12,6 @@ from owencat.kernels.links import (
     under_logistic,
 )
 from owencat.kernels.memory import Float64s
-from owencat.kernels.records import DICHOTOMOUS, GPCM, Curves, Item
 from owencat.kernels.vectors import (
     WIDTH,
     Vector,

@@ -1,8 +1,8 @@
 """Which items a person may still be given."""
 
+from owencat.cat.records import NONE, Examinee, Kind, Rules, Workspace
 from owencat.kernels.chance import EXPOSURE, TWIN, uniform
 from owencat.kernels.compiler import inline, kernel
-from owencat.kernels.records import NONE, Examinee, Kind, Rules, Workspace
 
 
 @inline

@@ -2,13 +2,7 @@
 
 import math
 
-from owencat.kernels.chance import RESPONSE, examinee_key, uniform
-from owencat.kernels.choose import aim, allows, foresee, wanted_level
-from owencat.kernels.compiler import entry, inline, kernel
-from owencat.kernels.curves import respond
-from owencat.kernels.eligibility import block, cut_short, exposure_margin, possible, unblock_to
-from owencat.kernels.merit import merit
-from owencat.kernels.records import (
+from owencat.cat.records import (
     COMPLETE,
     GOING,
     LIVE,
@@ -21,6 +15,12 @@ from owencat.kernels.records import (
     Rules,
     Workspace,
 )
+from owencat.kernels.chance import RESPONSE, examinee_key, uniform
+from owencat.kernels.choose import aim, allows, foresee, wanted_level
+from owencat.kernels.compiler import entry, inline, kernel
+from owencat.kernels.curves import respond
+from owencat.kernels.eligibility import block, cut_short, exposure_margin, possible, unblock_to
+from owencat.kernels.merit import merit
 from owencat.kernels.step import advance, begin, note, record, tally
 from owencat.kernels.stopping import conclude, interval
 

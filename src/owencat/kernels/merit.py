@@ -6,19 +6,7 @@ for all items. docs/method.md proves the bounds.
 
 import math
 
-from owencat.kernels.compiler import entry, inline, kernel
-from owencat.kernels.curves import information, steepness
-from owencat.kernels.links import (
-    LOG_ROOT_TWO_PI,
-    TAIL,
-    areas,
-    hazard_excess,
-    if_near,
-    near_normal,
-    normal,
-)
-from owencat.kernels.owen import integrable, mean_information, polytomous_gain, standard_scale
-from owencat.kernels.records import (
+from owencat.cat.records import (
     DIFFICULTY,
     FISHER,
     GPCM,
@@ -32,6 +20,18 @@ from owencat.kernels.records import (
     Rules,
     Workspace,
 )
+from owencat.kernels.compiler import entry, inline, kernel
+from owencat.kernels.curves import information, steepness
+from owencat.kernels.links import (
+    LOG_ROOT_TWO_PI,
+    TAIL,
+    areas,
+    hazard_excess,
+    if_near,
+    near_normal,
+    normal,
+)
+from owencat.kernels.owen import integrable, mean_information, polytomous_gain, standard_scale
 from owencat.kernels.vectors import WIDTH, Floating, load, ramp, store
 
 _TINY = -500.0

@@ -6,6 +6,7 @@ variable Z; each update finds the mean and variance of Z given the answer.
 
 import math
 
+from owencat.cat.records import DICHOTOMOUS, GPCM, Bench, Curves, Item
 from owencat.kernels.compiler import inline, kernel
 from owencat.kernels.curves import (
     partial_credit_logit,
@@ -22,7 +23,6 @@ from owencat.kernels.links import (
     near_normal,
     normal,
 )
-from owencat.kernels.records import DICHOTOMOUS, GPCM, Bench, Curves, Item
 from owencat.kernels.vectors import (
     WIDTH,
     Floating,

@@ -2,10 +2,10 @@
 
 import math
 
+from owencat.cat.records import AT_LIMIT, MAP, WLE, Curves, Examinee, Rules
 from owencat.kernels.compiler import kernel
 from owencat.kernels.curves import information, log_slope
 from owencat.kernels.posterior import log_likelihood
-from owencat.kernels.records import AT_LIMIT, MAP, WLE, Curves, Examinee, Rules
 from owencat.kernels.vectors import WIDTH, Vector, maximum, ramp
 
 LIMIT = 6.0

@@ -8,10 +8,7 @@ out once and kept; the rest get a grid of their own.
 
 import math
 
-from owencat.kernels.compiler import inline, kernel
-from owencat.kernels.curves import log_probability
-from owencat.kernels.memory import Float64s
-from owencat.kernels.records import (
+from owencat.cat.records import (
     CELLS,
     FAR,
     GRID_POINTS,
@@ -21,6 +18,9 @@ from owencat.kernels.records import (
     Step,
     Workspace,
 )
+from owencat.kernels.compiler import inline, kernel
+from owencat.kernels.curves import log_probability
+from owencat.kernels.memory import Float64s
 from owencat.kernels.vectors import (
     WIDTH,
     Vector,

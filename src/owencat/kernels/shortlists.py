@@ -9,13 +9,13 @@ import math
 
 import numpy as np
 
+from owencat.cat.records import NONE, STRETCH, Cell, Entry, Examinee, Query, Rules, Workspace
 from owencat.kernels.blocks import contend, judge, search_blocks
 from owencat.kernels.chance import GOLDEN
 from owencat.kernels.compiler import inline, kernel
 from owencat.kernels.eligibility import member
 from owencat.kernels.memory import Table, prefetch
 from owencat.kernels.merit import lay_kind, merit, weigh_bench
-from owencat.kernels.records import NONE, STRETCH, Cell, Entry, Examinee, Query, Rules, Workspace
 from owencat.kernels.vectors import lowest_bit
 
 LONGEST = 1024

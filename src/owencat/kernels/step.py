@@ -2,12 +2,7 @@
 
 import math
 
-from owencat.kernels.choose import aim, choose, from_passage, owed, pretest_due, search
-from owencat.kernels.compiler import inline, kernel
-from owencat.kernels.curves import most_curvature, steepness
-from owencat.kernels.eligibility import block, passage_length, possible
-from owencat.kernels.owen import lay_answer, update, update_bench
-from owencat.kernels.records import (
+from owencat.cat.records import (
     EXHAUSTED,
     GOING,
     LENGTH,
@@ -18,6 +13,11 @@ from owencat.kernels.records import (
     Rules,
     Workspace,
 )
+from owencat.kernels.choose import aim, choose, from_passage, owed, pretest_due, search
+from owencat.kernels.compiler import inline, kernel
+from owencat.kernels.curves import most_curvature, steepness
+from owencat.kernels.eligibility import block, passage_length, possible
+from owencat.kernels.owen import lay_answer, update, update_bench
 from owencat.kernels.stopping import anything_useful, satisfied
 
 

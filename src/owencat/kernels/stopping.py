@@ -2,14 +2,7 @@
 
 import math
 
-from owencat.kernels.choose import has_room
-from owencat.kernels.compiler import inline, kernel
-from owencat.kernels.curves import information, steepness
-from owencat.kernels.eligibility import possible
-from owencat.kernels.owen import update
-from owencat.kernels.peaks import climb
-from owencat.kernels.posterior import integrate, log_likelihood, mass_below, quantile
-from owencat.kernels.records import (
+from owencat.cat.records import (
     ALL_HIGHEST,
     ALL_LOWEST,
     DECIDED,
@@ -28,6 +21,13 @@ from owencat.kernels.records import (
     Rules,
     Workspace,
 )
+from owencat.kernels.choose import has_room
+from owencat.kernels.compiler import inline, kernel
+from owencat.kernels.curves import information, steepness
+from owencat.kernels.eligibility import possible
+from owencat.kernels.owen import update
+from owencat.kernels.peaks import climb
+from owencat.kernels.posterior import integrate, log_likelihood, mass_below, quantile
 from owencat.kernels.vectors import ramp
 
 

@@ -2,11 +2,11 @@
 
 import math
 
+from owencat.cat.records import Curves
 from owencat.kernels.chance import ABILITY, RESPONSE, examinee_key, uniform
 from owencat.kernels.compiler import entry
 from owencat.kernels.curves import derivatives, partial_credit_moments, respond, steepness
 from owencat.kernels.memory import Float64s, Int8s, Int64s, Key, Struct
-from owencat.kernels.records import Curves
 from owencat.kernels.vectors import WIDTH, largest, load, maximum, ramp, store
 
 _MOST_POINTS = 2**14

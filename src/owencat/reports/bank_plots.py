@@ -9,12 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from owencat.core.bank import Bank
-from owencat.core.errors import InputError
+from owencat.cat.bank import Bank
+from owencat.common.errors import InputError
 from owencat.reports import style
 from owencat.reports.style import BLUE, GREY, ORANGE, drawing, figure_of, legend
 from owencat.studies.bank_check import check_bank
-from owencat.studies.reach import Reach
+from owencat.studies.measured_range import Reach
 from owencat.studies.study import Study
 
 _MOST_DOTS = 4000

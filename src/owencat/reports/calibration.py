@@ -7,26 +7,27 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from owencat.calibration.dependence import LARGE_Q3
-from owencat.calibration.dif import FEWEST_IN_GROUP
-from owencat.calibration.tables import frame_table, group_table, parameter_table, summary_table
-from owencat.core.curves import expected_scores
-from owencat.core.errors import InputError, did_you_mean, some
-from owencat.core.results import Z95
+from owencat.calibration.result import group_table, summary_table
+from owencat.calibration.tables import frame_table, parameter_table
+from owencat.cat.curves import expected_scores
+from owencat.cat.results import Z95
+from owencat.common.display import counted, figure
+from owencat.common.errors import InputError, did_you_mean, some
+from owencat.diagnostics.dependence import LARGE_Q3
+from owencat.diagnostics.dif import FEWEST_IN_GROUP
 from owencat.reports import style
 from owencat.reports.page import Page
 from owencat.reports.sheets import Panel, Series, sheets
-from owencat.studies.display import counted, figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from owencat.calibration.diagnostics import Diagnostics
-    from owencat.calibration.dif import Dif
     from owencat.calibration.result import Calibration
-    from owencat.core.arrays import Floats
-    from owencat.core.bank import Bank
+    from owencat.cat.bank import Bank
+    from owencat.common.arrays import Floats
+    from owencat.diagnostics.checks import Diagnostics
+    from owencat.diagnostics.dif import Dif
 
 MOST_LARGE_PLOTS = 20
 MOST_SHOWN = 10_000

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from owencat.core.results import Z95
-from owencat.studies.display import Number, counted, percent
+from owencat.cat.results import Z95
+from owencat.common.display import Number, counted, percent
 from owencat.studies.limits import limits_broken, limits_kept
+from owencat.studies.measured_range import Reach, rounded_theta
 from owencat.studies.profile import Profile
-from owencat.studies.reach import Reach, rounded_theta
 from owencat.studies.study import Study
 
 _COVERAGE_SLACK = 0.01

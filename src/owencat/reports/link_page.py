@@ -8,15 +8,15 @@ import numpy as np
 import polars as pl
 
 from owencat.calibration.drift import FEWEST_TO_FIND_DRIFT, LARGE_GAP
-from owencat.calibration.item_errors import abilities_of, population_of
 from owencat.calibration.linking import Link
 from owencat.calibration.tables import frame_table, link_table
-from owencat.core.arrays import Floats
-from owencat.core.curves import expected_scores
-from owencat.core.errors import some
+from owencat.cat.curves import expected_scores
+from owencat.common.arrays import Floats
+from owencat.common.display import counted, figure
+from owencat.common.errors import some
+from owencat.diagnostics.item_errors import abilities_of
 from owencat.reports import style
 from owencat.reports.page import Page
-from owencat.studies.display import counted, figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,7 +49,7 @@ def _plot_curves(link: Link, items: list[str], title: str) -> Figure:
 
 
 def _plot_difficulties(link: Link) -> Figure:
-    mean, sd = population_of(link.base)
+    mean, sd = link.base.usual_prior
     exact = link.anchors.select("base_b", "linked_b").to_numpy()
     places = np.clip(exact, mean - _FARTHEST * sd, mean + _FARTHEST * sd)
     drifted, axis = link.anchors["drifted"].to_numpy(), "b in the base"

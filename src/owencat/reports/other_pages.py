@@ -1,11 +1,11 @@
 """The reports of a comparison, a bank check and the papers' studies."""
 
+from owencat.common.display import Table, counted
 from owencat.reports import bank_plots, plots
 from owencat.reports.page import Page
 from owencat.reports.study_page import BANDS, CAPTIONS, INFORMATION, facts_of, reach_of
 from owencat.studies.bank_check import BankCheck, models_in_words
 from owencat.studies.compare import Comparison
-from owencat.studies.display import Table, counted
 from owencat.studies.ranking import CRITERIA
 from owencat.studies.reproduce import Reproduction
 

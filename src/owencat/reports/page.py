@@ -8,9 +8,9 @@ from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from owencat.core.errors import InputError, printable
-from owencat.files.output import Destination, atomic_path, check_destination
-from owencat.studies.display import Table, counted
+from owencat.common.display import Table, counted
+from owencat.common.errors import InputError, printable
+from owencat.io.output import Destination, atomic_path, check_destination
 from owencat.version import __version__
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from owencat.core.errors import InputError
-from owencat.core.results import Z95
+from owencat.cat.results import Z95
+from owencat.common.errors import InputError
 from owencat.reports import style
 from owencat.reports.style import BLUE, GREY, RED, drawing, figure_of, legend
 from owencat.studies.agreement import Agreement

@@ -2,9 +2,9 @@
 
 from owencat.calibration.linking import Link
 from owencat.calibration.result import Calibration
-from owencat.core.bank import Bank
-from owencat.core.errors import InputError
-from owencat.files.output import Destination
+from owencat.cat.bank import Bank
+from owencat.common.errors import InputError
+from owencat.io.output import Destination
 from owencat.reports.calibration import calibration_page
 from owencat.reports.link_page import link_page
 from owencat.reports.other_pages import bank_page, comparison_page, reproduction_page

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from owencat.core.arrays import Floats
+from owencat.common.arrays import Floats
 from owencat.reports import style
 
 _ROWS = 10  # to fit a printed page

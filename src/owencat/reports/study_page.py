@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from owencat.core.engine import Engine
-from owencat.core.results import decision_names
-from owencat.core.words import in_words
-from owencat.kernels.records import SIMULATE
+from owencat.cat.engine import Engine
+from owencat.cat.records import SIMULATE
+from owencat.cat.results import decision_names
+from owencat.common.display import Number, Table, counted, crossed
+from owencat.common.words import in_words
 from owencat.reports import bank_plots, plots
 from owencat.reports.findings import study_findings
 from owencat.reports.page import Page
 from owencat.studies.agreement import Agreement
-from owencat.studies.display import Number, Table, counted, crossed
+from owencat.studies.measured_range import Reach
 from owencat.studies.profile import Profile
-from owencat.studies.reach import Reach
 from owencat.studies.runner import run_study
 from owencat.studies.study import Study
 from owencat.studies.summary import content_table, summary_table

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import Formatter, FuncFormatter
 
-from owencat.core.errors import printable
+from owencat.common.errors import printable
 
 # Okabe and Ito's colours, which stay apart under every common colour blindness.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = COLOURS = (

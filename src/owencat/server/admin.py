@@ -12,15 +12,15 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.security import HTTPBearer
 from sqlalchemy import func, or_, select
 
-from owencat.questions.question import LETTERS
+from owencat.content.question import LETTERS
+from owencat.server.access import check_bearer
+from owencat.server.bodies import STORABLE
 from owencat.server.database import Database
 from owencat.server.examinees import Id
 from owencat.server.exports import result_columns, write_export
-from owencat.server.guards import check_bearer
 from owencat.server.options import EXPORTS, Selecting
 from owencat.server.records import Records, is_over, stem_of
 from owencat.server.schema import attempts, roster, tests, versions
-from owencat.server.shapes import STORABLE
 from owencat.server.sitting import Row
 
 Part = StrEnum("Part", list(EXPORTS))  # type: ignore[misc]

@@ -11,14 +11,14 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
-from owencat.core.errors import InputError, notice
-from owencat.questions.options import Hosting
+from owencat.common.errors import InputError, notice
+from owencat.io.serving_options import Hosting
+from owencat.server.access import Guard
 from owencat.server.admin import admin_routes
+from owencat.server.bodies import Problem
 from owencat.server.database import Database
-from owencat.server.desk import OUTAGES
 from owencat.server.examinees import add_examinee_routes
-from owencat.server.guards import Guard
-from owencat.server.shapes import Problem
+from owencat.server.group_commit import OUTAGES
 from owencat.version import __version__
 
 _STATIC = Path(__file__).with_name("static")

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from fastapi import HTTPException
 from sqlalchemy import Connection, bindparam, select
 
-from owencat.core.errors import InputError
-from owencat.server.counts import Counts
+from owencat.common.errors import InputError
+from owencat.server.bodies import AnswerBody, StartBody
 from owencat.server.database import Database
+from owencat.server.exposure import Counts
 from owencat.server.roster import plain_code
 from owencat.server.schema import answers, attempts, roster
-from owencat.server.shapes import AnswerBody, StartBody
 from owencat.server.sitting import CHANGING, Row, Sitting
 
 _LOCKED = select(attempts).order_by(attempts.c.number).with_for_update()

@@ -10,11 +10,11 @@ from sqlalchemy import URL, Connection, Table, create_engine, event, make_url, s
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from owencat.core.errors import InputError
-from owencat.files.guard import check_input
-from owencat.questions.exam import Exam
-from owencat.server.freezing import thaw
+from owencat.api.exam import Exam
+from owencat.common.errors import InputError
+from owencat.io.overwriting import check_input
 from owencat.server.schema import versions
+from owencat.server.stored_tests import thaw
 
 PATIENCE = 5
 """Seconds to wait for a connection or a lock."""

@@ -9,12 +9,12 @@ from pydantic_core import to_json
 from sqlalchemy import select
 
 from owencat.server import batch
+from owencat.server.access import Allowance, check_bearer
+from owencat.server.bodies import STORABLE, AnswerBody, Cover, Entry, Passage, StartBody, State
 from owencat.server.database import Database
-from owencat.server.desk import Desk
-from owencat.server.guards import Allowance, check_bearer
+from owencat.server.group_commit import Desk
 from owencat.server.markup import to_html
 from owencat.server.schema import attempts, media
-from owencat.server.shapes import STORABLE, AnswerBody, Cover, Entry, Passage, StartBody, State
 
 Id = Annotated[str, Path(pattern=STORABLE)]
 _STATE: dict[str, Any] = {

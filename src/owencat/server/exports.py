@@ -7,10 +7,10 @@ from typing import Any
 import polars as pl
 from sqlalchemy import select
 
-from owencat.core.errors import InputError
-from owencat.core.starts import START_COLUMN
-from owencat.files.bank_output import write_bank
-from owencat.files.output import Destination, atomic_path, table_writer
+from owencat.cat.starts import START_COLUMN
+from owencat.common.errors import InputError
+from owencat.io.bank_output import write_bank
+from owencat.io.output import Destination, atomic_path, table_writer
 from owencat.server.records import Records
 from owencat.server.schema import roster
 from owencat.server.sitting import Row, Sitting

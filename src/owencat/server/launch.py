@@ -13,9 +13,9 @@ import uvicorn
 from fastapi import FastAPI
 from uvicorn.supervisors import Multiprocess
 
-from owencat.core.errors import InputError
-from owencat.questions.options import Hosting
-from owencat.server import guards
+from owencat.common.errors import InputError
+from owencat.io.serving_options import Hosting
+from owencat.server import access as guards
 from owencat.server.app import Plan, create_app
 from owencat.server.database import Database, database_url, refusing_faults, shown_address
 from owencat.server.publishing import Edition, publish

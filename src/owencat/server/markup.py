@@ -8,7 +8,7 @@ import nh3
 from latex2mathml.converter import convert
 from markdown_it import MarkdownIt
 
-from owencat.core.errors import InputError
+from owencat.common.errors import InputError
 
 _MATHS = re.compile(r"\\\((.*?)\\\)|\\\[(.*?)\\\]", re.DOTALL)
 _HOLE = "\ue000"  # Holds a formula's place, out of Markdown's reach.

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from owencat.core.options import Listed, Options
+from owencat.common.options import Listed, Options
 
 EXPORTS = {
     "results": "a row a person, with their score",

@@ -9,15 +9,15 @@ from pathlib import Path
 from PIL import Image
 from sqlalchemy import Connection, func, select
 
-from owencat.core.errors import InputError, notice, refuse, some
-from owencat.questions.exam import Exam
-from owencat.questions.question import Content, Media, Question
-from owencat.questions.reading import MEDIA_TYPES
+from owencat.api.exam import Exam
+from owencat.common.errors import InputError, notice, refuse, some
+from owencat.content.question import Content, Media, Question
+from owencat.io.questions import MEDIA_TYPES
 from owencat.server import schema
 from owencat.server.database import Database
-from owencat.server.freezing import freeze
 from owencat.server.markup import to_html
 from owencat.server.roster import Person, new_code, read_roster
+from owencat.server.stored_tests import freeze
 
 
 @dataclass(frozen=True)

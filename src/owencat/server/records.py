@@ -9,9 +9,9 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, func, or_, select
 
-from owencat.core.errors import InputError, did_you_mean, some
-from owencat.core.starts import START_COLUMN
-from owencat.questions.exam import Exam
+from owencat.api.exam import Exam
+from owencat.cat.starts import START_COLUMN
+from owencat.common.errors import InputError, did_you_mean, some
 from owencat.server import schema
 from owencat.server.database import Database
 from owencat.server.options import Selecting

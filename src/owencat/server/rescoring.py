@@ -5,12 +5,12 @@ from dataclasses import fields
 
 import numpy as np
 
-from owencat.core.engine import Scorer
-from owencat.core.errors import InputError
-from owencat.core.responses import Responses
-from owencat.core.results import Result
-from owencat.kernels.records import SCORE
-from owencat.questions.question import Question
+from owencat.cat.engine import Scorer
+from owencat.cat.records import SCORE
+from owencat.cat.responses import Responses
+from owencat.cat.results import Result
+from owencat.common.errors import InputError
+from owencat.content.question import Question
 from owencat.server.sitting import Row, Sitting
 from owencat.studies.runner import run_study
 from owencat.studies.tasks import Task

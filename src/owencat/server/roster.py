@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from owencat.api import AdaptiveTest
-from owencat.core.errors import InputError, refuse
-from owencat.files.people import holds_priors
-from owencat.files.response_options import ResponseOptions
-from owencat.files.tables import read_table
-from owencat.files.wide import person_id_column
-from owencat.inputs import priors_from
+from owencat.api.adaptive_test import AdaptiveTest
+from owencat.api.inputs import priors_from
+from owencat.common.errors import InputError, refuse
+from owencat.io.people import holds_priors
+from owencat.io.response_options import ResponseOptions
+from owencat.io.tables import read_table
+from owencat.io.wide import person_id_column
 
 SHORTEST_CODE = 8
 LONGEST_NAME = 200

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from owencat.api import fresh_seed
-from owencat.core.attempt import Attempt
-from owencat.core.results import FIGURES, on_scale
-from owencat.core.starts import own_starts
-from owencat.questions.exam import Exam
-from owencat.questions.question import LETTERS, Content
-from owencat.studies.display import for_json
+from owencat.api.adaptive_test import fresh_seed
+from owencat.api.exam import Exam
+from owencat.cat.attempt import Attempt
+from owencat.cat.results import FIGURES, on_scale
+from owencat.cat.starts import own_starts
+from owencat.common.display import for_json
+from owencat.content.question import LETTERS, Content
 
 Row = dict[str, Any]
 CHANGING = ("updated", "answered", "points", "possible", "item", "result", "state")

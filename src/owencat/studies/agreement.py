@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from owencat.core.arrays import Floats, Integers
-from owencat.core.engine import Engine, Scorer
-from owencat.core.responses import Responses
-from owencat.core.results import decision_names
-from owencat.core.words import in_words
-from owencat.kernels.records import SCORE
-from owencat.studies.display import Number, Table, counted, crossed, for_json, for_notebook, percent
+from owencat.cat.engine import Engine, Scorer
+from owencat.cat.records import SCORE
+from owencat.cat.responses import Responses
+from owencat.cat.results import decision_names
+from owencat.cat.sampling import pick_people, responses_of
+from owencat.common.arrays import Floats, Integers
+from owencat.common.display import Number, Table, counted, crossed, for_json, for_notebook, percent
+from owencat.common.words import in_words
 from owencat.studies.runner import filling_gaps, run_study
-from owencat.studies.sampling import pick_people, responses_of
 from owencat.studies.study import Study
 from owencat.studies.tasks import Task
 

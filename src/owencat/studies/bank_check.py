@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from owencat.core.arrays import Flags, Floats
-from owencat.core.bank import Bank
-from owencat.core.curves import OGIVE_CONSTANT
-from owencat.core.errors import InputError, some
-from owencat.core.options import Options
-from owencat.core.words import in_words
-from owencat.studies.display import Table, counted, for_notebook
-from owencat.studies.reach import Reach, rounded_theta, summed_information
+from owencat.cat.bank import Bank
+from owencat.cat.curves import OGIVE_CONSTANT
+from owencat.common.arrays import Flags, Floats
+from owencat.common.display import Table, counted, for_notebook
+from owencat.common.errors import InputError, some
+from owencat.common.options import Options
+from owencat.common.words import in_words
+from owencat.studies.measured_range import Reach, rounded_theta, summed_information
 
 # Abilities are laid out in SDs from the mean of the bank's population.
 _EDGE = 6

@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from owencat.core.engine import Engine
-from owencat.core.exposure import (
+from owencat.cat.engine import Engine
+from owencat.cat.exposure import (
     Ledger,
     allowance,
     check_cap,
@@ -16,7 +16,7 @@ from owencat.core.exposure import (
     people_before,
     round_size,
 )
-from owencat.kernels.records import SIMULATE
+from owencat.cat.records import SIMULATE
 from owencat.studies.tasks import Task, perform
 
 _ROUND = 200

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from owencat.core.arrays import Floats
-from owencat.studies.display import Number, Table, for_json, for_notebook
+from owencat.cat.sampling import pick_people
+from owencat.common.arrays import Floats
+from owencat.common.display import Number, Table, for_json, for_notebook
 from owencat.studies.fixed_form import Saving
 from owencat.studies.limits import limits_broken
 from owencat.studies.profile import STATISTICS, Profile, per_person
 from owencat.studies.ranking import CRITERIA, Contender, Estimate, Ranking, difference_cell
-from owencat.studies.sampling import pick_people
 from owencat.studies.study import Study
 from owencat.version import __version__
 

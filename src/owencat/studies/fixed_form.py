@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from owencat.core.arrays import Floats
-from owencat.core.bank import Bank
-from owencat.core.curves import probabilities
-from owencat.core.design import Design
-from owencat.core.engine import Engine
-from owencat.core.summed_scores import posterior_moments, summed_score_table
-from owencat.kernels.records import SIMULATE
-from owencat.studies.display import counted
+from owencat.assembly.engine import build_engine
+from owencat.cat.bank import Bank
+from owencat.cat.curves import probabilities
+from owencat.cat.design import Design
+from owencat.cat.records import SIMULATE
+from owencat.cat.summed_scores import posterior_moments, summed_score_table
+from owencat.common.arrays import Floats
+from owencat.common.display import counted
 from owencat.studies.populations import draw_responses
 from owencat.studies.runner import run_study
 from owencat.studies.tasks import Task
@@ -171,7 +171,7 @@ def match_validity(
     longest = min(len(bank), LONGEST_TRIED)
     short, enough, length = 0, None, min(_FIRST_TRIED, longest)
     while length > short and length != enough:
-        engine = Engine(bank, Design.of({**options, "max_items": length}))
+        engine = build_engine(bank, Design.of({**options, "max_items": length}))
         tried[length] = run_study(engine, task, threads, keep=False).summary()["validity"] or 0.0
         short, enough = (short, length) if _matches(tried[length], goal) else (length, enough)
         if enough is None:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from owencat.core.arrays import Floats
-from owencat.core.engine import Scorer
-from owencat.core.outside import Target
-from owencat.core.results import Rows
-from owencat.studies.display import whole_if_so
+from owencat.cat.chooser import Target
+from owencat.cat.engine import Scorer
+from owencat.cat.results import Rows
+from owencat.common.arrays import Floats
+from owencat.common.display import whole_if_so
 from owencat.studies.tasks import Done
 
 _UNSEEN_EXCESS = 0.0005  # Less than this over a cap does not show in a percentage.

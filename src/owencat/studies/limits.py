@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from owencat.core.errors import some
-from owencat.studies.display import counted, percent
+from owencat.common.display import counted, percent
+from owencat.common.errors import some
 
 # A share is missed when it is off by over 2 points, or by over a fifth of its target.
 _SHARE_SLACK, _RELATIVE_SLACK = 0.02, 0.2

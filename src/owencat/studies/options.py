@@ -4,9 +4,9 @@ from typing import Any
 
 from pydantic import Field
 
-from owencat.core.cores import Threads
-from owencat.core.options import Options
-from owencat.core.saved import Seed
+from owencat.cat.saved import Seed
+from owencat.common.options import Options
+from owencat.common.threads import Threads
 
 DEFAULT_EXAMINEES = 10_000
 

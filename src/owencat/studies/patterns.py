@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from owencat.core.arrays import Floats, Integers, numbers
-from owencat.core.bank import Bank
-from owencat.core.curves import probabilities
-from owencat.core.errors import InputError
+from owencat.cat.bank import Bank
+from owencat.cat.curves import probabilities
+from owencat.common.arrays import Floats, Integers, numbers
+from owencat.common.errors import InputError
 
 MOST_PATTERNS = 2**20
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from owencat.core.arrays import Floats, numbers
-from owencat.core.bank import FARTHEST, Bank
-from owencat.core.curves import pack
-from owencat.core.errors import InputError
+from owencat.cat.bank import FARTHEST, Bank
+from owencat.cat.curves import pack
+from owencat.common.arrays import Floats, numbers
+from owencat.common.errors import InputError
 from owencat.kernels import tables
 
 _DEFAULTS = {"normal": (0.0, 1.0), "uniform": (-3.0, 3.0), "grid": (-3.0, 3.0, 13.0)}

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from owencat.core.arrays import Floats, Integers
-from owencat.core.results import Z95, Rows, covered
-from owencat.studies.display import Number, Table
+from owencat.cat.results import Z95, Rows, covered
+from owencat.common.arrays import Floats, Integers
+from owencat.common.display import Number, Table
 from owencat.studies.study import Study
 
 SAMPLE = 1500

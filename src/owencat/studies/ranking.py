@@ -9,9 +9,9 @@ from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
-from owencat.core.arrays import Floats
-from owencat.core.errors import some
-from owencat.studies.display import Number, counted, percent
+from owencat.common.arrays import Floats
+from owencat.common.display import Number, counted, percent
+from owencat.common.errors import some
 from owencat.studies.profile import STATISTICS, Profile
 from owencat.studies.study import Study
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from pydantic import field_validator
 
-from owencat.core.options import Listed, Options
-from owencat.core.saved import Seed
+from owencat.cat.saved import Seed
+from owencat.common.display import Part, as_html, for_notebook
+from owencat.common.options import Listed, Options
 from owencat.studies import urry, vale_weiss
-from owencat.studies.display import Part, as_html, for_notebook
 from owencat.version import __version__
 
 PARTS = {

@@ -12,14 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from owencat.core.arrays import Floats
-from owencat.core.engine import Scorer
-from owencat.core.errors import InputError
-from owencat.core.exposure import Ledger, round_size
-from owencat.core.results import Rows
-from owencat.core.starts import own_starts
-from owencat.kernels import records
-from owencat.kernels.records import Outcome
+from owencat.cat import records
+from owencat.cat.engine import Scorer
+from owencat.cat.exposure import Ledger, round_size
+from owencat.cat.records import Outcome
+from owencat.cat.results import Rows
+from owencat.cat.starts import own_starts
+from owencat.common.arrays import Floats
+from owencat.common.errors import InputError
 from owencat.studies.study import Study
 from owencat.studies.tally import Tally
 from owencat.studies.tasks import Done, Task

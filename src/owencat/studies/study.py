@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from owencat.core.arrays import Floats, Integers, Texts
-from owencat.core.bank import Bank
-from owencat.core.design import Design
-from owencat.core.engine import Scorer
-from owencat.core.errors import InputError
-from owencat.core.results import FLAGS, STOPS, Rows, bands_of, decision_names, scaled, scaled_se
-from owencat.studies.display import for_notebook
+from owencat.cat.bank import Bank
+from owencat.cat.design import Design
+from owencat.cat.engine import Scorer
+from owencat.cat.results import FLAGS, STOPS, Rows, bands_of, decision_names, scaled, scaled_se
+from owencat.common.arrays import Floats, Integers, Texts
+from owencat.common.display import for_notebook
+from owencat.common.errors import InputError
 from owencat.studies.summary import content_table, summary_table
 from owencat.studies.tally import Tally
 from owencat.version import __version__

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from owencat.core.arrays import Floats
-from owencat.core.engine import Scorer
-from owencat.core.results import FLAGS, STOPS, Rows, covered, decision_names
-from owencat.studies.display import whole_if_so
+from owencat.cat.engine import Scorer
+from owencat.cat.results import FLAGS, STOPS, Rows, covered, decision_names
+from owencat.common.arrays import Floats
+from owencat.common.display import whole_if_so
 from owencat.studies.item_use import ItemUse
 from owencat.studies.tasks import Done
 

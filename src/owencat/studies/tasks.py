@@ -9,18 +9,18 @@ from threading import Event
 import numpy as np
 from numpy.typing import NDArray
 
-from owencat.core.arrays import Floats, Integers
-from owencat.core.attempt import Attempt
-from owencat.core.bank import Bank
-from owencat.core.curves import pack
-from owencat.core.engine import Engine, Scorer
-from owencat.core.exposure import Ledger
-from owencat.core.responses import NOT_PRESENTED, Responses
-from owencat.core.saved import Start
-from owencat.core.starts import starting_ability
-from owencat.kernels import records
+from owencat.cat import records
+from owencat.cat.attempt import Attempt
+from owencat.cat.bank import Bank
+from owencat.cat.curves import pack
+from owencat.cat.engine import Engine, Scorer
+from owencat.cat.exposure import Ledger
+from owencat.cat.records import Groups, Job, Outcome, Step
+from owencat.cat.responses import NOT_PRESENTED, Responses
+from owencat.cat.saved import Start
+from owencat.cat.starts import starting_ability
+from owencat.common.arrays import Floats, Integers
 from owencat.kernels.memory import Table
-from owencat.kernels.records import Groups, Job, Outcome, Step
 from owencat.studies.populations import Population, draw_responses
 
 

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from owencat.core.arrays import Floats
-from owencat.core.attempt import Attempt
-from owencat.core.bank import Bank
-from owencat.core.design import Design
-from owencat.core.engine import Engine
-from owencat.core.saved import Start
-from owencat.core.synthetic import BUILT_IN, generate_bank
-from owencat.kernels.records import SIMULATE
-from owencat.studies.display import Number, Part, Table
+from owencat.assembly.engine import build_engine
+from owencat.cat.attempt import Attempt
+from owencat.cat.bank import Bank
+from owencat.cat.design import Design
+from owencat.cat.records import SIMULATE
+from owencat.cat.saved import Start
+from owencat.cat.synthetic import BUILT_IN, generate_bank
+from owencat.common.arrays import Floats
+from owencat.common.display import Number, Part, Table
 from owencat.studies.fixed_form import match_validity, total_score
 from owencat.studies.patterns import response_patterns
 from owencat.studies.runner import run_study
@@ -67,7 +67,7 @@ def stand_in_for_c() -> Bank:
 def simulated(bank: Bank, count: int, seed: int, **options: Any) -> Study:
     """A study of people from N(0, 1)."""
     task = Task(SIMULATE, count, np.array([(0.0, 1.0)]), seed)
-    return run_study(Engine(bank, Design.of(options)), task)
+    return run_study(build_engine(bank, Design.of(options)), task)
 
 
 def _digits(scores: Any) -> str:
@@ -99,7 +99,7 @@ def table_1(seed: int) -> Part:
 
 def table_2(seed: int) -> Part:
     """One examinee, step by step."""
-    engine = Engine(BUILT_IN["urry-a"](), Design.of({**PROCEDURE, "se": 0.25}))
+    engine = build_engine(BUILT_IN["urry-a"](), Design.of({**PROCEDURE, "se": 0.25}))
     attempt = Attempt.begin(engine, Start(prior=(0, 1), seed=seed, examinee=0, seen=()), None)
     for _, response, _, _ in _TABLE_2:
         if item := attempt.next_item():
@@ -217,7 +217,7 @@ def saving(seed: int) -> Part:
 def priors(seed: int) -> Part:
     """What prior information saves, and what a wrong prior costs."""
     ability, noise = np.random.default_rng(seed).standard_normal((2, _EXAMINEES // 2))
-    engine = Engine(BUILT_IN["urry-b"](), Design.of({"se": 0.3}))
+    engine = build_engine(BUILT_IN["urry-b"](), Design.of({"se": 0.3}))
 
     def run(claimed: float, real: float, shift: float = 0.0) -> dict[str, Any]:
         predictor: Floats = real * ability + math.sqrt(1 - real**2) * noise

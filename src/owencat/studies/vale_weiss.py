@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from owencat.core.arrays import Floats
-from owencat.core.bank import Bank
-from owencat.core.design import Design
-from owencat.core.engine import Engine
-from owencat.core.synthetic import BUILT_IN, generate_bank
-from owencat.kernels.records import SIMULATE
-from owencat.studies.display import Number, Part, Table
+from owencat.assembly.engine import build_engine
+from owencat.cat.bank import Bank
+from owencat.cat.design import Design
+from owencat.cat.records import SIMULATE
+from owencat.cat.synthetic import BUILT_IN, generate_bank
+from owencat.common.arrays import Floats
+from owencat.common.display import Number, Part, Table
 from owencat.studies.runner import run_study
 from owencat.studies.tasks import Task
 from owencat.studies.urry import simulated
@@ -46,7 +46,7 @@ def pool(items: int) -> Bank:
 
 
 def _cost(bank: Bank, people: int, seed: int, repeats: int = 1, **options: Any) -> Cost:
-    engine = Engine(bank, Design.of({"max_items": LENGTH, "scoring": "owen", **options}))
+    engine = build_engine(bank, Design.of({"max_items": LENGTH, "scoring": "owen", **options}))
     task, times = Task(SIMULATE, people, np.array([(0.0, 1.0)]), seed), []
     for _ in range(repeats):
         start = time.process_time()

@@ -11,9 +11,9 @@ from itertools import islice
 from threading import Event
 from typing import Any
 
-from owencat.core.cores import usable_cores
-from owencat.core.engine import Scorer
-from owencat.core.errors import InputError, logger
+from owencat.cat.engine import Scorer
+from owencat.common.errors import InputError, logger
+from owencat.common.threads import usable_cores
 from owencat.studies.tasks import Done, Task, perform
 
 _TASKS_PER_PARCEL = 4  # Sending work elsewhere costs more, so it goes in larger pieces.

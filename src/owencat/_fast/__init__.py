@@ -1,0 +1,1 @@
+"""Ways to run the step faster: caches, lanes and vectors. None of them changes a result."""

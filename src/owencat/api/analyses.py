@@ -1,0 +1,105 @@
+"""The friendly front of the studies that take more than one run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from owencat.api import inputs
+from owencat.api.adaptive_test import AdaptiveTest, fresh_seed, plan_replay
+from owencat.common.errors import InputError
+from owencat.studies.agreement import Agreement, measure_agreement
+from owencat.studies.compare import Comparison, pair
+from owencat.studies.fixed_form import Saving, find_saving
+from owencat.studies.options import Simulating
+from owencat.studies.runner import Watcher
+from owencat.studies.study import Study
+
+MOST_COMPARED = 100
+MOST_PAIRED = 10_000_000
+# A large bank needs long tests to match it, but its share saved hardly moves with their length.
+_PEOPLE_FOR_SAVING, _FOR_A_LARGE_BANK, _LARGE_BANK = 10_000, 2000, 2000
+
+
+def compare(
+    tests: Mapping[Any, AdaptiveTest] | Sequence[AdaptiveTest],
+    examinees: int | None = None,
+    seed: int | None = None,
+    *,
+    fixed_form: bool = True,
+    executor: Any = None,
+    watchers: Sequence[Watcher] = (),
+    **options: Any,
+) -> Comparison:
+    """Give several tests to the same simulated people. The options are those of `simulate`.
+
+    Args:
+        tests: by name, or in a list. The first is the baseline.
+        fixed_form: also find the length that matches each whole bank as a fixed form.
+    """
+    named = _named(tests)
+    run = Simulating.of({"examinees": examinees, "seed": seed, **options})
+    if run.examinees and not 2 <= run.examinees <= MOST_PAIRED:
+        raise InputError(f"a comparison takes from 2 to {MOST_PAIRED:,} examinees")
+    shared: dict[str, Any] = dict(run) | {"seed": fresh_seed() if run.seed is None else run.seed}
+    priors = [test.design.prior for test in named.values()]
+    if run.population is None and len(set(priors)) > 1:
+        if run.priors is not None:
+            raise InputError("the tests' priors differ and priors are given; name a population")
+        # Left alone, each test would draw other people, from its own prior.
+        shared["population"] = "normal:{!r},{!r}".format(*priors[0])
+    savings: dict[str, Saving] = {}
+
+    def studies() -> Iterator[tuple[str, Study]]:
+        banks = set()
+        for name, test in named.items():
+            study = test.simulate(**shared, executor=executor, watchers=watchers)
+            if fixed_form and test.bank.fingerprint not in banks:
+                banks.add(test.bank.fingerprint)
+                if saving := _saving(test, study, run):
+                    savings[name] = saving
+            yield name, study
+
+    return Comparison(pair(studies()), savings)
+
+
+def _named(tests: Any) -> dict[str, AdaptiveTest]:
+    if isinstance(tests, Mapping):
+        named = {str(name): test for name, test in tests.items()}
+    else:
+        listed = tests if isinstance(tests, Sequence) else [tests]
+        named = {f"test {number}": test for number, test in enumerate(listed, 1)}
+    if not named or not all(isinstance(test, AdaptiveTest) for test in named.values()):
+        raise InputError('give the tests to compare, as in {"short": AdaptiveTest(…), "long": …}')
+    if len(named) > MOST_COMPARED:
+        raise InputError(f"at most {MOST_COMPARED} tests are compared at once")
+    return named
+
+
+def _saving(test: AdaptiveTest, study: Study, run: Simulating) -> Saving | None:
+    abilities = study.true_theta
+    assert abilities is not None
+    people = _PEOPLE_FOR_SAVING if len(test.bank) <= _LARGE_BANK else _FOR_A_LARGE_BANK
+    if len(abilities) > people:
+        # Evenly through the ranks: the length turns on how many people are in the tails.
+        ranks = (np.arange(people) + 0.5) * len(abilities) / people
+        abilities = np.sort(abilities)[ranks.astype(np.int64)]
+    if not np.ptp(abilities):
+        return None
+    usable = test.engine.constraints.usable
+    truth = inputs.truth_from(run.truth, test.bank, test.given_metric)
+    bank, truth = test.bank.subset(usable), truth and truth.subset(usable)
+    saving = find_saving(bank, test.design, abilities, study.seed, truth, run.threads)
+    return saving if saving.validity else None  # A form that measures nothing is no yardstick.
+
+
+def agreement(
+    test: AdaptiveTest, responses: Any, seed: int | None = None, **options: Any
+) -> Agreement:
+    """Hold replayed scores against full-test scores, by length. The options are `replay`'s."""
+    task, run, conditions = plan_replay(test, responses, {"seed": seed, **options})
+    found = measure_agreement(test.engine, task, run.fill, run.threads)
+    found.study.conditions.update(conditions)
+    return found

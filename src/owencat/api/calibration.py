@@ -1,0 +1,302 @@
+"""The friendly front of calibration, linking and person fit."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import polars as pl
+from pydantic import create_model, model_validator
+
+from owencat.api import inputs
+from owencat.calibration.anchoring import fit_anchored
+from owencat.calibration.cohorts import find_cohorts
+from owencat.calibration.fit import Calibrating, Fit, fit
+from owencat.calibration.linking import Link, Linking, link_banks
+from owencat.calibration.prediction_errors import with_prediction_errors
+from owencat.calibration.result import Calibration
+from owencat.cat.bank import STANDARD_NORMAL, Bank
+from owencat.cat.merging import STANDARD_ERROR, with_attributes
+from owencat.cat.prediction import PREDICTION_COLUMNS
+from owencat.cat.responses import Responses
+from owencat.cat.starts import START_COLUMN, own_starts
+from owencat.common.arrays import Floats
+from owencat.common.errors import InputError, notice, some
+from owencat.common.options import Listed, Options
+from owencat.diagnostics.checks import Diagnosing, Diagnostics
+from owencat.diagnostics.dif import Groups
+from owencat.diagnostics.item_fit import Estimated
+from owencat.diagnostics.keys import Choices
+from owencat.diagnostics.person_fit import with_person_fit
+from owencat.io.answers import BLANK, ZERO, Answers
+from owencat.io.banks import BankOptions, read_bank
+from owencat.io.headers import NO_VALUE, fold
+from owencat.io.item_names import match_items
+from owencat.io.marking import are_options
+from owencat.io.people import read_priors
+from owencat.io.questions import rating_sizes
+from owencat.io.responses import (
+    ResponseOptions,
+    as_responses,
+    gather,
+    read_responses,
+    without_gaps,
+)
+from owencat.io.tables import is_path, parse_numbers
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from numpy.typing import NDArray
+
+ANCHOR_OPTIONS = ("metric", "columns", "where")
+_BASE_FIELDS: dict[str, Any] = {
+    f"base_{name}": (field.annotation, field)
+    for name, field in BankOptions.model_fields.items()
+    if name in (*ANCHOR_OPTIONS, "model", "sheet", "encoding")
+}
+BaseOptions = create_model("BaseOptions", __base__=Options, **_BASE_FIELDS)
+
+
+class Grouping(Options):
+    """What is known of the people, apart from their answers."""
+
+    group: str | Listed[tuple[Any, ...]] | None = None
+    """The column of the responses that names each person's group. Each group gets its own mean and
+    SD, and the items are tested for differential functioning. In Python, also a list of labels."""
+    reference: str | None = None
+    """The group that sets the scale, and that the others are compared with. By default, the
+    largest."""
+    priors: Any = None
+    """For adaptive logs that lack a start_theta column: the priors or earlier results that the
+    tests started from."""
+
+    @model_validator(mode="after")
+    def _reference_is_a_group(self) -> Self:
+        if self.reference is not None and self.group is None:
+            raise ValueError("reference needs group")
+        return self
+
+
+def calibrate(
+    responses: Any,
+    model: str | None = None,
+    *,
+    anchor: Any = None,
+    questions: Any = None,
+    **options: Any,
+) -> Calibration:
+    """Estimate a bank from responses.
+
+    The options are the fields of `Calibrating`, `Grouping`, `Diagnosing` and `ResponseOptions`.
+
+    Args:
+        anchor: a bank whose items are held fixed, so that the others come out on its scale.
+            `metric`, `columns` and `where` say how to read it.
+        questions: a table whose other columns are carried into the bank, by id. Its `key`
+            column marks answers that are options, and so does the anchor's.
+    """
+    reading = {name: options.pop(name) for name in ANCHOR_OPTIONS if name in options}
+    if reading and anchor is None:
+        raise InputError(f"{some(list(reading))}: only for reading an anchor bank; none is given")
+    grouping = Grouping.of(Grouping.take(options))
+    asked, how = Diagnosing.of(Diagnosing.take(options)), ResponseOptions.take(options)
+    settings, how_read = Calibrating.of({"model": model, **options}), ResponseOptions.of(how)
+    if isinstance(grouping.group, str):
+        how_read = how_read.model_copy(update={"carry": (*how_read.carry, grouping.group)})
+    known = None if anchor is None else read_bank(anchor, keep_uncalibrated=True, **reading)
+    sheet = None if questions is None else read_bank(questions, keep_uncalibrated=True)
+    answers, choices = _read(responses, how_read, [bank for bank in (known, sheet) if bank])
+    if known is not None:
+        answers = replace(answers, item_ids=_spelt_as(answers.item_ids, known))
+    groups = _groups(answers, grouping)
+    cohorts = find_cohorts(answers, groups, _starts(answers, grouping, known))
+    if sheet is not None:
+        name = str(questions) if is_path(questions) else "questions"
+        sheet = _questions(sheet, name, answers.item_ids, known)
+        categories = _rating_categories(sheet, name, answers) | settings.categories
+        settings = Calibrating.of(settings.model_dump() | {"categories": categories})
+    anchored = fit_anchored(partial(fit, answers, cohorts=cohorts), settings, known, answers)
+    found, drifted = anchored.fit, anchored.drifted
+
+    def diagnose() -> Diagnostics:
+        bank = found.bank
+        places = np.array([bank.positions[name] for name in answers.item_ids])
+        bank = bank.subset(places[bank.a[places] != 0])
+        matched = read_responses(
+            replace(answers, weights=found.responses.weights), bank, skip_unknown=True
+        )
+        return Diagnostics(
+            bank,
+            matched,
+            _estimated(bank, found),
+            (found.mean, found.sd),
+            groups,
+            choices()._replace(item_ids=answers.item_ids) if choices else None,
+            found.left_out,
+            asked.sample,
+            found.priors,
+            drifted,
+        )
+
+    estimated = _estimated(found.bank, found)
+    bank = with_prediction_errors(anchored.bank, found.responses, estimated, found.mean, found.sd)
+    if sheet is not None:
+        bank = with_attributes(bank, sheet.attributes, sheet.positions)
+    new = tuple(name for name in found.models if name not in drifted)
+    return Calibration(bank, found, new, tuple(drifted), diagnose)
+
+
+def link(bank: Any, base: Any, **options: Any) -> Link:
+    """Put `bank` on the scale of `base`, through the items that have the same id in both.
+
+    The options are the fields of `Linking`, and of `BankOptions` for reading `bank`. For reading
+    `base` they are `base_metric`, `base_columns` and so on.
+    """
+    reading, of_base = BankOptions.take(options), BaseOptions.take(options)
+    settings = Linking.of(options)
+    bank = read_bank(bank, **reading)
+    try:
+        base = read_bank(base, **{k.removeprefix("base_"): v for k, v in of_base.items()})
+    except InputError as error:
+        flags = "|".join(name.removeprefix("base_") for name in BaseOptions.model_fields)
+        raise InputError(re.sub(rf"(?<!\S)--({flags})\b", r"--base-\1", str(error))) from None
+    return link_banks(bank.replace(ids=_spelt_as(bank.ids, base)), base, settings)
+
+
+def person_fit(bank: Any, responses: Any, **options: Any) -> pl.DataFrame:
+    """The table of `score`, which takes the same options, with `person_fit` and its p."""
+    from owencat.api.adaptive_test import score
+
+    bank, answers = inputs.bank_and_responses(bank, responses, options)
+    return with_person_fit(score(bank, answers, **options).rows, answers).frame()
+
+
+def _spelt_as(names: tuple[str, ...], bank: Bank) -> tuple[str, ...]:
+    """The names, in the bank's spelling where they are its items."""
+    places = match_items(names, bank.ids)
+    spelt = tuple(bank.ids[p] if p >= 0 else name for name, p in zip(names, places, strict=True))
+    return spelt if len(set(spelt)) == len(names) else names
+
+
+def _read(
+    source: Any, settings: ResponseOptions, tables: list[Bank]
+) -> tuple[Responses, Callable[[], Choices] | None]:
+    """The scores, and a way to get the options that were chosen if there is a key."""
+    if isinstance(source, Responses):
+        return source, None
+    answers, in_memory = gather(source, None, settings), not is_path(source)
+    keys = _keys(tables, "key" if settings.key is None else settings.key, answers.item_ids)
+    if keys and settings.key is None:
+        keyed = np.array([keys.get(name, "-") != "-" for name in answers.item_ids])
+        if are_options(answers, keyed, settings, in_memory):
+            notice(f"{answers.table.name}: the answers are options, marked by the key column")
+        else:
+            keys = {}
+    if keys:
+        settings = settings.model_copy(update={"key": keys})
+    marked = as_responses(answers, None, settings, in_memory)
+    choices = None if settings.key is None else partial(_choices, answers, marked.scores, settings)
+    return without_gaps(marked), choices
+
+
+def _keys(tables: list[Bank], column: Any, ids: tuple[str, ...]) -> dict[str, str]:
+    """These items' keys from the tables' column of that name. A later table's key wins."""
+    keys: dict[str, str] = {}
+    for table in tables if isinstance(column, str) else ():
+        for name, texts in table.attributes.items():
+            if fold(name) == fold(column):
+                places = match_items(ids, table.ids)
+                for item, place in zip(ids, places, strict=True):
+                    if place >= 0:
+                        keys[item] = texts[place] or keys.get(item, "-")
+    return keys
+
+
+def _choices(answers: Answers, scores: NDArray[np.int8], settings: ResponseOptions) -> Choices:
+    given = scores >= 0
+    items, tokens = np.broadcast_to(answers.items, given.shape)[given], answers.tokens[given]
+    people = np.nonzero(given)[0]
+    if answers.starts is not None:
+        people = np.searchsorted(answers.starts, people, side="right") - 1
+    # An item that came already scored has its scores, counted from 0 or 1, for options.
+    lift = tokens - ZERO - scores[given]
+    count = len(answers.item_ids)
+    keyed = np.minimum(*(np.bincount(items, lift != coding, count) for coding in (0, 1))) > 0
+    omits = {BLANK, *map(answers.vocabulary.token, settings.omitted)}
+    words = [None if n in omits else word for n, word in enumerate(answers.vocabulary.words)]
+    columns = (people, items, tokens, scores[given])
+    return Choices(answers.item_ids, words, *(column[keyed[items]] for column in columns))
+
+
+def _groups(answers: Responses, asked: Grouping) -> Groups | None:
+    if asked.group is None:
+        return None
+    if isinstance(asked.group, str):
+        carried = [] if answers.people is None else answers.people.get_columns()
+        column = next((c for c in carried if fold(c.name) == fold(asked.group)), None)
+        if column is None:
+            raise InputError(f"group: no column {asked.group!r} has one value for each person")
+    else:
+        labels = [None if label is None else str(label) for label in asked.group]
+        if len(labels) != len(answers):
+            raise InputError(f"group has {len(labels):,} labels for {len(answers):,} people")
+        column = pl.Series("group", labels, dtype=pl.String)
+    blank = column.str.to_lowercase().is_in(list(NO_VALUE)).fill_null(False)
+    return Groups.of(column.set(blank, None), answers.weights, asked.reference)
+
+
+def _starts(answers: Responses, grouping: Grouping, anchor: Bank | None) -> Floats | None:
+    """The ability at which each person's test started, with NaN for the usual one."""
+    if grouping.priors is not None:
+        usual = anchor.usual_prior if anchor else STANDARD_NORMAL
+        priors, earlier = read_priors(grouping.priors, inputs.ids_of(answers), len(answers), usual)
+        return own_starts(priors, None if earlier is None else earlier[:, 0], usual)
+    if answers.people is None or START_COLUMN not in answers.people.columns:
+        return None
+    starts, unreadable = parse_numbers(answers.people[START_COLUMN].cast(pl.String))
+    if unreadable.any():
+        cell = answers.people[START_COLUMN][int(unreadable.argmax())]
+        raise InputError(
+            f"column {START_COLUMN}: {cell!r:.60} is not the ability at a test's start"
+        )
+    return starts
+
+
+def _questions(sheet: Bank, name: str, ids: tuple[str, ...], anchor: Bank | None) -> Bank:
+    """The table's own columns, under the ids that the bank will have."""
+    wanted = tuple(dict.fromkeys((*(anchor.ids if anchor else ()), *ids)))
+    places = match_items(sheet.ids, wanted)
+    if max(places) < 0:
+        raise InputError(
+            f"{name}: no id is an item of the responses. It has {some(sheet.ids)}; they have "
+            f"{some(ids)}"
+        )
+    names = [wanted[p] if p >= 0 else own for own, p in zip(sheet.ids, places, strict=True)]
+    columns = {k: v for k, v in sheet.attributes.items() if not STANDARD_ERROR.fullmatch(k)}
+    columns = {k: v for k, v in columns.items() if k.casefold() not in PREDICTION_COLUMNS}
+    sheet = sheet.replace(ids=names, attributes=columns)
+    old = anchor.positions if anchor else {}
+    if absent := [item for item in ids if item not in sheet.positions and item not in old]:
+        notice(f"{name}: no row for {some(absent)}")
+    if unasked := [own for own, place in zip(names, places, strict=True) if place < 0]:
+        notice(f"{name}: left out, as they are not in the responses: {some(unasked)}")
+    return sheet
+
+
+def _rating_categories(sheet: Bank, name: str, answers: Responses) -> dict[str, int]:
+    """The ratings whose top option nobody chose, and how many options they have."""
+    long, highest = answers.long(), np.zeros(len(answers.item_ids), dtype=np.int8)
+    np.maximum.at(highest, long.items, long.scores)
+    tops = dict(zip(answers.item_ids, highest.tolist(), strict=True))
+    sizes = rating_sizes(sheet, name, {item for item, top in tops.items() if top > 1})
+    return {item: size for item, size in sizes.items() if tops.get(item, size) < size - 1}
+
+
+def _estimated(bank: Bank, found: Fit) -> Estimated:
+    models = np.array([found.models.get(name, "") for name in bank.ids])
+    free = models != ""
+    return Estimated(free & ~np.isin(models, ("rasch", "1pl")), free, free & (bank.c > 0))

@@ -1,0 +1,113 @@
+"""A test that is ready for people: its design, its questions, and how it is given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from owencat.api.adaptive_test import AdaptiveTest
+from owencat.cat.bank import Bank
+from owencat.cat.constraints import named_items
+from owencat.cat.design import Design
+from owencat.common.arrays import Flags
+from owencat.common.errors import InputError, notice
+from owencat.content.demo import DEMO
+from owencat.content.question import Question
+from owencat.io.banks import BankOptions, read_bank
+from owencat.io.question_cells import Source
+from owencat.io.questions import has_questions, read_questions
+from owencat.io.serving_options import Giving
+from owencat.io.serving_settings import read_settings
+
+_NEEDS_PARAMETERS = ("se", "min_information", "cuts")
+
+
+@dataclass(frozen=True)
+class Exam:
+    """Without questions, someone else shows the items and marks them."""
+
+    name: str
+    test: AdaptiveTest
+    giving: Giving
+    questions: Mapping[str, Question]
+
+    @property
+    def title(self) -> str:
+        """What examinees know it as."""
+        return self.giving.title or self.name
+
+    @property
+    def most_items(self) -> int:
+        """No one is asked more than this."""
+        constraints = self.test.engine.constraints
+        return constraints.length + constraints.pretest_items
+
+
+def read_exam(source: str, **options: Any) -> Exam:
+    """Read and check everything. The options are of `Design`, `BankOptions` and `Giving`."""
+    stored, serving = read_settings(source)
+    giving = Giving.of(Giving.take(serving) | Giving.take(options))
+    stored |= options
+    design, reading = Design.take(stored), BankOptions.take(stored)
+    origin = stored.get("bank")
+    if not isinstance(origin, str | Bank):
+        raise InputError(f'{source}: no bank is named; add a line such as bank = "bank.csv"')
+    bank = read_bank(origin, **(reading | {"keep_uncalibrated": True}))
+    pilot = giving.pilot or not bank.a.any()
+    named = Design.of({key: design[key] for key in ("pretest", "exclude") if key in design})
+    wanted = ~named_items(bank, named.exclude)
+    asked = wanted & (pilot | bank.selectable | named_items(bank, named.pretest))
+    questions: dict[str, Question] = {}
+    if has_questions(bank):
+        subject = origin if isinstance(origin, str) else source
+        folder = Path(giving.media) if giving.media else Path(subject).parent
+        sheet, items = Source(origin, bank, BankOptions.of(reading)), np.flatnonzero(asked).tolist()
+        questions = read_questions(bank, items, folder, subject, sheet.place)
+        sheet.check_formats(questions)
+    blank = asked & (bank.a == 0)
+    if pilot:
+        design = _pilot_design(source, design, len(bank))
+        if not giving.pilot:
+            notice(f"{source}: no item has parameters, so this is a pilot, with no ability score")
+    if pilot or blank.any():
+        bank = _with_stand_ins(bank, blank | (pilot & ~bank.selectable), questions, float(pilot))
+    giving = giving.model_copy(update={"pilot": pilot})
+    return Exam(giving.name or DEMO, AdaptiveTest(bank, **design), giving, questions)
+
+
+def _pilot_design(source: str, design: dict[str, Any], items: int) -> dict[str, Any]:
+    """Everyone gets every question in order, unless a shorter or random form is asked for."""
+    select = design.get("select", "fixed")
+    unfit = [name for name in _NEEDS_PARAMETERS if design.get(name)]
+    unfit += [] if select in ("fixed", "random") else [f"select {select}"]
+    if unfit:
+        raise InputError(
+            f"{source}: {' and '.join(unfit)} cannot work without item parameters. A pilot takes "
+            "select fixed or random, and max_items; calibrate its responses to go adaptive"
+        )
+    return {"select": select, **({"max_items": items} if select == "random" else {}), **design}
+
+
+def _with_stand_ins(
+    bank: Bank, blank: Flags, questions: Mapping[str, Question], slope: float
+) -> Bank:
+    """Made-up parameters, with the right number of categories. No score ever rests on them."""
+    rows = [row[~np.isnan(row)] for row in bank.thresholds]
+    models = bank.model_names
+    for item in np.flatnonzero(blank).tolist():
+        question = questions.get(bank.id_of(item))
+        steps = (question.categories if question else bank.categories[item]) - 1
+        rows[item], models[item] = np.arange(steps) - (steps - 1) / 2, "graded"
+    return Bank(
+        np.where(blank, slope, bank.a),
+        rows,
+        np.where(blank, 0.0, bank.c),
+        np.where(blank, 1.0, bank.d),
+        metric=bank.metric,
+        population=bank.population,
+        model=models,
+        ids=bank.ids,
+        attributes=bank.attributes,
+    )

@@ -1,0 +1,140 @@
+"""From whatever a user passes to what the core takes. Readers are imported only when needed."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from owencat.cat.bank import Bank
+from owencat.cat.design import FARTHEST_PRIOR, PRIOR_SDS, Design, Scoring
+from owencat.cat.design_checks import check_prior_sd
+from owencat.cat.responses import Responses
+from owencat.cat.synthetic import BUILT_IN
+from owencat.common.arrays import Floats
+from owencat.common.errors import InputError, some
+from owencat.common.options import Options
+from owencat.studies.populations import Population, is_distribution
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def bank_from(source: Any, options: dict[str, Any]) -> Bank:
+    """The bank. The options for reading it are removed from `options`."""
+    if isinstance(source, str) and source in BUILT_IN:
+        source = BUILT_IN[source]()
+    if isinstance(source, Bank) and options.keys() <= Design.model_fields.keys():
+        return source
+    from owencat.io.banks import BankOptions, read_bank
+
+    reading = BankOptions.take(options)
+    if options.get("pretest"):  # Pretest items seldom have parameters yet.
+        reading.setdefault("keep_uncalibrated", True)
+    return read_bank(source, **reading)
+
+
+def design_from(options: dict[str, Any], bank: Bank, encoding: str | None = None) -> Design:
+    """The design, with its tables read. Unless it gives a prior, that is the bank's population."""
+    values = {"prior": bank.usual_prior, **options}
+    for name in ("blueprint", "stimuli"):
+        source = values.pop(name, None)
+        if source is not None and not (isinstance(source, list | tuple) and not source):
+            from owencat.io.blueprints import read_blueprint, read_stimuli
+
+            read = read_blueprint if name == "blueprint" else read_stimuli
+            values[name] = read(source, encoding)
+    return Design.of(values)
+
+
+def responses_from(source: Any, bank: Bank | None, options: dict[str, Any]) -> Responses:
+    """The responses. The options for reading them are removed from `options`."""
+    from owencat.io.responses import ResponseOptions, read_responses
+
+    return read_responses(source, bank, **ResponseOptions.take(options))
+
+
+def bank_and_responses(
+    bank: Any, responses: Any, options: dict[str, Any]
+) -> tuple[Bank, Responses]:
+    """Both, with `sheet` and `encoding` serving for each. Their options are removed."""
+    shared: dict[str, Any] = {
+        name: options[name] for name in ("sheet", "encoding") if name in options
+    }
+    bank = bank_from(bank, options)
+    options.update(shared)
+    return bank, responses_from(responses, bank, options)
+
+
+def ids_of(responses: Responses) -> pl.Series | None:
+    """The people's own ids, if they have any."""
+    return None if responses.people is None else responses.people.get_column("id", default=None)
+
+
+def priors_from(
+    source: Any, ids: pl.Series | None, count: int | None, bank: Bank, scoring: Scoring
+) -> tuple[Floats, Floats | None]:
+    """Rows of (mean, sd), one for each person or the design's alone; and any earlier results."""
+    if source is None:
+        return np.array([scoring.prior]), None
+    from owencat.io.people import read_priors
+
+    priors, earlier = read_priors(source, ids, count, scoring.prior)
+    (means, sds), (low, high) = priors.T, PRIOR_SDS
+    check_prior_sd(bank, float(sds.max(initial=0)))
+    if not ((np.abs(means) <= FARTHEST_PRIOR) & (sds >= low) & (sds <= high)).all():
+        raise InputError(f"priors: a mean is within ±{FARTHEST_PRIOR:g}, an sd {low:g} to {high:g}")
+    return priors, earlier
+
+
+def seen_from(source: Any, bank: Bank, ids: pl.Series | None, count: int) -> Responses | None:
+    """The items that each person has seen."""
+    if source is None:
+        return None
+    from owencat.io.people import read_seen
+
+    return read_seen(source, bank, ids, count)
+
+
+def population_from(source: Any) -> Population:
+    """A named distribution, or given abilities."""
+    if source is None or isinstance(source, Population):
+        return source or Population()
+    if is_distribution(source):
+        return Population.parse(source)
+    if isinstance(source, np.ndarray) and source.ndim == 1:
+        return Population.listed(source)
+    from owencat.io.people import read_abilities
+
+    return Population.listed(read_abilities(source))
+
+
+def truth_from(source: Any, bank: Bank, metric: Any = None) -> Bank | None:
+    """The bank that simulated answers follow, in the order of the one that the test believes."""
+    if source is None:
+        return None
+    try:
+        truth = bank_from(source, {"metric": metric} if metric else {})
+    except InputError as error:
+        try:
+            truth = bank_from(source, {})  # It may state another metric of its own.
+        except InputError:
+            raise error from None
+    if truth.ids != bank.ids:
+        if absent := [name for name in bank.ids if name not in truth.positions]:
+            raise InputError(f"truth lacks the items {some(absent)}")
+        truth = truth.subset([truth.positions[name] for name in bank.ids])
+    if differ := [bank.id_of(n) for n in np.flatnonzero(truth.categories != bank.categories)]:
+        raise InputError(f"truth has another number of categories for the items {some(differ)}")
+    return truth
+
+
+def described(run: Options, *names: str) -> dict[str, Any]:
+    """These options as a result can record them: data in memory only as having been given."""
+    values = {name: getattr(run, name) for name in names}
+    return {
+        name: value if value is True else str(value) if isinstance(value, str | Path) else "given"
+        for name, value in values.items()
+        if value is not None and value is not False
+    }

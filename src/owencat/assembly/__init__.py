@@ -1,0 +1,1 @@
+"""Blueprints, and the shadow tests that keep them."""

@@ -1,0 +1,1 @@
+"""Adaptive testing itself: the bank, the design, an attempt and the step."""

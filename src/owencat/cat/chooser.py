@@ -1,0 +1,101 @@
+"""Choosing items in Python, between compiled steps: a user's own rule, or a blueprint's solver."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from owencat.cat.bank import Bank
+from owencat.cat.design import Quota
+from owencat.common.arrays import Flags, Floats, Integers
+from owencat.common.errors import InputError
+from owencat.common.options import Options
+
+
+class Limits(Options):
+    """Bounds on a figure that need not be a count."""
+
+    min: int | float | None = None
+    max: int | float | None = None
+
+
+class Target(NamedTuple):
+    """Something that the design asks of each test, for the summary."""
+
+    name: str
+    quota: Quota | Limits
+
+
+@dataclass(frozen=True)
+class Situation:
+    """What a rule sees. Items are places in the bank, from 0."""
+
+    bank: Bank
+    theta: float
+    """Owen's running estimate."""
+    se: float
+    items: Integers
+    """The items given so far, in order."""
+    responses: Integers
+    """Their scores; −1 for a skip."""
+    merit: Floats
+    """Each item's worth under the design's `select`; −∞ if it cannot be given."""
+    margin: Floats
+    """Positive where exposure control leaves the item open; the lower, the more overused."""
+    seed: tuple[int, int]
+    """The attempt's seed and examinee number, for any random choices."""
+    notes: dict[str, Any]
+    """Saved with the attempt, so it must hold only what JSON can."""
+    seen: Sequence[int] = ()
+    """The items that this person must not get."""
+    closing: bool = False
+    """Whether the test would have stopped by now, were it not for the chooser's own demands."""
+
+    @property
+    def eligible(self) -> Flags:
+        """The items that may be chosen."""
+        possible = self.merit > -np.inf
+        preferred: Flags = possible & (self.margin > 0)
+        return preferred if preferred.any() else possible
+
+
+class Chooser(Protocol):
+    """Picks items where the compiled rules cannot."""
+
+    targets: Sequence[Target]
+
+    def choose(self, situation: Situation) -> int | None:
+        """The next item, or None if the test cannot go on."""
+
+    def achieved(self, items: Integers) -> Floats:
+        """Each target's count in a test of these scored items."""
+
+    def owing(self, items: Integers) -> bool:
+        """Whether a test that stopped with these scored items would break a constraint."""
+
+
+class OwnRule:
+    """A user's function from a Situation to an item's place in the bank, or its id."""
+
+    targets: Sequence[Target] = ()
+
+    def __init__(self, rule: Callable[[Situation], object]) -> None:
+        self._rule = rule
+
+    def choose(self, situation: Situation) -> int:
+        """The rule's choice, checked."""
+        choice = self._rule(situation)
+        item = situation.bank.index_of(choice) if isinstance(choice, str) else choice
+        known = isinstance(item, int | np.integer) and 0 <= item < len(situation.bank)
+        if not (known and situation.eligible[item]):  # type: ignore[call-overload]
+            raise InputError(f"the rule chose {choice!r}, which is not an eligible item")
+        return int(item)  # type: ignore[call-overload,no-any-return]
+
+    def achieved(self, items: Integers) -> Floats:
+        """A rule has no targets of its own."""
+        return np.zeros(0)
+
+    def owing(self, items: Integers) -> bool:
+        """A rule never holds a test open."""
+        return False

@@ -1,0 +1,252 @@
+"""A design: everything about a test except its bank."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+
+from owencat.cat.requirement import Requirement
+from owencat.common.options import Listed, Options, Paired
+
+FARTHEST_PRIOR = 1e6
+PRIOR_SDS = (1e-6, 1e6)
+DEFAULT_SE = 0.3
+DEFAULT_LENGTH = 30
+
+Count = Annotated[int, Field(ge=1, le=10**9)]
+PriorMean = Annotated[float, Field(ge=-FARTHEST_PRIOR, le=FARTHEST_PRIOR)]
+PriorSD = Annotated[float, Field(ge=PRIOR_SDS[0], le=PRIOR_SDS[1])]
+
+
+class Quota(Options):
+    """What is asked of one value of an attribute: a share of the test, or counts, or both."""
+
+    share: float | None = Field(default=None, ge=0, le=1)
+    min: int = Field(default=0, ge=0, le=10**9)
+    max: int | None = Field(default=None, ge=0, le=10**9)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_short_form(cls, value: Any) -> Any:
+        if isinstance(value, str) and ".." in value:
+            value = [part.strip() or None for part in value.split("..")]
+        if isinstance(value, list | tuple) and len(value) == 2:
+            return {"min": value[0] or 0, "max": value[1]}
+        return {"share": value} if isinstance(value, str | int | float) else value
+
+    @model_validator(mode="after")
+    def _counts_rise(self) -> Self:
+        if self.max is not None and self.max < self.min:
+            raise ValueError("max is below min")
+        return self
+
+
+def _split_content(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    parts = [part.partition(":") for part in value.split(";")]
+    if not all(colon for _, colon, _ in parts):
+        raise ValueError("write ATTRIBUTE:VALUE=SHARE,… or ATTRIBUTE:VALUE=MIN..MAX,…")
+    return {name.strip(): quotas for name, _, quotas in parts}
+
+
+class Scoring(Options):
+    """How answers become a reported score."""
+
+    scoring: Literal["eap", "owen", "map", "ml", "wle"] = "eap"
+    """The reported estimate: eap is the exact posterior mean, owen the papers' running one."""
+    prior: Listed[tuple[PriorMean, PriorSD]] = (0.0, 1.0)
+    """MEAN,SD of ability before any answer. If the bank states its population, that is the
+    default."""
+    scale: Listed[tuple[float, Annotated[float, Field(gt=0)]]] | None = None
+    """MEAN,SD: also report score = MEAN + SD·theta, with its SE and interval."""
+    bands: Paired[dict[str, float]] = Field(default_factory=dict)
+    """NAME=LOWEST,…: name ranges of the score, or of theta if there is no scale."""
+    cuts: Listed[tuple[float, ...]] = ()
+    """Cut scores on theta. With one, the decision is fail or pass; with more, a level from 0."""
+    pretest: Listed[tuple[str, ...]] = ()
+    """Ids, or ATTRIBUTE=VALUE, of items that are seeded into tests and never scored."""
+
+    @field_validator("cuts")
+    @classmethod
+    def _cuts_rise(cls, cuts: tuple[float, ...]) -> tuple[float, ...]:
+        if any(high <= low for low, high in pairwise(cuts)):
+            raise ValueError("cut scores must rise")
+        return cuts
+
+    @model_validator(mode="after")
+    def _ranges_make_sense(self) -> Self:
+        if len(self.cuts) > 100:
+            raise ValueError("there can be at most 100 cut scores")
+        if any(abs(cut - self.prior[0]) > max(10 * self.prior[1], 10) for cut in self.cuts):
+            raise ValueError("a cut score is far outside the prior; cuts are on theta, not a scale")
+        if len(set(self.bands.values())) < len(self.bands):
+            raise ValueError("two bands start at the same score")
+        return self
+
+
+class Design(Scoring):
+    """How items are chosen, when the test stops, and how it is scored."""
+
+    select: Literal[
+        "owen", "urry-1971", "fisher", "difficulty", "stratified", "cut", "random", "fixed"
+    ] = "owen"
+    """How the next item is chosen."""
+    rule: Callable[..., Any] | None = None
+    """A Python function that chooses instead. It may also be passed as `select`."""
+    search: Literal["rapid", "blocks", "full"] = "rapid"
+    """How the best item is found. All three find the same one."""
+    grid: Listed[tuple[Count, Count]] | None = None
+    """ROWS,COLUMNS of equal blocks in a and b. By default the grid sizes itself."""
+    ties: Literal["random", "first"] = "random"
+    """Among equally good items: by the seed, or in bank order."""
+    first_item: str | None = None
+    """The id of an item that everyone gets first."""
+    form: Listed[tuple[str, ...]] = ()
+    """With select fixed: the items, in order. By default the whole bank."""
+    strata: int = Field(4, ge=2, le=100)
+    """With select stratified: how many bands of slope, used from the flattest up."""
+
+    blueprint: tuple[Requirement, ...] = ()
+    """A table of constraints on the whole test, in TestDesign's layout. It may set max_items."""
+    stimuli: tuple[dict[str, str], ...] = ()
+    """With a blueprint: a table of the passages' attributes."""
+
+    max_items: Count | None = Field(default=None, validate_default=True)
+    """Stop at this many scored items. With no stopping rule given: 30, and se 0.3."""
+    se: float | None = Field(default=None, gt=0)
+    """Stop when the reported standard error of theta is at most this."""
+    min_items: Count = 1
+    """Give at least this many scored items."""
+    min_information: float | None = Field(default=None, gt=0)
+    """Stop when no item left has this much Fisher information at the running estimate."""
+    decide: Literal["posterior", "sprt", "none"] = "posterior"
+    """With cuts: what may end the test as soon as the decision is sure."""
+    confidence: float = Field(0.95, gt=0.5, lt=1)
+    """The posterior probability that settles a decision, or 1 − each SPRT error rate."""
+    indifference: float = Field(0.3, gt=0)
+    """The SPRT compares abilities this far below and above a cut."""
+
+    randomesque: int = Field(1, ge=1, le=1000)
+    """Choose at random among this many best items."""
+    max_exposure: float | None = Field(default=None, gt=0, le=1)
+    """The highest share of examinees who may see an item."""
+    content: Annotated[dict[str, Paired[dict[str, Quota]]], BeforeValidator(_split_content)] = (
+        Field(default_factory=dict)
+    )
+    """ATTRIBUTE:VALUE=SHARE,… or ATTRIBUTE:VALUE=MIN..MAX,…, with ; between attributes."""
+    enemies: str | tuple[tuple[str, ...], ...] = ()
+    """An attribute: items that share a value never meet in one test. In TOML, also id lists."""
+    passages: str | None = None
+    """An attribute: items that share a value are given together, as a block."""
+    passage_items: Count | None = None
+    """Give at most this many of a passage's items. By default, all."""
+    exclude: Listed[tuple[str, ...]] = ()
+    """Ids, or ATTRIBUTE=VALUE, of items never to give."""
+    pretest_items: Count | None = None
+    """How many pretest items each person gets, on top of max_items. By default, all."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _function_is_a_rule(cls, values: Any) -> Any:
+        if isinstance(values, dict) and callable(values.get("select")):
+            return {**values, "select": "owen", "rule": values["select"]}
+        return values
+
+    @field_validator("max_items")
+    @classmethod
+    def _length_fits_blueprint(cls, length: int | None, info: ValidationInfo) -> int | None:
+        rows = [row for row in info.data.get("blueprint", ()) if row.sets_length]
+        length = length or min((int(row.ub) for row in rows if row.ub), default=None)
+        for row in rows:
+            if length and not (row.lb or 0) <= length <= (row.ub or length):
+                raise ValueError(f"a length of {length} contradicts the blueprint's {row.id}")
+        return length
+
+    @model_validator(mode="after")
+    def _options_agree(self) -> Self:
+        def changed(name: str) -> bool:
+            return bool(getattr(self, name) != type(self).model_fields[name].default)
+
+        ranked = self.select not in ("random", "fixed")
+        longest = self.longest or self.min_items
+        conflicts = [
+            (self.min_items > longest, f"min_items is above max_items ({longest})"),
+            (self.select == "cut" and not self.cuts, "select cut needs cuts"),
+            (self.select == "stratified" and not self.longest, "select stratified needs max_items"),
+            (changed("strata") and self.select != "stratified", "strata needs select stratified"),
+            (self.form and self.select != "fixed", "form needs select fixed"),
+            (len(set(self.form)) < len(self.form), "form names an item twice"),
+            (self.select == "fixed" and self.capped, "a fixed form cannot keep a max_exposure"),
+            (self.rule and not ranked, f"a rule cannot be combined with select {self.select}"),
+            (
+                self.randomesque > 1 and (self.rule or not ranked),
+                "randomesque needs a built-in selection rule that ranks items",
+            ),
+            (self.decide == "sprt" and not self.cuts, "decide sprt needs cuts"),
+            (changed("confidence") and not self.decides, "confidence needs cuts to decide at"),
+            (changed("indifference") and self.decide != "sprt", "indifference needs decide sprt"),
+            (
+                self.passage_items and not (self.passages or self.blueprint),
+                "passage_items needs passages",
+            ),
+            (self.stimuli and not self.blueprint, "stimuli needs a blueprint"),
+            (self.pretest_items and not self.pretest, "pretest_items needs pretest"),
+        ]
+        if found := [message for broken, message in conflicts if broken]:
+            raise ValueError("; ".join(found))
+        return self
+
+    @property
+    def decides(self) -> bool:
+        """Whether a sure decision ends the test."""
+        return bool(self.cuts) and self.decide != "none"
+
+    @property
+    def capped(self) -> bool:
+        """Whether exposure is capped."""
+        return self.max_exposure is not None and self.max_exposure < 1
+
+    @property
+    def shadowed(self) -> bool:
+        """Whether it takes shadow tests to keep the constraints, as looking one item on cannot."""
+        quotas = [quota for quotas in self.content.values() for quota in quotas.values()]
+        counted = any(quota.min or quota.max is not None for quota in quotas)
+        return bool(self.blueprint or len(self.content) > 1 or (counted and self.passages))
+
+    @property
+    def _open_ended(self) -> bool:
+        return self.max_items is None and self.se is None and self.select != "fixed"
+
+    @property
+    def longest(self) -> int | None:
+        """The length limit in force."""
+        return max(DEFAULT_LENGTH, self.min_items) if self._open_ended else self.max_items
+
+    @property
+    def target_se(self) -> float | None:
+        """The precision target in force."""
+        other_rule = self.decides or self.min_information
+        return DEFAULT_SE if self._open_ended and not other_rule else self.se
+
+    @property
+    def fixed_length(self) -> bool:
+        """Whether only length, or running out of items, ends the test."""
+        return not (self.target_se or self.decides or self.min_information)
+
+    def settings(self) -> dict[str, Any]:
+        """The options that differ from their defaults, fit for JSON."""
+        settings = self.model_dump(mode="json", exclude_defaults=True, exclude={"rule"})
+        if self.rule:
+            settings["rule"] = getattr(self.rule, "__name__", type(self.rule).__name__)
+        return settings
+
+    def fingerprint(self) -> str:
+        """Changes with any option that could alter an attempt's course."""
+        settings = self.settings()
+        for name in ("search", "grid", "scale", "bands", "rule"):
+            settings.pop(name, None)
+        return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]

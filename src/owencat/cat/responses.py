@@ -1,0 +1,89 @@
+"""Scored answers of many people, held wide or long, whichever they came as."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from owencat.common.arrays import Floats, Integers
+
+if TYPE_CHECKING:
+    import polars as pl
+
+NOT_PRESENTED = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Responses:
+    """Checked answers, scored from 0. `owencat.read_responses` makes them from any table.
+
+    Wide: `scores` is people × columns, with NOT_PRESENTED in the gaps, and `items` gives each
+    column's item. Long: `scores` and `items` are flat, and person p's answers are those from
+    `starts[p]` up to `starts[p + 1]`, so that memory follows the number of answers.
+    """
+
+    item_ids: tuple[str, ...]
+    """What `items` points into: the bank's ids, or the table's own when read without a bank."""
+    items: NDArray[np.int32]
+    scores: NDArray[np.int8]
+    starts: NDArray[np.int64] | None = None
+    people: pl.DataFrame | None = None
+    """A row a person: a text `id` where the table had one, and any columns carried along."""
+    weights: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.scores) if self.starts is None else len(self.starts) - 1
+
+    def __repr__(self) -> str:
+        return f"Responses({len(self):,} people, {len(self.item_ids):,} items)"
+
+    @property
+    def lengths(self) -> Integers:
+        """How many answers each person gave."""
+        if self.starts is None:
+            return np.asarray(np.count_nonzero(self.scores != NOT_PRESENTED, axis=1))
+        return np.diff(self.starts)
+
+    def part(self, start: int, stop: int) -> Responses:
+        """The people from `start` up to `stop`, without a copy."""
+        part = replace(
+            self,
+            people=None if self.people is None else self.people[start:stop],
+            weights=None if self.weights is None else self.weights[start:stop],
+        )
+        if self.starts is None:
+            return replace(part, scores=self.scores[start:stop])
+        starts = self.starts[start : stop + 1]
+        span = slice(starts[0], starts[-1])
+        return replace(
+            part, items=self.items[span], scores=self.scores[span], starts=starts - starts[0]
+        )
+
+    def long(self) -> Responses:
+        """The same answers in the long form, with no gaps."""
+        if self.starts is not None:
+            return self
+        given = self.scores != NOT_PRESENTED
+        return replace(
+            self,
+            items=np.broadcast_to(self.items, given.shape)[given],
+            scores=self.scores[given],
+            starts=np.concatenate([[0], np.cumsum(given.sum(axis=1))]),
+        )
+
+    def answers_of(self, person: int) -> tuple[Integers, Integers]:
+        """One person's items and scores."""
+        own = self.part(person, person + 1).long()
+        return own.items, own.scores
+
+    def matrix(self) -> NDArray[np.int8]:
+        """People × `item_ids`, with NOT_PRESENTED in the gaps."""
+        matrix = np.full((len(self), len(self.item_ids)), NOT_PRESENTED, dtype=np.int8)
+        if self.starts is None:
+            matrix[:, self.items] = self.scores
+        else:
+            matrix[np.repeat(np.arange(len(self)), np.diff(self.starts)), self.items] = self.scores
+        return matrix

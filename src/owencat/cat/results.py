@@ -1,0 +1,212 @@
+"""What a test reports, for one person or for many."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from html import escape
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from owencat.cat.bank import Bank
+from owencat.cat.design import Scoring
+from owencat.cat.records import Z95 as Z95
+from owencat.cat.starts import START_COLUMN
+from owencat.common.arrays import Flags, Floats, Integers
+from owencat.common.words import words_for
+
+if TYPE_CHECKING:
+    import polars as pl
+
+FIGURES = ("theta", "se", "lower", "upper")
+# In the order of the kernels' codes.
+STOPS = (None, "max_items", "se", "exhausted", "uninformative", "decision", "complete", "ended")
+FLAGS = (None, "no_answers", "all_lowest", "all_highest", "at_limit")
+
+
+def decision_names(scoring: Scoring) -> list[str]:
+    """What to call being above no cut score, one, two and so on."""
+    count = len(scoring.cuts)
+    return ["fail", "pass"] if count == 1 else [f"level {n}" for n in range(count + 1)]
+
+
+def scaled(scoring: Scoring, theta: Any) -> Any:
+    """Theta on the reporting scale, if there is one."""
+    return scoring.scale[0] + scoring.scale[1] * theta if scoring.scale else theta
+
+
+def scaled_se(scoring: Scoring, se: Any) -> Any:
+    """A standard error on the reporting scale, if there is one."""
+    return scoring.scale[1] * se if scoring.scale else se
+
+
+def on_scale(scoring: Scoring, theta: Any, se: Any, lower: Any, upper: Any) -> dict[str, Any]:
+    """The score, its SE and its interval, by name. Without a reporting scale there are none."""
+    if not scoring.scale:
+        return {}
+    return {
+        "score": scaled(scoring, theta),
+        "score_se": scaled_se(scoring, se),
+        "score_lower": scaled(scoring, lower),
+        "score_upper": scaled(scoring, upper),
+    }
+
+
+def bands_of(scoring: Scoring, theta: Floats) -> tuple[list[str], Integers]:
+    """The bands' names, lowest first, and each theta's place among them (−1 for none)."""
+    names = sorted(scoring.bands, key=scoring.bands.__getitem__)
+    lowest = [scoring.bands[name] for name in names]
+    places = np.searchsorted(lowest, scaled(scoring, theta), side="right") - 1
+    return names, np.where(np.isnan(theta), -1, places)
+
+
+def covered(outcomes: np.ndarray, truth: Floats) -> Flags:
+    """Whose reported interval holds their true ability."""
+    return np.asarray((outcomes["lower"] <= truth) & (truth <= outcomes["upper"]))
+
+
+class Step(NamedTuple):
+    """One line of a trace, as in Urry's Table 2. The estimate is Owen's running one."""
+
+    step: int
+    item: str
+    response: int | None
+    theta: float
+    se: float
+
+
+@dataclass(frozen=True)
+class Result:
+    """One person's score, with its 95% interval."""
+
+    theta: float
+    se: float
+    lower: float
+    upper: float
+    items: int
+    """How many answers were scored."""
+    stop: str | None
+    """Why the test ended, or None while it goes on."""
+    flag: str | None = None
+    decision: str | None = None
+    score: float | None = None
+    band: str | None = None
+    score_se: float | None = None
+    score_lower: float | None = None
+    score_upper: float | None = None
+
+    @classmethod
+    def of(cls, scoring: Scoring, outcome: Any) -> Result:
+        """From the kernel's record."""
+        figures, band = (outcome.theta, outcome.se, outcome.lower, outcome.upper), None
+        if scoring.bands:
+            names, (place,) = bands_of(scoring, np.array([outcome.theta]))
+            band = names[place] if place >= 0 else None
+        return cls(
+            *figures,
+            outcome.items,
+            STOPS[outcome.stop],
+            FLAGS[outcome.flag],
+            decision_names(scoring)[outcome.decision] if outcome.decision >= 0 else None,
+            band=band,
+            **on_scale(scoring, *figures),
+        )
+
+    def _repr_html_(self) -> str:
+        shown = {name: words_for(name).get(value, value) for name, value in vars(self).items()}
+        rows = (
+            f"<tr><th>{name}</th><td>{value:{'z.3f' if isinstance(value, float) else ''}}</td></tr>"
+            for name, value in (shown | {"band": self.band and escape(self.band)}).items()
+            if value is not None
+        )
+        return f"<table>{''.join(rows)}</table>"
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Many people's results, as arrays. Someone with no answers has NaN for theta and se."""
+
+    bank: Bank
+    scoring: Scoring
+    first: int
+    """The number of people before these in the study."""
+    outcomes: np.ndarray
+    """A structured array: theta, se, lower, upper, items, steps, and the codes of stop, flag and
+    decision."""
+    abilities: Floats | None = None
+    path: np.ndarray | None = None
+    """With a trace, everyone's steps end to end: item, response, mean, variance."""
+    people: pl.DataFrame | None = None
+    weights: Floats | None = None
+    starts: Floats | None = None
+    """Where each person's test started, if some had a start of their own. The others have NaN."""
+
+    def __len__(self) -> int:
+        return len(self.outcomes)
+
+    def ids(self) -> pl.Series:
+        """The people's ids: their own, or 1 to n."""
+        import polars as pl
+
+        if self.people is not None and "id" in self.people.columns:
+            return self.people["id"]
+        numbers = pl.int_range(self.first + 1, self.first + len(self) + 1, eager=True)
+        return numbers.cast(pl.String).alias("id")
+
+    def frame(self) -> pl.DataFrame:
+        """A row a person."""
+        import polars as pl
+
+        scoring, outcomes = self.scoring, self.outcomes
+        figures = {name: pl.Series(outcomes[name], nan_to_null=True) for name in FIGURES}
+        columns: dict[str, Any] = {
+            "id": self.ids(),
+            **figures,
+            "items": outcomes["items"],
+            "stop": _named(STOPS, outcomes["stop"]),
+        }
+        if self.abilities is not None:
+            columns["true_theta"] = self.abilities
+        columns |= on_scale(scoring, **figures)
+        if scoring.bands:
+            columns["band"] = _named(*bands_of(scoring, outcomes["theta"]))
+        if scoring.cuts:
+            columns["decision"] = _named(decision_names(scoring), outcomes["decision"])
+        columns["flag"] = _named(FLAGS, outcomes["flag"])
+        for column in [] if self.people is None else self.people.drop("id", strict=False):
+            name = column.name
+            while name in columns:
+                name = f"input_{name}"
+            columns[name] = column
+        return pl.DataFrame(columns)
+
+    def trace(self) -> pl.DataFrame:
+        """A row a step."""
+        import polars as pl
+
+        assert self.path is not None, "the study keeps no trace"
+        path, steps = self.path, self.outcomes["steps"]
+        person = np.repeat(np.arange(len(self)), steps)
+        used, places = np.unique(path["item"], return_inverse=True)
+        starts = {} if self.starts is None else {START_COLUMN: self.starts[person]}
+        return pl.DataFrame(
+            {
+                "id": self.ids().gather(person),
+                "step": np.arange(1, len(path) + 1) - (np.cumsum(steps) - steps)[person],
+                "item": _named([self.bank.id_of(item) for item in used.tolist()], places),
+                "response": pl.Series(path["response"]).replace(-1, None),
+                "theta": path["mean"],
+                "se": np.sqrt(path["variance"]),
+                **starts,
+            },
+            nan_to_null=True,
+        )
+
+
+def _named(names: Any, codes: Integers) -> pl.Series:
+    """The names that the codes stand for. −1 stands for none."""
+    import polars as pl
+
+    return pl.Series([*names, None], dtype=pl.String).gather(
+        codes.astype(np.int64) % (len(names) + 1)
+    )

@@ -1,1 +1,0 @@
-"""Banks, designs, attempts and results."""

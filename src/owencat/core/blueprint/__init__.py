@@ -1,1 +1,0 @@
-"""Full blueprints: constraints on the whole test, kept by shadow tests (van der Linden 2005)."""

@@ -1,0 +1,90 @@
+"""Who chooses each option, and the items whose key looks wrong."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy import special
+
+from owencat.common.arrays import Integers
+from owencat.diagnostics.posteriors import FALSE_ALARMS, Posteriors
+
+_FEWEST_CHOOSERS = 10
+
+
+class Choices(NamedTuple):
+    """The answers that were marked by a key, as they were given: an element an answer."""
+
+    item_ids: tuple[str, ...]
+    words: list[str | None]
+    """The options' names; None for an omit that counts as wrong."""
+    people: Integers
+    items: Integers
+    options: Integers
+    scores: Integers
+
+    def of_people(self, people: Integers) -> "Choices":
+        """Those of these people, who are in rising order and are numbered afresh."""
+        kept = np.isin(self.people, people)
+        return self._replace(
+            people=np.searchsorted(people, self.people[kept]),
+            items=self.items[kept],
+            options=self.options[kept],
+            scores=self.scores[kept],
+        )
+
+
+def option_table(posteriors: Posteriors, choices: Choices) -> pl.DataFrame:
+    """A row an option, also for items that could not be calibrated.
+
+    Ability comes from a person's other answers. An option is `likely_key` if choosing it goes with
+    ability beyond chance, and more than being marked right does.
+    """
+    theta = posteriors.theta[choices.people]
+    order = np.argsort(choices.items, kind="stable")
+    parts = np.split(order, np.cumsum(np.bincount(choices.items))[:-1])
+    for name, places in zip(choices.item_ids, parts, strict=False):
+        if (item := posteriors.bank.positions.get(name)) is not None:
+            takers, scores = choices.people[places], choices.scores[places]
+            theta[places] = posteriors.theta_without(item, takers, scores)
+    answers = pl.DataFrame(
+        {
+            "item": choices.items,
+            "option": choices.options,
+            "keyed": choices.scores > 0,
+            "weight": posteriors.weights[choices.people],
+            "theta": theta,
+        }
+    )
+    weight, ability = pl.col("weight"), pl.col("theta")
+    sums = (
+        answers.filter(weight > 0)
+        .group_by("item", "option", "keyed")
+        .agg(people=weight.sum(), first=weight.dot(ability), second=weight.dot(ability**2))
+        .sort("item", "option")
+    )
+    people, first, keyed = pl.col("people"), pl.col("first"), pl.col("keyed")
+    everyone = people.sum().over("item")
+    mean = first.sum().over("item") / everyone
+    variance = pl.col("second").sum().over("item") / everyone - mean**2
+
+    def correlation(count: pl.Expr, total: pl.Expr) -> pl.Expr:
+        spread = count * (everyone - count) * variance
+        return pl.when(spread > 1e-9).then((total - count * mean) / spread.sqrt())
+
+    table = sums.select(
+        item=pl.Series(choices.item_ids).gather(sums["item"]),
+        option=pl.Series(choices.words, dtype=pl.String).gather(sums["option"]),
+        keyed=keyed,
+        people=people.round().cast(int),
+        share=people / everyone,
+        mean_theta=first / people,
+        r=correlation(people, first),
+        key_r=correlation(*((keyed * part).sum().over("item") for part in (people, first))),
+        z=correlation(people, first) * everyone.sqrt(),
+    )
+    r = pl.col("r")
+    rival = ~keyed & pl.col("option").is_not_null() & (people >= _FEWEST_CHOOSERS)
+    sure = pl.col("z") > -special.ndtri(FALSE_ALARMS / max(table["item"].n_unique(), 1))
+    best = (r == r.filter(rival).max().over("item")) & (r > pl.col("key_r").fill_null(0))
+    return table.with_columns(likely_key=(rival & sure & best).fill_null(False)).drop("key_r", "z")

@@ -1,0 +1,81 @@
+"""Person fit: Snijders' lz*, the standardized log-likelihood of a pattern of answers."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from scipy import special
+
+from owencat.cat.bank import Bank
+from owencat.cat.constraints import named_items
+from owencat.cat.curves import category_starts, log_curves
+from owencat.cat.responses import Responses
+from owencat.cat.results import Rows
+from owencat.common.arrays import Flags, Floats
+from owencat.diagnostics.posteriors import owners, ratio
+
+FEWEST_ANSWERS = 5
+# lz* allows for the error in theta, so to first order it does not feel this rounding either.
+_STEP = 0.01
+_TABLE_CELLS = 1 << 20
+
+
+def _terms(bank: Bank, abilities: Floats) -> tuple[list[Floats], list[Floats]]:
+    """ln P less its mean, and its slope, for each category; their moments for each item."""
+    logs, slopes = log_curves(bank, abilities)
+    chances, firsts = np.exp(logs), category_starts(bank)[:-1]
+
+    def mean(values: Floats) -> Floats:
+        return np.add.reduceat(chances * values, firsts, axis=0)
+
+    logs = logs - np.repeat(mean(logs), bank.categories, axis=0)
+    powers = [(order - n, n) for order in (2, 3) for n in range(order + 1)]
+    return [logs, slopes], [mean(logs**i * slopes**j) for i, j in powers]
+
+
+def lz_star(
+    bank: Bank, responses: Responses, theta: Floats, unscored: Flags
+) -> tuple[Floats, Floats]:
+    """Each person's lz*, and the chance of one so low. NaN with too few answers to tell.
+
+    The chance comes from a gamma curve with the statistic's own skew. The normal curve would give
+    too many false alarms in the tail.
+    """
+    answers = responses.long()
+    people = owners(answers)
+    kept = ~unscored[answers.items] & np.isfinite(theta)[people]
+    people, items, scores = people[kept], answers.items[kept], answers.scores[kept]
+    step = _STEP / max(float(np.median(np.abs(bank.a))), _STEP)
+    levels, level_of = np.unique(np.round(np.nan_to_num(theta) / step), return_inverse=True)
+    answered = np.bincount(items, minlength=len(bank)) > 0
+    used, items = np.flatnonzero(answered), (np.cumsum(answered) - 1)[items]
+    sums, size = np.zeros((9, len(theta))), max(_TABLE_CELLS // len(levels), 1)
+    for start in range(0, len(used), size):
+        part, own = bank.subset(used[start : start + size]), items // size == start // size
+        whose, item = people[own], items[own] - start
+        by_item = item * len(levels) + level_of[whose]
+        by_score = (category_starts(part)[item] + scores[own]) * len(levels) + level_of[whose]
+        observed, moments = _terms(part, levels * step)
+        for row, table in enumerate(observed + moments):
+            values = table.take(by_score if row < len(observed) else by_item)
+            sums[row] += np.bincount(whose, values, len(theta))
+    w, s, ww, ws, ss, www, wws, wss, sss = sums
+    k = ratio(ws, ss)
+    variance = ww - k * ws
+    telling = (np.bincount(people, minlength=len(theta)) >= FEWEST_ANSWERS) & (variance > 1e-6)
+    sd = np.sqrt(np.where(telling, variance, np.nan))
+    lz = (w - k * s) / sd
+    skew = (www - 3 * k * wws + 3 * k**2 * wss - k**3 * sss) / sd**3
+    shape = 4 / np.minimum(skew, -1e-3) ** 2
+    return lz, special.gammaincc(shape, np.maximum(shape - lz * np.sqrt(shape), 0))
+
+
+def with_person_fit(rows: Rows, everyone: Responses) -> Rows:
+    """Scores of some of these people, with the columns person_fit and person_fit_p."""
+    own = everyone.part(rows.first, rows.first + len(rows))
+    unscored = named_items(rows.bank, rows.scoring.pretest)
+    lz, p = lz_star(rows.bank, own, rows.outcomes["theta"], unscored)
+    columns = pl.DataFrame({"person_fit": lz, "person_fit_p": p}).fill_nan(None)
+    if rows.people is not None:
+        columns = columns.hstack(rows.people.drop(columns.columns, strict=False))
+    return replace(rows, people=columns)

@@ -1,0 +1,117 @@
+"""What every diagnostic starts from: the answers by item, and each person's ability on a grid."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse, special
+
+from owencat.cat.bank import Bank
+from owencat.cat.curves import category_starts, information, log_curves
+from owencat.cat.responses import Responses
+from owencat.common.arrays import Floats, Integers
+
+FALSE_ALARMS = 0.05
+"""The chance allowed for each kind of flag to be raised anywhere in a sound test."""
+
+_REACH = 5.5
+_FEWEST_POINTS, _MOST_POINTS = 45, 201
+_LOWEST_LOG = -60.0  # An answer's chance is divided by, and must not vanish.
+
+
+def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
+    """top / bottom, with NaN where there is nothing to divide by."""
+    shape = np.broadcast(top, bottom).shape
+    return np.asarray(np.divide(top, bottom, np.full(shape, np.nan), where=np.greater(bottom, 0)))
+
+
+def owners(responses: Responses) -> Integers:
+    """The person of each answer in the long form."""
+    assert responses.starts is not None
+    return np.repeat(np.arange(len(responses), dtype=np.int32), np.diff(responses.starts))
+
+
+def floored_logs(bank: Bank, grid: Floats) -> Floats:
+    """ln P: a row for each category of each item, a column for each ability."""
+    return np.maximum(log_curves(bank, grid)[0], _LOWEST_LOG)
+
+
+def _grid(bank: Bank, longest: int, mean: float, sd: float) -> Floats:
+    """Points no further apart than the narrowest posterior is wide."""
+    coarse = np.linspace(-_REACH, _REACH, _FEWEST_POINTS)
+    best = np.sort(information(bank, mean + sd * coarse), axis=1)[:, -max(longest, 1) :]
+    count = int(2 * _REACH * sd * np.sqrt(best.sum(axis=1).max()))
+    return mean + sd * np.linspace(-_REACH, _REACH, min(max(count, _FEWEST_POINTS), _MOST_POINTS))
+
+
+class Posteriors:
+    """Answers that are matched to a bank, from people of this mean and SD of ability.
+
+    `priors` has a row of (mean, sd) for each person, if they come from several populations.
+
+    Attributes:
+        people, items, scores: an element an answer, in the order of the people.
+        weights: of each person; 0 for someone with no answers.
+        prior: the distribution of everyone's abilities, on the grid.
+        mass: people × grid, each row summing to 1.
+        theta, variance: each person's posterior mean and variance.
+    """
+
+    def __init__(
+        self, bank: Bank, responses: Responses, mean: float, sd: float, priors: Floats | None = None
+    ) -> None:
+        answers = responses.long()
+        assert answers.starts is not None
+        self.bank, self.sd, self.starts = bank, sd, answers.starts
+        self.people, self.items, self.scores = owners(answers), answers.items, answers.scores
+        lengths = np.diff(answers.starts)
+        self.weights: Floats = np.where(
+            lengths, 1.0 if answers.weights is None else answers.weights, 0
+        )
+        self.grid = _grid(bank, int(lengths.max()), mean, sd)
+        means, sds = np.hsplit(np.array([[mean, sd]]) if priors is None else priors, 2)
+        log_priors = special.log_softmax(-0.5 * ((self.grid - means) / sds) ** 2, axis=1)
+        shares = np.ones(1) if priors is None else self.weights / self.weights.sum()
+        self.prior: Floats = np.maximum(shares @ np.exp(log_priors), 1e-300)
+        self.logs = floored_logs(bank, self.grid)
+        self._firsts = category_starts(bank)
+        cells = self._firsts[self.items] + self.scores
+        shape = (len(answers), len(self.logs))
+        chosen = sparse.csr_array((np.ones(len(cells)), cells, answers.starts), shape)
+        mass: Any = chosen @ self.logs
+        mass += log_priors
+        mass -= mass.max(axis=1, keepdims=True)
+        np.exp(np.maximum(mass, 3 * _LOWEST_LOG, out=mass), out=mass)
+        mass /= mass.sum(axis=1, keepdims=True)
+        self.mass: Floats = mass
+        self.theta: Floats = mass @ self.grid
+        self.variance: Floats = np.maximum(mass @ self.grid**2 - self.theta**2, 1e-12 * sd**2)
+        by_cell = sparse.csr_array((np.arange(len(cells)), cells, answers.starts), shape).tocsc()
+        self._order, self._edges = by_cell.data, by_cell.indptr
+
+    def rows_of(self, item: int) -> slice:
+        """Where an item's categories are in `logs`."""
+        return slice(self._firsts[item], self._firsts[item + 1])
+
+    def chances(self, item: int) -> Floats:
+        """Categories × grid."""
+        return np.exp(self.logs[self.rows_of(item)])
+
+    def answers_to(self, item: int, most: int = 2048) -> Iterator[tuple[int, Integers]]:
+        """A score and the places of answers with it, few enough at a time to stay in cache."""
+        for score, cell in enumerate(range(self._firsts[item], self._firsts[item + 1])):
+            places = self._order[self._edges[cell] : self._edges[cell + 1]]
+            for start in range(0, len(places), most):
+                yield score, places[start : start + most]
+
+    def theta_without(self, item: int, people: Integers, scores: Integers) -> Floats:
+        """These people's posterior means, had they not given these answers to the item."""
+        mass = self.mass[people] / self.chances(item)[scores]
+        return np.asarray(mass @ self.grid / mass.sum(axis=1))
+
+    def reliability(self) -> float:
+        """The share of the variance of ability that the posterior means account for."""
+        centre = np.average(self.theta, weights=self.weights)
+        between = self.weights @ (self.theta - centre) ** 2
+        return float(between / (between + self.weights @ self.variance))

@@ -1,0 +1,357 @@
+"""Read an item bank from any table, with every fault named by its line."""
+
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from owencat.cat.bank import (
+    METRIC_ADVICE,
+    MODELS,
+    MOST_ITEMS,
+    Bank,
+    Metric,
+    parameter_faults,
+    parse_metric,
+)
+from owencat.cat.synthetic import BUILT_IN
+from owencat.common.arrays import Flags, Floats, Integers, Texts
+from owencat.common.errors import InputError, notice, refuse, some
+from owencat.common.options import Paired
+from owencat.io.bank_columns import (
+    ATTRIBUTE_MARK,
+    MODEL_NAMES,
+    POPULATION_COLUMNS,
+    assign_roles,
+    id_column,
+)
+from owencat.io.bank_layouts import Cells, Parameters, parameter_column, read_parameters
+from owencat.io.bank_output import bank_frame
+from owencat.io.flexmirt import as_mirt, is_flexmirt
+from owencat.io.headers import is_number
+from owencat.io.tables import Table, TableOptions, has_value, is_path, read_table
+
+
+class BankOptions(TableOptions):
+    """How to read a bank."""
+
+    metric: str | None = None
+    """normal, or the logistic constant D: 1, 1.7 or 1.702. Needed unless the file tells."""
+    model: Literal["rasch", "graded", "gpcm"] | None = None
+    """The model of items with several thresholds, or rasch for a bank without slopes."""
+    columns: Paired[dict[str, str]] = Field(default_factory=dict)
+    """Columns with unusual names, as in id=code,a=p_a,b=p_b. `c=` says that there is none."""
+    where: Paired[dict[str, str]] = Field(default_factory=dict)
+    """COLUMN=VALUE: read only these rows, such as one scale from a file of many."""
+    attributes: Any = None
+    """A file of more columns, joined to the bank by id."""
+    keep_uncalibrated: bool = False
+    """Keep rows without parameters, as items of slope 0."""
+
+
+class BankFile(NamedTuple):
+    """A bank, and how its table was understood."""
+
+    bank: Bank
+    layout: str
+    metric_from: str
+    columns: dict[str, str]
+    """The column that each parameter came from."""
+    uncalibrated: tuple[str, ...] = ()
+    """The ids of rows without parameters."""
+
+
+def read_bank(source: Any, **options: Any) -> Bank:
+    """Read a bank from a file, a frame, records or a built-in name. See `BankOptions`."""
+    return read_bank_file(source, **options).bank
+
+
+def read_bank_file(source: Any, **options: Any) -> BankFile:
+    """As `read_bank`, and also say what was understood."""
+    settings = BankOptions.of(options)
+    if isinstance(source, str) and source in BUILT_IN:
+        source = BUILT_IN[source]()
+    if isinstance(source, Bank):
+        if not settings.where and settings.attributes is None:
+            _agreed("the bank", source.metric, settings.metric)
+            return BankFile(source, "built in", "the bank", {})
+        source = bank_frame(source)
+    table = bank_table(source, settings.sheet, settings.encoding)
+    stated, flexmirt = settings.columns, is_flexmirt(table) and not settings.columns
+    if flexmirt:
+        table = as_mirt(table)
+    elif table.header is None and not stated:
+        if is_path(source) or not 2 <= len(table.columns) <= 4:
+            raise InputError(
+                f"{table.name}: no row names the columns. Add one, or give their numbers, as in "
+                "--columns id=1,a=2,b=3"
+            )
+        stated = dict(zip("abcd", table.columns, strict=False))
+    if not 0 < len(table) <= MOST_ITEMS:
+        raise InputError(f"{table.name}: a bank has 1 to {MOST_ITEMS:,} rows, not {len(table):,}")
+    own = {name: value for name, value in settings.where.items() if table.find(name)}
+    table = table.where(own)
+    roles = assign_roles(table, stated)
+    if settings.attributes is not None:
+        table = _joined(table, roles, read_table(settings.attributes, encoding=settings.encoding))
+    table = table.where({name: v for name, v in settings.where.items() if name not in own})
+    found = _read_items(Cells(table, roles, [role.lower() for role in stated]), settings)
+    if flexmirt:
+        return found._replace(layout="flexMIRT", metric_from="the flexMIRT layout", columns={})
+    return found
+
+
+def bank_table(source: Any, sheet: str | None, encoding: str | None) -> Table:
+    """A bank's cells. Every item has a number, so a first row without one is the header."""
+    read = partial(read_table, source, sheet=sheet, encoding=encoding, ragged=True, subject="bank")
+    table = read(header=None)
+    if table.header is not None or not len(table):
+        return table
+    return table if any(map(is_number, filter(None, table.frame.row(0)))) else read(header=True)
+
+
+def _ids(table: Table, roles: dict[str, str]) -> pl.Series:
+    if "id" in roles:
+        return table.text(roles["id"])
+    return _counting(len(table))
+
+
+def _counting(items: int) -> pl.Series:
+    """The ids that a bank has by default, and need not store."""
+    return pl.int_range(1, items + 1, eager=True).cast(pl.String)
+
+
+def _joined(table: Table, roles: dict[str, str], more: Table) -> Table:
+    ids = _ids(table, roles)
+    key = more.find(roles.get("id", "id")) or id_column(more, set())
+    if key is None:
+        if "id" in roles or len(more) != len(table):
+            raise InputError(f"{more.name}: attributes need an `id` column to match the bank by")
+        extra = more.frame
+    else:
+        rows = more.frame.unique(maintain_order=True).drop_nulls(key)
+        known = rows.get_column(key)
+        repeated = known.filter(known.is_duplicated()).unique(maintain_order=True).to_list()
+        absent = ids.filter(~ids.is_in(known.implode())).to_list()
+        if repeated or len(absent) == ids.count():
+            cause = f"rows differ for {some(repeated)}" if repeated else "no id is in the bank"
+            raise InputError(f"{more.name}: column {key}: {cause}")
+        if absent:
+            notice(f"{more.name}: no attributes for {some(absent)}")
+        extra = ids.to_frame(key).join(rows, on=key, how="left", maintain_order="left").drop(key)
+    for column, written in zip(more.columns, more.header or more.columns, strict=True):
+        if column == key:
+            continue
+        if not (written or more.text(column).count()):
+            extra = extra.drop(column)
+        elif mine := table.find(column):
+            if not table.text(mine).equals(extra.get_column(column)):
+                raise InputError(f"{more.name}: the bank has a different column {mine}; rename one")
+            extra = extra.drop(column)
+    return table.with_frame(table.frame.hstack(extra.get_columns()), table.lines)
+
+
+def _read_items(cells: Cells, settings: BankOptions) -> BankFile:
+    table, roles = cells.table, cells.roles
+    if (
+        settings.keep_uncalibrated
+        and roles.keys() <= {"id", "b"}
+        and not (settings.metric or cells.stated)
+    ):
+        # In a sheet of questions, a lone difficulty is its author's rating.
+        roles.pop("b", None)
+    found = read_parameters(cells, settings.model == "rasch")
+    if found is None:
+        if not settings.keep_uncalibrated or "a" in roles:
+            raise InputError(
+                f"{table.name}: no column is named as the difficulty. Name the parameters, as in "
+                f"--columns a=NAME,b=NAME,c=NAME; the columns are: {some(table.columns, 20)}"
+            )
+        nothing = np.full(len(table), np.nan)
+        found = Parameters("no parameters", nothing, nothing[:, None], nothing, nothing)
+    ids = _ids(table, roles)
+    blank = np.isnan(found.thresholds).all(axis=1) & (np.isnan(found.a) | ("a" not in roles))
+    blank[list(cells.faulty)] = False
+    unnamed = ids.is_null().to_numpy()
+    cells.fault(unnamed & ~blank, "is no id: every item needs one", roles.get("id"))
+    _check_for_means(cells, ids, found.thresholds[:, 0])
+    a, thresholds = np.where(blank, 0.0, found.a), _trimmed(found.thresholds, blank)
+    c, d = (np.where(blank | np.isnan(v), usual, v) for v, usual in ((found.c, 0), (found.d, 1)))
+    model = _models(cells, found, (~np.isnan(thresholds)).sum(axis=1) > 1, settings)
+    for fault in parameter_faults(a, thresholds, c, d, model):
+        if fault.item not in cells.faulty:
+            place = table.place(fault.item, parameter_column(roles, fault.parameter))
+            cells.faults.append(f"{place}: {fault.cause.replace(' = nan:', ' has no value:')}")
+    kept = _first_of_each(cells, ids, np.column_stack([a, c, d, model, thresholds]), blank)
+    try:
+        metric, metric_from = _metric(cells, found, settings, blank)
+    except InputError as error:
+        cells.faults.append(str(error))
+    population = _population(cells)
+    refuse(table.name, cells.faults)
+
+    uncalibrated = tuple(ids.filter(kept & blank & ~unnamed))
+    kept &= ~(blank & unnamed) if settings.keep_uncalibrated else ~blank
+    if not kept.any():
+        raise InputError(f"{table.name}: no row has parameters; calibrate the items first")
+    if uncalibrated and not settings.keep_uncalibrated:
+        notice(f"{table.name}: left out for having no parameters: {some(uncalibrated)}")
+    kept_ids = ids.filter(kept)
+    bank = Bank(
+        a[kept],
+        thresholds[kept],
+        c[kept],
+        d[kept],
+        metric=metric,
+        population=population,
+        model=np.array(MODELS)[model[kept]] if model.any() else MODELS[0],  # type: ignore[arg-type]
+        ids=None if kept_ids.equals(_counting(len(kept_ids))) else kept_ids.to_list(),
+        attributes=_attributes(cells, ids, kept),
+    )
+    columns = {
+        role.replace("bare d", "intercept"): column
+        for role, column in roles.items()
+        if column in cells.used
+    }
+    return BankFile(bank, found.layout, metric_from, columns, uncalibrated)
+
+
+def _check_for_means(cells: Cells, ids: pl.Series, b: Floats) -> None:
+    """Printed tables end in rows such as Mean and SD. In a bank of words, `mean` is an item."""
+    for row in np.flatnonzero(has_value(ids, "mean|average|avg")).tolist():
+        above = b[:row][np.isfinite(b[:row])]
+        if len(above) > 2 and row > len(b) - 7 and abs((above / len(above)).sum() - b[row]) < 0.01:
+            cells.faults.append(
+                f"{cells.table.place(row)}: {ids[row]!r} is the mean of the items above it; "
+                "delete it, and any other rows that are not items"
+            )
+
+
+def _trimmed(thresholds: Floats, blank: Flags) -> Floats:
+    width = 1 + max(np.flatnonzero(~np.isnan(thresholds).all(axis=0)), default=0)
+    trimmed = thresholds[:, :width].copy()
+    trimmed[blank, 0] = 0.0
+    return trimmed
+
+
+def _models(cells: Cells, found: Parameters, stepped: Flags, settings: BankOptions) -> Integers:
+    """Each row's model, from its own cell, the layout, or the user. They must agree."""
+    if "model" not in cells.roles and not stepped.any():
+        return np.zeros(len(stepped), dtype=np.int8)
+    written = cells.model_names()
+    models: Texts = pl.Series(written).replace_strict(MODEL_NAMES, default="").to_numpy().copy()
+    unknown = (models == "") & (written != "") & ~np.isnan(found.thresholds[:, 0])
+    cells.fault(unknown, "is not a model that owencat scores", cells.roles.get("model"))
+    asked = "gpcm" if settings.model == "rasch" else settings.model
+    conventional = "gpcm" if found.usual_metric else None
+    for source in (found.steps_model, asked, conventional):
+        if source is not None:
+            models = np.where(models == "", source, models)
+    if asked and (other := stepped & (models != asked) & (models != "dichotomous")).any():
+        cells.faults.append(
+            f"{cells.table.place(int(other.argmax()))}: --model {settings.model} contradicts the "
+            f"file, by which this item is {models[other][0]}"
+        )
+    if (stepped & (models == "") & ~unknown).any():
+        raise InputError(
+            f"{cells.table.name}: items have several thresholds, and the file does not name their "
+            "model. Give --model graded (graded response) or --model gpcm (partial credit)"
+        )
+    codes = [stepped & (models == name) for name in MODELS]
+    return np.select(codes, list(range(len(MODELS)))).astype(np.int8)
+
+
+def _first_of_each(cells: Cells, ids: pl.Series, parameters: Floats, blank: Flags) -> Flags:
+    """One row for each id: the first with parameters. Its repeats must be identical."""
+    kept = np.ones(len(ids), dtype=bool)
+    if ids.n_unique() == len(ids):
+        return kept
+    repeats = np.flatnonzero((ids.is_duplicated() & ids.is_not_null()).to_numpy())
+    repeats = repeats[np.argsort(blank[repeats], kind="stable")]
+    firsts: dict[str, int] = {}
+    for row, name in zip(repeats.tolist(), ids.gather(repeats), strict=True):
+        first = firsts.setdefault(name, row)
+        kept[row] = first == row
+        if not blank[row] and not np.array_equal(parameters[first], parameters[row], True):
+            cells.faults.append(
+                f"{cells.table.place(row)}: {name!r:.60} is also on {cells.table.place(first)}, "
+                "with different parameters; rename one, or pick rows with --where COLUMN=VALUE"
+            )
+    return kept
+
+
+def _agreed(source: str, metric: Metric, stated: str | None) -> Metric:
+    if stated is not None and parse_metric(stated) != metric:
+        shown = metric if metric == "normal" else f"{metric:g}"
+        raise InputError(f"--metric {stated} contradicts {source}, whose metric is {shown}")
+    return metric
+
+
+def _metric(
+    cells: Cells, found: Parameters, settings: BankOptions, blank: Flags
+) -> tuple[Metric, str]:
+    if column := cells.roles.get("metric"):
+        cells.used.add(column)
+        written = cells.table.text(column).filter(~blank).drop_nulls().unique(maintain_order=True)
+        metrics = {parse_metric(value.replace(",", ".")) for value in written}
+        if len(metrics) > 1:
+            raise InputError(f"column {column}: a bank has one metric, not {some(list(written))}")
+        if metrics:
+            return _agreed(f"column {column}", metrics.pop(), settings.metric), f"column {column}"
+    if found.metric is not None:
+        source = f"the {found.layout} layout"
+        return _agreed(source, found.metric, settings.metric), source
+    if settings.metric is not None:
+        return parse_metric(settings.metric), "--metric"
+    if found.usual_metric is not None:
+        notice(
+            f"{cells.table.name}: read as {found.layout} publish their items: D = "
+            f"{found.usual_metric}, and steps at b − d. Give --metric if the source says otherwise"
+        )
+        return found.usual_metric, f"the {found.layout} convention"
+    if blank.all():
+        return 1.0, "no parameters"
+    raise InputError(f"the file does not state its metric, which is never guessed. {METRIC_ADVICE}")
+
+
+def _population(cells: Cells) -> list[float] | None:
+    """The mean and SD that the table states. Rows that were added by hand may leave them blank."""
+    table = cells.table
+    columns = [column for column in map(table.find, POPULATION_COLUMNS) if column]
+    if len(columns) < len(POPULATION_COLUMNS):
+        return None
+    cells.used.update(columns)
+    cells_of = (table.numbers(column, cells.faults) for column in columns)
+    means, sds = (np.unique(values[~np.isnan(values)]) for values in cells_of)
+    if len(means) == len(sds) == 1 and sds[0] > 0:
+        return [means[0], sds[0]]
+    if len(means) or len(sds):
+        cells.faults.append(
+            f"columns {some(columns)}: a bank has one population, so they must hold one mean and "
+            "one SD above 0. Items from separate calibrations need `owencat link --merge`"
+        )
+    return None
+
+
+def _attributes(cells: Cells, ids: pl.Series, kept: Flags) -> dict[str, Texts]:
+    """The other columns. An item on several rows keeps each of its values, as in `1|2`."""
+    table = cells.table
+    cells.used |= {cells.roles[role] for role in ("id", "model") if role in cells.roles}
+    attributes = {}
+    for written, column in zip(table.header or table.columns, table.columns, strict=True):
+        values = table.text(column)
+        if column in cells.used or not (written or values.count()):
+            continue
+        if not kept.all() and ids.is_duplicated().any():
+            joined = pl.col("value").drop_nulls().unique(maintain_order=True).str.join("|")
+            values = (
+                pl.DataFrame({"id": ids, "value": values}).select(joined.over("id")).to_series()
+            )
+        # Equal values share one string, which matters in a bank of a million.
+        values = values.filter(kept).fill_null("")
+        distinct = values.unique()
+        places = values.cast(pl.Enum(distinct)).to_physical().to_numpy()
+        attributes[column.removeprefix(ATTRIBUTE_MARK)] = distinct.to_numpy()[places]
+    return attributes

@@ -1,0 +1,165 @@
+"""What is known of people beforehand: priors, earlier results, abilities and items seen."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from owencat.cat.bank import Bank
+from owencat.cat.responses import Responses
+from owencat.cat.starts import check_earlier
+from owencat.common.arrays import Floats, Integers
+from owencat.common.errors import InputError, notice, refuse, some
+from owencat.io.headers import NO_VALUE
+from owencat.io.response_options import ResponseOptions
+from owencat.io.responses import gather, read_responses
+from owencat.io.tables import Table, is_path, parse_numbers, read_table
+from owencat.io.wide import person_id_column
+
+_MEANS = ("mean", "prior mean", "mu")
+_SDS = ("sd", "prior sd", "sigma")
+_THETAS = ("theta", "ability", "eap", "f1")
+_STANDARD_ERRORS = ("se", "sem", "standard error", "eap se", "se f1")
+_ABILITIES = ("true theta", "theta", "thetas", "ability", "f1", "x")
+
+
+def _rows_of(
+    name: str, own: pl.Series | None, rows: int, ids: pl.Series | None, count: int | None
+) -> Integers:
+    """For each person, the row of a table that is theirs, or -1."""
+    if own is None or (ids is None and count is None):
+        people = len(ids) if ids is not None else count
+        if people not in (None, rows):
+            raise InputError(f"{name}: {rows:,} rows for {people:,} people; add an id column")
+        return np.arange(rows)
+    own = own.str.normalize()  # macOS may store an accent apart from its letter.
+    if own.has_nulls() or own.is_duplicated().any():
+        repeated = own.filter(own.is_duplicated() | own.is_null()).fill_null("a blank").unique()
+        raise InputError(f"{name}: each person needs one row and one id: {some(sorted(repeated))}")
+    if ids is None:
+        ids = pl.int_range(1, (count or 0) + 1, eager=True).cast(pl.String)
+    found = ids.str.normalize().replace_strict(
+        own, pl.int_range(rows, eager=True), default=-1, return_dtype=pl.Int64
+    )
+    if rows and len(ids) and (found < 0).all():
+        raise InputError(
+            f"{name}: its ids ({some(own.head(3).to_list())}) match none of the people's "
+            f"({some(ids.head(3).to_list())})"
+        )
+    return found.to_numpy()
+
+
+def _ids(table: Table, numbers: tuple[str | None, ...]) -> pl.Series | None:
+    """The id column: by its name, or as a first column of distinct labels."""
+    if column := person_id_column(table, ResponseOptions(), ()):
+        return table.text(column)
+    first = table.text(table.columns[0])
+    labels = first.is_unique().all() and not (parse_numbers(first)[0] % 1 > 0).any()
+    return first if first.name not in numbers and (labels or table.header is None) else None
+
+
+def read_priors(
+    source: Any, ids: pl.Series | None, count: int | None, default: tuple[float, float]
+) -> tuple[Floats, Floats | None]:
+    """Rows of each person's prior (mean, sd); and of their earlier (theta, se), if it has those.
+
+    Someone without a prior gets `default`, and someone without an earlier result gets NaN.
+
+    Args:
+        source: a table of id, with mean and sd, or theta and se, or both. An array of people × 2
+            holds priors.
+        ids: the people's ids; None if they are numbered from 1.
+        count: how many people; None for as many as the table has.
+    """
+    table = read_table(source, header=None, subject="priors")
+    mean, sd, theta, se = columns = _prior_columns(table)
+    faults: list[str] = []
+    values = np.full((len(table) + 1, len(columns)), np.nan)  # The last row is for those absent.
+    for place, column in enumerate(columns):
+        if column is not None:
+            values[:-1, place] = table.numbers(column, faults)
+    for column, spreads in ((sd, values[:, 1]), (se, values[:, 3])):
+        rows = np.flatnonzero(spreads <= 0)
+        faults += [f"{table.place(row, column)}: an sd is above 0" for row in rows]
+    refuse(table.name, faults if len(table) else ["it has no rows"])
+
+    values = values[_rows_of(table.name, _ids(table, columns), len(table), ids, count)]
+    priors, earlier = values[:, :2], values[:, 2:]
+    check_earlier(f"{table.name}: column {theta}", earlier[:, 0], default)
+    if mean is not None and sd is None:
+        notice(f"{table.name}: there is no sd column, so every prior has sd {default[1]:g}")
+    if unknown := int((np.isnan(priors[:, 0]) & np.isnan(earlier[:, 0])).sum()):
+        notice(f"{table.name}: {unknown:,} of the people have no prior here, and get the usual one")
+    priors[np.isnan(priors[:, 0])] = np.nan
+    return np.where(np.isnan(priors), default, priors), None if theta is None else earlier
+
+
+def holds_priors(table: Table) -> bool:
+    """Whether a list of people also has our own column for their priors or earlier results."""
+    return table.find("mean", "prior mean", "theta") is not None
+
+
+def _prior_columns(table: Table) -> tuple[str | None, ...]:
+    """The columns of a prior's mean and SD, and of an earlier result's theta and SE."""
+    if table.header is None:
+        if len(table.columns) not in (2, 3):
+            raise InputError(
+                f"{table.name}: priors need the columns id, mean and sd, or mean and sd"
+            )
+        return (*table.columns[-2:], None, None)
+    mean = table.find(*_MEANS)
+    theta = table.find("theta") if mean else table.find(*_THETAS)
+    if mean is None and theta is None:
+        raise InputError(
+            f"{table.name}: no column is named theta, for earlier results, or mean, for priors; "
+            f"it has: {some(table.columns, 20)}"
+        )
+    if mean is None:
+        return None, None, theta, table.find(*_STANDARD_ERRORS, *_SDS)
+    sd = table.find(*_SDS) if theta else table.find(*_SDS, *_STANDARD_ERRORS)
+    if sd is None and (variance := table.find("variance", "var")):
+        raise InputError(f"{table.name}: give the standard deviation as sd, not {variance}")
+    return mean, sd, theta, theta and table.find(*_STANDARD_ERRORS)
+
+
+def read_abilities(source: Any) -> Floats:
+    """True abilities for a simulation: a list, a lone column, or a column such as theta."""
+    if not is_path(source) and not hasattr(source, "keys") and np.ndim(source) == 1:
+        source = source if isinstance(next(iter(source), 0), dict) else {"theta": source}
+    table = read_table(source, header=None, subject="abilities")
+    lone = len(table.columns) == 1 or (len(table.columns) == 2 and table.header is None)
+    if table.header is None and len(table.columns) > 1 and len(table) == 1:
+        return read_abilities(table.frame.row(0))
+    column = table.columns[-1] if lone else table.need(*_ABILITIES)
+    faults: list[str] = []
+    abilities = table.numbers(column, faults)
+    blank = [
+        f"{table.place(row, column)}: no ability" for row in np.flatnonzero(np.isnan(abilities))
+    ]
+    refuse(table.name, faults or blank or ([] if len(table) else ["it has no rows"]))
+    return abilities
+
+
+def read_seen(source: Any, bank: Bank, ids: pl.Series | None, count: int | None) -> Responses:
+    """The items that each person has seen, in the long form, with every score 0.
+
+    The source is a table of id and item, or any responses. `ids` and `count` are as for priors.
+    """
+    if isinstance(source, Responses):
+        name, seen = "seen", read_responses(source, bank, skip_unknown=True).long()
+    else:
+        answers = gather(source, bank, ResponseOptions(skip_unknown=True), scored=False)
+        name = answers.table.name
+        refuse(name, answers.faults)
+        gaps = NO_VALUE if is_path(source) else NO_VALUE | {"-1"}
+        marks = np.array([-(w.casefold() in gaps) for w in answers.vocabulary.words], dtype=np.int8)
+        seen = Responses(
+            bank.ids, answers.items, marks[answers.tokens], answers.starts, answers.people
+        ).long()
+    own = None if seen.people is None else seen.people.get_column("id", default=None)
+    rows = _rows_of(name, own, len(seen), ids, count)
+    assert seen.starts is not None
+    lengths = np.append(np.diff(seen.starts), 0)[rows]
+    starts = np.concatenate([[0], np.cumsum(lengths)])
+    items = seen.items[np.repeat(seen.starts[rows] - starts[:-1], lengths) + np.arange(starts[-1])]
+    return Responses(bank.ids, items, np.zeros(len(items), dtype=np.int8), starts)

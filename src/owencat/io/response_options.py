@@ -1,0 +1,58 @@
+"""How to read a table of responses."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from owencat.common.options import Listed, Paired
+from owencat.io.tables import TableOptions
+
+
+class ResponseOptions(TableOptions):
+    """How to read responses. A blank, NA or a full stop means that an item was not presented."""
+
+    missing: Listed[tuple[str, ...]] = ()
+    """More codes that mean not presented, as in 9,-99."""
+    omitted: Listed[tuple[str, ...]] = ()
+    """Codes for an item that was presented but not answered; `blank` is an empty cell."""
+    omits: Literal["wrong", "skipped"] | None = None
+    """How an omitted item counts."""
+    key: Any = None
+    """The right options: in the order of the columns (1,4,2 or ADB), a file of item and key, or
+    the name of the bank's column that holds them."""
+    coding: int | None = Field(default=None, ge=0, le=1)
+    """Whether the lowest category is written 0 or 1. Needed where the data cannot tell."""
+    weights: str | None = None
+    """The column of frequency weights, unless it has a usual name such as freq."""
+    carry: Listed[tuple[str, ...]] = ()
+    """Columns that describe people, and are never scored."""
+    layout: str | None = None
+    """A Fortran format for fixed-width records, such as (I4,100I1)."""
+    header: bool | None = None
+    """Whether the first row of the responses names the columns, where the cells do not show it."""
+    item_rows: bool = False
+    """A row is an item and a column a person, where the first column does not show it."""
+    response_columns: Paired[dict[Literal["id", "item", "response", "answers"], str]] = Field(
+        default_factory=dict
+    )
+    """Columns with unusual names: id=NAME; item=NAME,response=NAME in a long file; answers=NAME
+    for one string with a character an item."""
+    response_where: Paired[dict[str, str]] = Field(default_factory=dict)
+    """COLUMN=VALUE: read only these rows of the responses, such as one wave."""
+    response_sheet: str | None = None
+    """The sheet of the responses, if it is not the one that --sheet names."""
+    order: str | None = None
+    """The bank's column that gives the order of answers without item names; `bank` for the order
+    of its rows."""
+    skip_unknown: bool = False
+    """Leave out answers to items that the bank does not have."""
+
+    @model_validator(mode="after")
+    def _omits_are_explained(self) -> Self:
+        if self.omitted and not self.omits:
+            raise ValueError("say how omitted items count: --omits wrong or --omits skipped")
+        if self.omits and not self.omitted:
+            raise ValueError("--omits needs the codes that it applies to, as in --omitted 8,blank")
+        if both := set(self.missing) & set(self.omitted):
+            raise ValueError(f"the code {min(both)} cannot be both missing and omitted")
+        return self

@@ -1,0 +1,113 @@
+"""What every request passes first: limits on size and rate, and the two secrets."""
+
+import hmac
+import os
+import secrets
+import time
+from pathlib import Path
+
+from fastapi import HTTPException
+from fastapi.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from owencat.common.errors import InputError
+
+ADMIN_SECRET = "OWENCAT_ADMIN_SECRET"
+API_KEY = "OWENCAT_API_KEY"
+SHORTEST_SECRET = 16
+LARGEST_BODY = 64 * 1024
+_MOST_ADDRESSES = 100_000
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; media-src blob:; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+_HEADERS = [
+    (b"content-security-policy", _POLICY.encode()),
+    (b"x-content-type-options", b"nosniff"),
+    (b"referrer-policy", b"no-referrer"),
+    (b"cache-control", b"no-store"),
+]
+_TOO_LARGE = f"A request holds at most {LARGEST_BODY:,} bytes."
+
+
+def secret_from_environment(name: str) -> str | None:
+    """The variable's value, if it is set."""
+    value = os.environ.get(name)
+    return _strong(value, name) if value else None
+
+
+def secret_from_file(path: Path) -> str:
+    """The secret in this file, which is made if need be, for its owner alone."""
+    try:
+        if not path.exists():
+            path.touch(mode=0o600)
+            path.write_text(secrets.token_urlsafe(24) + "\n")
+        return _strong(path.read_text(errors="replace"), str(path))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; or set {ADMIN_SECRET}") from None
+
+
+def _strong(secret: str, source: str) -> str:
+    secret = secret.strip()
+    if len(secret) < SHORTEST_SECRET or not (secret.isascii() and secret.isprintable()):
+        raise InputError(f"{source}: a secret is {SHORTEST_SECRET} or more ASCII characters")
+    return secret
+
+
+def check_bearer(header: str | None, secret: str | None, what: str) -> None:
+    """Refuse unless the Authorization header carries the secret."""
+    scheme, _, offered = (header or "").partition(" ")
+    right = secret is not None and hmac.compare_digest(offered.strip().encode(), secret.encode())
+    if not (right and scheme.lower() == "bearer"):
+        raise HTTPException(401, f"This needs the {what}.", {"WWW-Authenticate": "Bearer"})
+
+
+class Allowance:
+    """A token bucket for each address: so many requests in so many seconds."""
+
+    def __init__(self, requests: float, seconds: float) -> None:
+        self._cost, self._window = seconds / requests, seconds
+        self._paid_until: dict[str, float] = {}
+
+    def spend(self, scope: Scope) -> None:
+        """Count a request, or refuse it."""
+        address, now = (scope.get("client") or ("",))[0], time.monotonic()
+        until = max(self._paid_until.get(address, now), now)
+        if (wait := until - now + self._cost - self._window) > 1e-9 and until > now:
+            retry = {"Retry-After": str(int(wait) + 1)}
+            raise HTTPException(429, "Too many requests from this address. Wait a little.", retry)
+        if len(self._paid_until) >= _MOST_ADDRESSES:
+            self._paid_until.clear()
+        self._paid_until[address] = until + self._cost
+
+
+class Guard:
+    """Middleware that applies the limits, and tells browsers to load nothing from elsewhere."""
+
+    def __init__(self, app: ASGIApp, rate: float) -> None:
+        self._app, self._allowance = app, Allowance(10 * rate, 10)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        received = 0
+
+        async def counted() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > LARGEST_BODY:
+                raise HTTPException(413, _TOO_LARGE, {"Connection": "close"})
+            return message
+
+        async def guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], *_HEADERS]
+            await send(message)
+
+        try:
+            self._allowance.spend(scope)
+        except HTTPException as refusal:
+            reply = JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
+            return await reply(scope, receive, guarded)
+        return await self._app(scope, counted, guarded)

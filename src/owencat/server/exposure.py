@@ -1,0 +1,78 @@
+"""How often each item has been shown, kept in the database for every worker and restart."""
+
+from collections import Counter
+from collections.abc import Sequence
+from weakref import WeakKeyDictionary
+
+from sqlalchemy import Connection, bindparam, select
+
+from owencat.api.exam import Exam
+from owencat.cat.exposure import Ledger
+from owencat.server.database import Database
+from owencat.server.schema import exposure, tests
+
+_LOCK = (
+    select(tests)
+    .where(tests.c.name.in_(bindparam("names", expanding=True)))
+    .order_by(tests.c.name)
+    .with_for_update(key_share=True)
+)
+_NEWER = select(exposure.c.item, exposure.c.shown).where(
+    exposure.c.test == bindparam("test"), exposure.c.revision > bindparam("known")
+)
+_ADVANCE = (
+    tests.update()
+    .where(tests.c.name == bindparam("test"))
+    .values(examinees=tests.c.examinees + bindparam("more"), revision=tests.c.revision + 1)
+    .returning(tests.c.revision)
+)
+
+
+class Counts:
+    """A test's counts run on from one version to the next. Its row is the lock on them."""
+
+    def __init__(self, database: Database) -> None:
+        insert = database.insert(exposure)
+        new = insert.excluded
+        self._upsert = insert.on_conflict_do_update(
+            index_elements=["test", "item"],
+            set_={"shown": exposure.c.shown + new.shown, "revision": new.revision},
+        )
+        self._known: WeakKeyDictionary[Ledger, int] = WeakKeyDictionary()
+
+    def refresh(self, connection: Connection, exams: Sequence[Exam]) -> None:
+        """Under an exposure cap, take the lock and read what has changed since last time."""
+        if all(exam.test.ledger is None for exam in exams):
+            return
+        found = connection.execute(_LOCK, {"names": [exam.name for exam in exams]})
+        totals = {row.name: row for row in found}
+        for exam in exams:
+            ledger, places = exam.test.ledger, exam.test.bank.positions
+            if ledger is None:
+                continue
+            if ledger not in self._known:
+                ledger.loads[:] = 0
+            asked = {"test": exam.name, "known": self._known.get(ledger, 0)}
+            for item, shown in connection.execute(_NEWER, asked).all():
+                if item in places:
+                    ledger.loads[places[item]] = shown
+            ledger.examinees = totals[exam.name].examinees
+            self._known[ledger] = totals[exam.name].revision
+
+    def add(
+        self, connection: Connection, begun: Counter[str], shown: Counter[tuple[str, str]]
+    ) -> None:
+        """Count the attempts begun on each test, and the showings of each test's items."""
+        for name in sorted({*begun, *(test for test, _ in shown)}):
+            revision = connection.scalar(_ADVANCE, {"test": name, "more": begun[name]})
+            rows = [
+                {"test": test, "item": item, "shown": count, "revision": revision}
+                for (test, item), count in shown.items()
+                if test == name
+            ]
+            if rows:
+                connection.execute(self._upsert, rows)
+
+    def forget(self) -> None:
+        """After a rollback, the ledgers in memory count what never happened."""
+        self._known.clear()
