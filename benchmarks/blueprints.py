@@ -35,8 +35,8 @@ def load(folder: Path, pool: str) -> oc.AdaptiveTest:
 def without_shortcuts() -> ExitStack:
     stack = ExitStack()
     for owner, name, value in [
-        (shadow, "DRIFT", -1.0),
-        (assembly, "_REMEMBERED_STEPS", -1),
+        (shadow, "REASSEMBLY_SHIFT", -1.0),
+        (assembly, "_CACHED_STEPS", -1),
         (assembly, "solve", lambda program, share: solver.branch_and_bound(program, 1e-3)),
         (model.Model, "shortlists", lambda self, items, *rest: [items]),
     ]:

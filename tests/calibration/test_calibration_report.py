@@ -8,7 +8,7 @@ import pytest
 import textbook as book
 
 import owencat as oc
-from owencat.reports.sheets import Panel, Series, sheets
+from owencat.reports.panels import Panel, Series, panel_figures
 
 
 @pytest.fixture
@@ -43,7 +43,9 @@ def test_every_item_is_drawn_once_up_to_a_limit_that_is_told(page, monkeypatch):
 
 def test_a_small_plot_puts_its_points_where_its_axes_say():
     line = Series(np.array([-2.0, 2.0]), np.array([0.0, 1.0]), "#000001")
-    ((sheet, first, last),) = sheets([Panel("", [line._replace(colour="k")]), Panel("", [line])], 4)
+    ((sheet, first, last),) = panel_figures(
+        [Panel("", [line._replace(colour="k")]), Panel("", [line])], 4
+    )
     ax = sheet.axes[0]
     across = {t.get_text(): x for t, x in zip(ax.get_xticklabels(), ax.get_xticks(), strict=True)}
     (drawn,) = (path.get_xydata()[:2] for path in ax.lines if path.get_color() == line.colour)

@@ -8,7 +8,7 @@ from pytest import approx  # noqa: PT013
 
 import owencat as oc
 from owencat.diagnostics.dif import Groups, compare_groups, dif_causes, ets_classes
-from owencat.diagnostics.odds import Tables, contrast
+from owencat.diagnostics.mantel_haenszel import Tables, contrast
 from owencat.diagnostics.posteriors import Posteriors
 
 

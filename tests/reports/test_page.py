@@ -16,7 +16,7 @@ def page_saying(text):
     with style.drawing(None, text, "x", "y") as ax:
         style.legend(ax, [(ax.plot([0, 1], rasterized=True)[0], "_<i>$^$ 日本")])
     page.figure(style.figure_of(ax), text)
-    page.repeat({text: text}, text)
+    page.how_to_repeat({text: text}, text)
     return page
 
 

@@ -9,7 +9,7 @@ from scipy.stats import binomtest
 
 import owencat as oc
 from owencat.cat.results import Rows
-from owencat.studies.measured_range import Reach
+from owencat.studies.measured_range import InformationCurve
 
 
 def plain(people):
@@ -118,16 +118,16 @@ def test_a_weight_counts_as_so_many_people_and_a_blank_row_as_nobody():
 def test_reach_against_the_textbook_formula():
     a, b = np.linspace(1, 2.5, 40), np.linspace(-2.5, 0, 40)
     bank, usable = oc.Bank(a=a, b=b, metric=1), np.arange(40) != 7
-    reach = Reach.of(bank, usable, (-4, 4), 10, unit=1, prior_sd=1)
-    p = 1 / (1 + np.exp(-a * (reach.abilities[:, None] - b)))
+    curve = InformationCurve.of(bank, usable, (-4, 4), 10, unit=1, prior_sd=1)
+    p = 1 / (1 + np.exp(-a * (curve.abilities[:, None] - b)))
     information = (a**2 * p * (1 - p))[:, usable]
-    assert reach.whole == pytest.approx(information.sum(axis=1))
-    assert reach.best == pytest.approx(np.sort(information)[:, -10:].sum(axis=1))
+    assert curve.whole_bank == pytest.approx(information.sum(axis=1))
+    assert curve.best_items == pytest.approx(np.sort(information)[:, -10:].sum(axis=1))
 
-    falling = reach.abilities > 0  # With the prior's 1, an information of 3 gives an SE of 0.5.
-    edge = np.interp(-3, -information.sum(axis=1)[falling], reach.abilities[falling])
-    (sentence,) = reach.findings(np.array([-1, 0, edge + 0.2]), np.array([0.5, 0.3, 0.2]))
+    falling = curve.abilities > 0  # With the prior's 1, an information of 3 gives an SE of 0.5.
+    edge = np.interp(-3, -information.sum(axis=1)[falling], curve.abilities[falling])
+    (sentence,) = curve.findings(np.array([-1, 0, edge + 0.2]), np.array([0.5, 0.3, 0.2]))
     assert f"can't measure precisely above about {edge:+.1f} (20% of" in sentence
-    (sentence,) = reach.findings(np.array([-9.0, 0]), np.array([0.1, 0.9]))
+    (sentence,) = curve.findings(np.array([-9.0, 0]), np.array([0.1, 0.9]))
     assert "It needs items for the low end" in sentence
-    assert reach.findings(np.array([-1.0]), np.array([1.0])) == []
+    assert curve.findings(np.array([-1.0]), np.array([1.0])) == []

@@ -11,7 +11,7 @@ from owencat.api import inputs
 from owencat.api.adaptive_test import AdaptiveTest, fresh_seed, plan_replay
 from owencat.common.errors import InputError
 from owencat.studies.agreement import Agreement, measure_agreement
-from owencat.studies.compare import Comparison, pair
+from owencat.studies.compare import Comparison, compare_studies
 from owencat.studies.fixed_form import Saving, find_saving
 from owencat.studies.options import Simulating
 from owencat.studies.runner import Watcher
@@ -62,7 +62,7 @@ def compare(
                     savings[name] = saving
             yield name, study
 
-    return Comparison(pair(studies()), savings)
+    return Comparison(compare_studies(studies()), savings)
 
 
 def _named(tests: Any) -> dict[str, AdaptiveTest]:

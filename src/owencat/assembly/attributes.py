@@ -13,7 +13,7 @@ from owencat.common.arrays import Flags, Floats, Integers, Texts
 from owencat.common.errors import InputError, did_you_mean, some
 
 _MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan")
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 TRUTHS = {"TRUE": 1.0, "True": 1.0, "true": 1.0, "FALSE": 0.0, "False": 0.0, "false": 0.0}
 
 
@@ -26,8 +26,8 @@ def as_number(text: str) -> float:
     return number if np.isfinite(number) and "_" not in text else np.nan
 
 
-def _composed(text: str) -> str:
-    """macOS may store an accent apart from its letter."""
+def _normalized(text: str) -> str:
+    """Normalize text, because macOS may store an accent apart from its letter."""
     return unicodedata.normalize("NFC", text)
 
 
@@ -47,8 +47,9 @@ class Column:
     def _numbers(self) -> Floats:
         numbers = np.array([as_number(text) for text in self.texts], dtype=np.float64)
         commas = [place for place, text in enumerate(self.texts) if "," in text]
-        # 1,234 could be over a thousand, unless another cell shows that the comma is decimal.
-        if all(_GROUPED.fullmatch(self.texts[place]) for place in commas):
+        # A cell such as 1,234 may hold a thousands separator, so it is read as a decimal only if
+        # another cell shows that commas are decimal.
+        if all(_THOUSANDS.fullmatch(self.texts[place]) for place in commas):
             numbers[commas] = np.nan
         return numbers
 
@@ -72,7 +73,7 @@ class Column:
     @cached_property
     def _by_text(self) -> dict[str, Integers]:
         places = np.flatnonzero(~self.missing)
-        texts = np.array([_composed(text) for text in self.texts], dtype=object)
+        texts = np.array([_normalized(text) for text in self.texts], dtype=object)
         places = places[np.argsort(texts[places], kind="stable")]
         distinct, starts = np.unique(texts[places], return_index=True)
         return dict(zip(distinct.tolist(), np.split(places, starts)[1:], strict=True))
@@ -94,13 +95,13 @@ class Column:
         return spellings[0] if spellings else None
 
     def levels(self) -> dict[str, Integers]:
-        """Each value in rising order, and where it is found."""
+        """Map each value, in rising order, to the places that have it."""
         texts = map(self._spelling, sorted(self._spellings)) if self.numeric else self._by_text
         return {text: self._by_text[text] for text in texts if text}
 
     def level_of(self, value: str | float) -> Integers | None:
         """Where this value is found, whether it is written as a number or as text."""
-        value = _composed(value) if isinstance(value, str) else value
+        value = _normalized(value) if isinstance(value, str) else value
         if value == "":
             return np.flatnonzero(self.missing)
         if isinstance(value, str) and (value in self._by_text or not self.numeric):

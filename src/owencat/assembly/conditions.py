@@ -1,7 +1,7 @@
 """Conditions in R's notation. They are parsed and worked out here; none is ever run as code.
 
-A truth is 1, 0 or NaN for each item, because R's logic has three values: `!(DOK > 2)` does not
-hold for an item that has no DOK.
+A truth value is 1, 0 or NaN for each item, because R's logic has three values: `!(DOK > 2)` does
+not hold for an item that has no DOK.
 """
 
 import operator
@@ -15,7 +15,7 @@ from owencat.assembly.attributes import TRUTHS, Attributes, Column, as_number
 from owencat.common.arrays import Flags, Floats, Integers
 from owencat.common.errors import InputError, did_you_mean, some
 
-DEEPEST = 40
+_DEEPEST_NESTING = 40
 
 _TOKEN = re.compile(
     r"""\s*(?:(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)L?
@@ -48,13 +48,13 @@ class Match(NamedTuple):
 
     found: Flags
     unknown: list[str]
-    """A remark on each value that it names and that nothing has."""
+    """A message for each value in the condition that no item or passage has."""
 
 
 def matching(condition: str, attributes: Attributes) -> Match:
     """The items or passages for which a condition holds."""
     parser = _Parser(condition, attributes)
-    value = parser.either()
+    value = parser.disjunction()
     parser.expect("")
     return Match(parser.truth(value) == 1, parser.unknown)
 
@@ -98,18 +98,18 @@ class _Parser:
         name = value.name if isinstance(value, Column) else repr(value)
         raise InputError(f"{name:.60} is not true or false; compare it with something")
 
-    def either(self) -> Value:
+    def disjunction(self) -> Value:
         self._depth += 1
-        if self._depth > DEEPEST:
-            raise InputError(f"brackets go at most {DEEPEST} deep")
-        value = self._both()
+        if self._depth > _DEEPEST_NESTING:
+            raise InputError(f"brackets go at most {_DEEPEST_NESTING} deep")
+        value = self._conjunction()
         while self._take("|", "||"):
-            left, right = self.truth(value), self.truth(self._both())
+            left, right = self.truth(value), self.truth(self._conjunction())
             value = np.where((left == 1) | (right == 1), 1.0, left + right)
         self._depth -= 1
         return value
 
-    def _both(self) -> Value:
+    def _conjunction(self) -> Value:
         value = self._negation()
         while self._take("&", "&&"):
             left, right = self.truth(value), self.truth(self._negation())
@@ -134,7 +134,7 @@ class _Parser:
 
     def _operand(self) -> Value:
         if self._take("("):
-            value = self.either()
+            value = self.disjunction()
             self.expect(")")
             return value
         token = self._tokens[-1]
@@ -163,7 +163,7 @@ class _Parser:
         return -number if sign == "-" else number
 
     def _member(self, column: Column) -> Floats:
-        """The list after %in%: one value, one range, or c() of several."""
+        """Parse the list after %in%, which is one value, one range, or c() of several."""
         found = np.zeros(self._attributes.size)
         if listed := self._take("c"):
             self.expect("(")

@@ -1,4 +1,4 @@
-"""Settled before the first examinee: that a test can be built, how long, and how exposed."""
+"""Checks before the first examinee: whether a test exists, its lengths, and its exposure."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -11,7 +11,7 @@ from owencat.common.arrays import Integers
 from owencat.common.errors import FAULTS_SHOWN, InputError
 
 LOOKAHEAD = 30
-"""With no limit on length, how many items ahead a shadow test goes."""
+"""How many items a shadow test looks ahead when there is no limit on length."""
 _NEARLY_ONE = 1 - 1e-6
 
 
@@ -22,24 +22,29 @@ class Feasibility:
         self._model = model
         self._first: Integers = np.array([] if first_item is None else [first_item], dtype=np.int64)
 
-    def _length(self, lengths: Lengths, worth: float = 0.0) -> int | None:
-        """The length of some test: with a negative worth the shortest, and else the longest."""
+    def _length(self, lengths: Lengths, item_value: float = 0.0) -> int | None:
+        """Find the length of a test that meets the model, or None if there is no such test.
+
+        A negative `item_value` finds the shortest test, a positive one the longest, and 0 any test.
+        """
         model, first = self._model, self._first
-        free = model.usable.copy()
+        eligible = model.usable.copy()
         for order in model.orders:
-            free &= ~order.behind(first, model.passages.of)
-        worths = np.append(np.full(len(free), worth), np.zeros(len(model.passages)))
+            eligible &= ~order.passed_over(first, model.passages.of)
+        objective = np.append(np.full(len(eligible), item_value), np.zeros(len(model.passages)))
         length = None
-        for items in model.shortlists(np.flatnonzero(free), worths, first, lengths[1]):
-            program = model.program(worths, first, model.columns(np.append(items, first)), lengths)
+        for items in model.shortlists(np.flatnonzero(eligible), objective, first, lengths[1]):
+            program = model.program(
+                objective, first, model.columns(np.append(items, first)), lengths
+            )
             x = solve(program, 0.0)
             length = None if x is None else round((program.matrix @ x)[LENGTH_ROW])
-            if length == lengths[worth > 0]:
+            if length == (lengths[1] if item_value > 0 else lengths[0]):
                 break
         return length
 
     def lengths(self, asked: Lengths, limited: bool) -> Lengths:
-        """The range, within the one asked for, that tests can have. If none, the refusal."""
+        """Narrow the range of lengths to what the constraints allow, or refuse if none fits."""
         try:
             shortest = self._length(asked, -1.0 if asked[0] < asked[1] else 0.0)
             if shortest is None:
@@ -48,7 +53,7 @@ class Feasibility:
             if shortest == horizon == asked[0]:
                 return shortest, shortest
             top = self._length((shortest, horizon), 1.0) or shortest
-            # Shares hold exactly only at a given length.
+            # A share's bounds depend on the length, so each length has to be tried by itself.
             for length in range(top, shortest - 1, -1):
                 if self._length((length, length)):
                     return shortest, length if limited else asked[1]
@@ -60,63 +65,65 @@ class Feasibility:
             ) from None
 
     def _any_test(self, lengths: Lengths) -> tuple[Program, Integers]:
-        """A program that every test solves, whatever its order, and its variables."""
+        """Build a program whose solutions are all the tests, in any order, and list its columns."""
         model = self._model
         columns = model.columns(np.flatnonzero(model.usable))
-        worth = np.zeros(model.matrix.shape[1])
-        return model.program(worth, self._first, columns, lengths), columns
+        objective = np.zeros(model.matrix.shape[1])
+        return model.program(objective, self._first, columns, lengths), columns
 
     def _conflict(self, lengths: Lengths) -> InputError:
-        """Name constraints that cannot all hold, though without any one of them the rest can."""
+        """Name a set of constraints that cannot all hold, though any smaller part of it can."""
         model = self._model
         span = " to ".join(map(str, sorted(set(lengths))))
         names = [f"a length of {span} items", *model.names[1:], "first_item"]
         program, _ = self._any_test(lengths)
 
         def possible(kept: list[int]) -> bool:
-            idle = ~np.isin(model.owners, [-1, *kept])
+            dropped = ~np.isin(model.constraint_of_row, [-1, *kept])
             trial = replace(
                 program,
-                lower=np.where(idle, -np.inf, program.lower),
-                upper=np.where(idle, np.inf, program.upper),
-                least=program.least * (len(names) - 1 in kept),
+                lower=np.where(dropped, -np.inf, program.lower),
+                upper=np.where(dropped, np.inf, program.upper),
+                x_lower=program.x_lower * (len(names) - 1 in kept),  # The last name is first_item.
             )
             return solve(trial, 0.0) is not None
 
-        suspects = list(range(len(names)))
-        if model.orders and possible(suspects):
+        conflicting = list(range(len(names)))
+        if model.orders and possible(conflicting):
             orders = " and ".join(order.name for order in model.orders)
             return InputError(f"blueprint: no test that starts with first_item can follow {orders}")
-        size = len(suspects)
+        size = len(conflicting)
         while size > 1:
             size = (size + 1) // 2
-            for part in [set(suspects[n : n + size]) for n in range(0, len(suspects), size)]:
-                rest = [suspect for suspect in suspects if suspect not in part]
-                with suppress(UndecidedError):  # Only proof clears a suspect.
-                    suspects = suspects if possible(rest) else rest
-        lines = [f"  {names[suspect]}" for suspect in suspects[: 2 * FAULTS_SHOWN]]
-        if len(lines) < len(suspects):
-            lines.append(f"  and {len(suspects) - len(lines):,} more")
-        which = "these together; loosen one" if len(suspects) > 1 else "this"
+            for part in [set(conflicting[n : n + size]) for n in range(0, len(conflicting), size)]:
+                rest = [constraint for constraint in conflicting if constraint not in part]
+                # A constraint stays in the list unless the solver proves that it is not needed.
+                with suppress(UndecidedError):
+                    conflicting = conflicting if possible(rest) else rest
+        lines = [f"  {names[constraint]}" for constraint in conflicting[: 2 * FAULTS_SHOWN]]
+        if len(lines) < len(conflicting):
+            lines.append(f"  and {len(conflicting) - len(lines):,} more")
+        which = "these together; loosen one" if len(conflicting) > 1 else "this"
         heading = f"no test from the {model.usable.sum():,} usable items can meet {which}:"
         return InputError("\n".join([heading, *lines]))
 
     def unavoidable(self, lengths: Lengths) -> Integers:
-        """The items and passages that every test has, by name or because nothing else will do."""
+        """The items and passages that every test must have, whether or not they are named."""
         program, columns = self._any_test(lengths)
         common, x = np.ones(len(columns), dtype=bool), relaxation(program)
         while x is not None and (x[common] < _NEARLY_ONE).any():
             common &= x >= _NEARLY_ONE
-            x = relaxation(replace(program, worth=-common.astype(np.float64)))
+            x = relaxation(replace(program, objective=-common.astype(np.float64)))
         return columns[common]
 
     def lowest_cap(self, lengths: Lengths, cap: float, exempt: Integers) -> float:
-        """`cap` if a mixture of tests could keep it, and otherwise the lowest that one could."""
+        """Return `cap` if some mixture of tests can keep it, and otherwise the lowest cap that can
+        be kept."""
         program, columns = self._any_test(lengths)
         uncapped = np.isin(columns, exempt)
 
         def possible(share: float) -> bool:
-            return relaxation(replace(program, most=np.maximum(uncapped, share))) is not None
+            return relaxation(replace(program, x_upper=np.maximum(uncapped, share))) is not None
 
         low, high = cap, cap if possible(cap) else 1.0
         while high - low > 1e-4 * high:

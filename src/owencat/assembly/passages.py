@@ -22,7 +22,7 @@ class Passages:
     """Each item's passage, or ALONE."""
     members: list[Integers]
     attributes: Attributes
-    """The stimulus table's columns, and the item attributes that no passage varies in."""
+    """The stimulus table's columns, and the item attributes that are constant in every passage."""
 
     def __len__(self) -> int:
         return len(self.members)
@@ -62,7 +62,7 @@ def find_passages(items: Attributes, design: Design) -> Passages:
 
 
 def no_passages(subject: str) -> InputError:
-    """The error for something that needs passages."""
+    """Make the error for an option or constraint that needs passages in a bank without any."""
     return InputError(
         f"{subject} needs passages: give the items a {STIMULUS_ID} attribute, "
         "or name another with the passages option"

@@ -17,10 +17,11 @@ from owencat.cat.constraints import Constraints
 from owencat.cat.design import Design
 from owencat.cat.requirement import LARGEST_NUMBER, Requirement
 from owencat.common.arrays import Flags, Floats, Integers
+from owencat.common.display import int_if_whole
 from owencat.common.errors import InputError, refuse
 
 HARD = math.inf
-_LENGTH_PRICE = 20.0  # A test that cannot keep its blueprint should still have its length.
+_LENGTH_PENALTY = 20.0  # A test that cannot meet its blueprint should still have the right length.
 _SUMMED = re.compile(r"([^,\[]+)(?:,(.*)|\[(.*)\]\s*)?", re.DOTALL)
 
 
@@ -30,12 +31,12 @@ class _Row(NamedTuple):
     lower: float
     upper: float
     share: float
-    price: float
-    owner: int
+    penalty: float
+    constraint: int
 
 
 def build_model(bank: Bank, design: Design, constraints: Constraints, strata: Integers) -> Model:
-    """The model of a design. Every fault in its blueprint is reported at once."""
+    """Build the model of a design. Every fault in its blueprint is reported at once."""
     builder = _Builder(bank, design, constraints)
     faults = []
     for requirement in design.blueprint:
@@ -62,7 +63,7 @@ class _Builder:
         self._targets: list[tuple[Target, Measure]] = []
         self._orders: dict[str, Order] = {}
         self._enemies: list[list[int]] = []
-        self._add(np.arange(len(bank)), share=1.0, price=_LENGTH_PRICE)
+        self._add(np.arange(len(bank)), share=1.0, penalty=_LENGTH_PENALTY)
 
     def _add(
         self,
@@ -71,21 +72,24 @@ class _Builder:
         upper: float = math.inf,
         weights: Floats | None = None,
         share: float = math.nan,
-        price: float = 1.0,
+        penalty: float = 1.0,
     ) -> None:
-        """A row of the constraint that was named last."""
+        """Add a row to the constraint that was named last."""
         weights = np.ones(len(columns)) if weights is None else weights
-        self._rows.append(_Row(columns, weights, lower, upper, share, price, len(self._names) - 1))
+        self._rows.append(
+            _Row(columns, weights, lower, upper, share, penalty, len(self._names) - 1)
+        )
 
     def _report(self, name: str, lower: float, upper: float, measure: Measure) -> None:
-        bounds = {"min": lower, "max": upper}
-        limits = {k: int(n) if n % 1 == 0 else n for k, n in bounds.items() if math.isfinite(n)}
+        """Add a target that a study's summary reports on."""
+        bounds = {"min": float(lower), "max": float(upper)}
+        limits = {key: int_if_whole(bound) for key, bound in bounds.items() if math.isfinite(bound)}
         self._targets.append((Target(name, Limits(**limits)), measure))
 
     def _count(
-        self, name: str, columns: Integers, lower: float, upper: float, price: float = 1.0
+        self, name: str, columns: Integers, lower: float, upper: float, penalty: float = 1.0
     ) -> None:
-        self._add(columns, lower, upper, price=price)
+        self._add(columns, lower, upper, penalty=penalty)
         self._report(name, lower, upper, lambda x, _: x[columns].sum())
 
     def require(self, row: Requirement) -> None:
@@ -99,14 +103,14 @@ class _Builder:
         if row.type == "order":
             self._order(row, units)
         elif row.type in ("sum", "mean"):
-            self._total(row, units, start, lower, upper)
+            self._sum_or_mean(row, units, start, lower, upper)
         elif row.type != "number":
-            self._company(row, start + self._matching(row, row.condition, units))
+            self._membership(row, start + self._matching(row, row.condition, units))
         elif row.per_passage:
             self._per_passage(*(np.full(len(self._passages), bound) for bound in (lower, upper)))
         elif row.per_test:
-            price = _LENGTH_PRICE if of_items else 1.0
-            self._count(row.label, start + np.arange(units.size), lower, upper, price)
+            penalty = _LENGTH_PENALTY if of_items else 1.0
+            self._count(row.label, start + np.arange(units.size), lower, upper, penalty)
         elif column := bare_name(row.condition, units):
             if column.missing.all():
                 raise InputError(f"no {units.unit} has a value of {column.name}")
@@ -125,7 +129,8 @@ class _Builder:
             raise InputError(f"only one {units.unit} meets the condition, so it would do nothing")
         return np.flatnonzero(found)
 
-    def _company(self, row: Requirement, columns: Integers) -> None:
+    def _membership(self, row: Requirement, columns: Integers) -> None:
+        """Add a constraint of the type Include, Exclude, Enemy or AllOrNone."""
         size = len(columns)
         if row.type == "include":
             self._count(row.label, columns, size, size)
@@ -141,9 +146,10 @@ class _Builder:
         else:
             for pair in np.column_stack([columns[:-1], columns[1:]]):
                 self._add(pair, 0, 0, np.array([1.0, -1.0]))
+            # The measure is 0 if all or none are given, and otherwise the number left out.
             self._report(f"{row.label}, left out", 0, 0, lambda x, _: -x[columns].sum() % size)
 
-    def _total(
+    def _sum_or_mean(
         self, row: Requirement, units: Attributes, start: int, lower: float, upper: float
     ) -> None:
         if not (parts := _SUMMED.fullmatch(row.condition)):
@@ -159,19 +165,19 @@ class _Builder:
             raise InputError(
                 f"every {units.unit} needs a value of {column.name}, within ±{LARGEST_NUMBER:g}"
             )
-        # Missing by an average item's worth weighs as much as missing a count by one.
-        price = 1 / (float(np.abs(values[counted]).mean()) or 1.0)
+        # Missing a sum by an average item's value costs as much as missing a count by one.
+        penalty = 1 / (float(np.abs(values[counted]).mean()) or 1.0)
 
         def total(x: Floats) -> float:
             return float(x[columns] @ values)
 
         if row.type == "sum":
-            self._add(columns, lower, upper, values, price=price)
+            self._add(columns, lower, upper, values, penalty=penalty)
             self._report(row.label, lower, upper, lambda x, _: total(x))
             return
         for bound, sign in ((lower, 1), (upper, -1)):
             if math.isfinite(bound):
-                self._add(columns, 0, weights=sign * (values - bound), price=price)
+                self._add(columns, 0, weights=sign * (values - bound), penalty=penalty)
         self._report(
             row.label, lower, upper, lambda x, _: total(x) / max(float(x[columns].sum()), 1)
         )
@@ -189,7 +195,9 @@ class _Builder:
             ranks = np.where(of == ALONE, UNRANKED, ranks[of])
         varied = any(np.ptp(ranks[members]) for members in self._passages.members)
         self._orders[row.what] = order = Order(row.label, ranks, varied)
-        self._report(f"{row.label}, out of turn", 0, 0, lambda _, items: order.lapses(items, of))
+        self._report(
+            f"{row.label}, out of turn", 0, 0, lambda _, items: order.count_out_of_order(items, of)
+        )
 
     def _per_passage(self, fewest: Floats, most: Floats) -> None:
         for number, members in enumerate(self._passages.members):
@@ -199,15 +207,15 @@ class _Builder:
             if most[number] < len(members):
                 self._add(columns, upper=0, weights=np.append(ones, -most[number]))
 
-        def amiss(_: Floats, items: Integers) -> float:
+        def count_wrong_sizes(_: Floats, items: Integers) -> float:
             passages = self._passages.of[items]
             given, counts = np.unique(passages[passages != ALONE], return_counts=True)
             return float(((counts < fewest[given]) | (counts > most[given])).sum())
 
-        self._report(f"{self._names[-1]}, passages too short or long", 0, 0, amiss)
+        self._report(f"{self._names[-1]}, passages too short or long", 0, 0, count_wrong_sizes)
 
     def add_passages(self) -> None:
-        """Tie passages to their items, and say how many of those are given."""
+        """Tie each passage's variable to its items, and limit how many of them are given."""
         design, passages = self._design, self._passages
         for number, members in enumerate(passages.members):
             own = self._size + number
@@ -227,7 +235,7 @@ class _Builder:
             self._per_passage(sizes * (not stated), sizes)
 
     def add_options(self, strata: Integers) -> None:
-        """Content, enemies and strata."""
+        """Add the constraints that come from the design's options: content, enemies and strata."""
         constraints = self._constraints
         for levels in constraints.content.values():
             whole = sum(level.quota.share or 0.0 for level in levels) or 1.0
@@ -242,7 +250,7 @@ class _Builder:
         self._names.append("enemies")
         for enemies in constraints.enemies:
             if len(enemies) > 1:
-                self._add(np.array(enemies), upper=1, price=HARD)
+                self._add(np.array(enemies), upper=1, penalty=HARD)
         if self._design.select == "stratified":
             self._names.append("equal strata of slope")
             most = math.ceil(constraints.length / self._design.strata)
@@ -250,19 +258,19 @@ class _Builder:
                 self._add(np.flatnonzero(strata == stratum), upper=most)
 
     def model(self) -> Model:
-        columns, weights, *numbers, owners = zip(*self._rows, strict=True)
+        columns, weights, *numbers, constraint_of_row = zip(*self._rows, strict=True)
         starts = np.cumsum([0, *map(len, columns)])
         cells = (np.concatenate(weights), np.concatenate(columns), starts)
         matrix = sparse.csr_array(cells, shape=(len(self._rows), self._width)).tocsc()
         matrix.eliminate_zeros()
-        lower, upper, shares, prices = np.array(numbers, dtype=np.float64)
+        lower, upper, shares, penalties = np.array(numbers, dtype=np.float64)
         return Model(
             matrix=matrix,
             lower=lower,
             upper=upper,
             shares=shares,
-            prices=prices,
-            owners=np.array(owners),
+            penalties=penalties,
+            constraint_of_row=np.array(constraint_of_row),
             names=self._names,
             passages=self._passages,
             orders=[self._orders[what] for what in ("stimulus", "item") if what in self._orders],

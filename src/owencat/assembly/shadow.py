@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from owencat.assembly.assembler import OVERUSE, Assembler, Request
+from owencat.assembly.assembler import EXPOSURE_PENALTY, Assembler, Request
 from owencat.assembly.feasibility import Feasibility
 from owencat.assembly.model import LENGTH_ROW, UNRANKED
 from owencat.assembly.passages import ALONE
@@ -20,8 +20,8 @@ from owencat.cat.exposure import check_cap
 from owencat.common.arrays import Flags, Floats, Integers
 from owencat.common.errors import notice, some
 
-DRIFT = 0.5
-"""A shadow test serves until the estimate has moved by this many standard errors."""
+REASSEMBLY_SHIFT = 0.5
+"""A shadow test is reused until the estimate has moved by this many standard errors."""
 _TIE_BREAK = 1e-4
 _WORTH, _RANK, _PRETEST = range(3)
 
@@ -31,9 +31,10 @@ def _chance(situation: Situation, *purpose: int) -> np.random.Generator:
 
 
 class ShadowChooser:
-    """Keeps a blueprint, or content that the compiled step cannot. Threads can share one.
+    """Chooses items under a blueprint, or under content rules that the compiled step cannot meet.
 
-    An attempt's notes hold the rest of its shadow test, and are checked before every use.
+    An attempt's notes hold the rest of its shadow test, and are checked before every use. The
+    chooser holds nothing about any one attempt, so threads can share it.
     """
 
     def __init__(
@@ -50,14 +51,15 @@ class ShadowChooser:
             enemies=constraints.enemies + model.enemies,
             pretests=constraints.pretests[~model.excluded[constraints.pretests]],
         )
-        # The compiled step could split a passage with a pretest item, or bar a needed item.
-        feuding = any(self._is_pretest[items].any() for items in constraints.enemies)
-        self._seeds_pretests = bool(len(constraints.pretests) and (model.passages or feuding))
+        # The compiled step could put a pretest item inside a passage, or give one whose enemy is
+        # needed later. In those cases this chooser places the pretest items itself.
+        has_enemies = any(self._is_pretest[items].any() for items in constraints.enemies)
+        self._places_pretests = bool(len(constraints.pretests) and (model.passages or has_enemies))
         self.left_to_kernels = replace(
             constraints,
             content={},
             passages=[],
-            pretest_items=0 if self._seeds_pretests else constraints.pretest_items,
+            pretest_items=0 if self._places_pretests else constraints.pretest_items,
         )
         ranged = any(row.sets_length for row in design.blueprint)
         exact = design.fixed_length and design.longest and not ranged
@@ -67,10 +69,10 @@ class ShadowChooser:
         self._lengths = shortest, longest = feasibility.lengths(asked, limited)
         self._assembler = Assembler(model, self._lengths, limited)
         self._reported: set[str] = set()
-        self._early = not design.fixed_length and shortest < longest
+        self._may_stop_early = not design.fixed_length and shortest < longest
         shared = np.flatnonzero(~np.isnan(model.shares))
-        self._shared = shared[shared != LENGTH_ROW]
-        self._shared_rows = model.matrix[self._shared]
+        self._share_rows = shared[shared != LENGTH_ROW]
+        self._share_matrix = model.matrix[self._share_rows]
         if (design.se or design.min_information) and shortest == longest:
             notice(f"The constraints need all {longest} items, so no test can stop sooner.")
         if design.max_exposure and design.capped:
@@ -92,66 +94,70 @@ class ShadowChooser:
             notice(f"max_exposure cannot apply to items that every test must have: {some(names)}.")
 
     def achieved(self, items: Integers) -> Floats:
-        """Each target's figure in a test of these items."""
+        """Measure each target in a test of these items."""
         x = self.model.vector(items)
         return np.array([measure(x, items) for _, measure in self.model.targets], dtype=np.float64)
 
     def owing(self, items: Integers) -> bool:
         """Whether stopping now would break a constraint."""
-        return len(items) < self._lengths[0] or not self.model.kept_by(items)
+        return len(items) < self._lengths[0] or not self.model.is_met_by(items)
 
     def choose(self, situation: Situation) -> int | None:
-        """The best item of the shadow test that may come next."""
+        """Choose the best item that may come next in the shadow test, or None to end the test."""
         shown = ~self._is_pretest[situation.items]
         given = situation.items[shown & (situation.responses >= 0)].astype(np.int64)
-        met = self.model.passages.of[situation.items[shown]]
-        passage = int(met[-1]) if len(met) else ALONE
-        free, late = self._available(situation, given, met[met != passage])
-        merit = self._merit(situation, free | late)
-        kept = self._kept(situation, given, free | late)
+        passages_seen = self.model.passages.of[situation.items[shown]]
+        passage = int(passages_seen[-1]) if len(passages_seen) else ALONE
+        finished = passages_seen[passages_seen != passage]
+        eligible, out_of_order = self._available(situation, given, finished)
+        possible = eligible | out_of_order
+        criterion = self._merit(situation, possible)
+        previous = self._previous_shadow(situation, given, possible)
 
         def request() -> Request:
-            worth = self._worth(situation, merit, free | late, passage)
-            return Request(given, free, late, worth, situation.closing)
+            objective = self._objective(situation, criterion, possible, passage)
+            return Request(given, eligible, out_of_order, objective, situation.closing)
 
-        sound = (
-            kept is not None and bool(free[kept].all()) and not self.owing(np.append(given, kept))
-        )
-        if kept is not None and sound and self._serves(situation, kept):
-            rest = kept
+        feasible = False
+        if previous is not None and eligible[previous].all():
+            feasible = not self.owing(np.append(given, previous))
+        if previous is not None and feasible and self._can_reuse(situation, previous):
+            rest = previous
         else:
-            rest = self._assemble(situation, request(), kept, sound)
+            rest = self._assemble(situation, request(), previous, feasible)
         if not len(rest):
             return None
-        options = self._options(rest, given, passage, merit)
-        if self._seeds_pretests and (
-            passage == ALONE or passage not in self.model.passages.of[rest]
-        ):
+        next_items = self._next_items(rest, given, passage, criterion)
+        if self._places_pretests and not self._continues(passage, rest):
             pretest = self._pretest(situation, len(given), rest)
             if pretest is not None:
                 return pretest
         if self._rule:
-            offered = np.full(len(free), -np.inf)
-            offered[options] = situation.merit[options]
+            offered = np.full(len(eligible), -np.inf)
+            offered[next_items] = situation.merit[next_items]
             own = situation.notes.get("rule")
             situation.notes["rule"] = own = own if isinstance(own, dict) else {}
             return self._rule.choose(replace(situation, merit=offered, notes=own))
         if self._design.randomesque > 1:
-            return self._among_best(situation, request(), rest, passage, merit)
-        return int(options[0])
+            return self._randomesque(situation, request(), rest, passage, criterion)
+        return int(next_items[0])
+
+    def _continues(self, passage: int, rest: Integers) -> bool:
+        """Whether the shadow test has more items from the current passage."""
+        return passage != ALONE and passage in self.model.passages.of[rest]
 
     def _available(
-        self, situation: Situation, given: Integers, left: Integers
+        self, situation: Situation, given: Integers, finished_passages: Integers
     ) -> tuple[Flags, Flags]:
-        """The items that may still be given in their turn, and those whose turn has passed."""
+        """Flag the items that can still be given: first those in order, then those out of order."""
         model, of = self.model, self.model.passages.of
         possible = (situation.merit > -np.inf) & ~model.excluded
         if model.passages:
-            possible &= ~np.isin(of, left[left != ALONE])
-        late = np.zeros(len(of), dtype=bool)
+            possible &= ~np.isin(of, finished_passages[finished_passages != ALONE])
+        out_of_order = np.zeros(len(of), dtype=bool)
         for order in model.orders:
-            late |= order.behind(given, of)
-        return possible & ~late, possible & late
+            out_of_order |= order.passed_over(given, of)
+        return possible & ~out_of_order, possible & out_of_order
 
     def _merit(self, situation: Situation, possible: Flags) -> Floats:
         """The rule's ranking, with its ties broken."""
@@ -171,22 +177,27 @@ class ShadowChooser:
             merit += luck * _TIE_BREAK * (np.ptp(ranked) or 1.0)
         return merit
 
-    def _worth(self, situation: Situation, merit: Floats, possible: Flags, passage: int) -> Floats:
-        """Merit on a scale from 0 to 1, less a penalty on what exposure control has closed."""
+    def _objective(
+        self, situation: Situation, criterion: Floats, possible: Flags, passage: int
+    ) -> Floats:
+        """Scale the criterion from 0 to 1, and penalize what exposure control has closed."""
         passages = self.model.passages
-        worth = np.zeros(len(merit) + len(passages))
+        objective = np.zeros(len(criterion) + len(passages))
         items = np.flatnonzero(possible)
         if len(items):
-            worth[items] = (merit[items] - merit[items].min()) / (np.ptp(merit[items]) or 1.0)
+            values = criterion[items]
+            objective[items] = (values - values.min()) / (np.ptp(values) or 1.0)
         closed = items[situation.margin[items] <= 0]
         if len(closed):
             overuse = -situation.margin[closed]
-            worth[closed] -= OVERUSE * (1 + overuse / (overuse.max() or 1.0))
-            shut = np.setdiff1d(passages.of[closed], [ALONE, passage])
-            worth[len(merit) + shut] -= OVERUSE
-        return worth
+            objective[closed] -= EXPOSURE_PENALTY * (1 + overuse / (overuse.max() or 1.0))
+            closed_passages = np.setdiff1d(passages.of[closed], [ALONE, passage])
+            objective[len(criterion) + closed_passages] -= EXPOSURE_PENALTY
+        return objective
 
-    def _kept(self, situation: Situation, given: Integers, possible: Flags) -> Integers | None:
+    def _previous_shadow(
+        self, situation: Situation, given: Integers, possible: Flags
+    ) -> Integers | None:
         """What is left of the last shadow test, if all of it can still be given."""
         model, noted = self.model, situation.notes.get("shadow")
         if not isinstance(noted, list) or any(type(item) is not int for item in noted):
@@ -195,22 +206,23 @@ class ShadowChooser:
         if not (left and left[0] >= 0 and left[-1] < len(possible) and possible[left].all()):
             return None
         whole = np.append(given, left)
-        barred = len(whole) > self._lengths[1] or np.isinf(model.prices[model.misses(whole)]).any()
-        return None if barred else np.array(left)
+        breaks_hard_row = np.isinf(model.penalties[model.violations(whole)]).any()
+        return None if len(whole) > self._lengths[1] or breaks_hard_row else np.array(left)
 
-    def _serves(self, situation: Situation, rest: Integers) -> bool:
+    def _can_reuse(self, situation: Situation, rest: Integers) -> bool:
+        """Whether the last shadow test is still good enough to use without solving again."""
         notes: dict[str, Any] = situation.notes
         theta, closed = notes.get("theta"), notes.get("closed")
         if not (type(theta) is float and type(closed) is int):
             return False
         adaptive = self._design.select not in ("random", "fixed")
         return (
-            not (adaptive and abs(situation.theta - theta) > DRIFT * situation.se)
+            not (adaptive and abs(situation.theta - theta) > REASSEMBLY_SHIFT * situation.se)
             and notes.get("closing") == situation.closing
             and (situation.margin[rest] <= 0).sum() <= closed
         )
 
-    def _note(self, situation: Situation, rest: Integers) -> None:
+    def _save_shadow(self, situation: Situation, rest: Integers) -> None:
         situation.notes.update(
             shadow=rest.tolist(),
             theta=float(situation.theta),
@@ -219,36 +231,38 @@ class ShadowChooser:
         )
 
     def _assemble(
-        self, situation: Situation, request: Request, kept: Integers | None, sound: bool
+        self, situation: Situation, request: Request, previous: Integers | None, feasible: bool
     ) -> Integers:
         owing, assembler = self.owing(request.given), self._assembler
         try:
             rest = assembler.complete(request)
         except UndecidedError as error:
-            if not sound:
-                self._report(error)
-            rest = None if sound or owing else assembler.one_more(request, owing)
-        if rest is None and sound:
-            rest = kept
+            if not feasible:
+                self._warn(error)
+            rest = None if feasible or owing else assembler.greedy_item(request, owing)
+        if rest is None and feasible:
+            rest = previous
         if rest is None:
             try:
-                rest = assembler.compromise(request, kept) if owing else request.given[:0]
+                rest = assembler.compromise(request, previous) if owing else request.given[:0]
             except UndecidedError as error:
-                self._report(error)
-                rest = assembler.one_more(request, owing) if kept is None else kept
-        self._note(situation, rest)
+                self._warn(error)
+                rest = assembler.greedy_item(request, owing) if previous is None else previous
+        self._save_shadow(situation, rest)
         return rest
 
-    def _report(self, error: UndecidedError) -> None:
-        """Say once for each cause that tests go on without a sound shadow test."""
+    def _warn(self, error: UndecidedError) -> None:
+        """Warn, once for each cause, that tests are going on without a valid shadow test."""
         if str(error) not in self._reported:
             self._reported.add(str(error))
             notice(f"{error} during a test. Such tests go on, but may miss the blueprint's bounds.")
 
-    def _options(self, rest: Integers, given: Integers, passage: int, merit: Floats) -> Integers:
+    def _next_items(
+        self, rest: Integers, given: Integers, passage: int, criterion: Floats
+    ) -> Integers:
         """The items of a shadow test that may come next, the best first."""
         model, of = self.model, self.model.passages.of
-        if passage != ALONE and passage in of[rest]:
+        if self._continues(passage, rest):
             rest = rest[of[rest] == passage]
         for order in model.orders:
             ranks, groups = order.ranks[rest], of[rest] * order.within_passages
@@ -256,51 +270,61 @@ class ShadowChooser:
             rest = rest[~waiting.any(axis=1)]
         if self._design.select == "stratified":
             rest = rest[self._strata[rest] == self._strata[rest].min()]
-        if self._early and len(self._shared):
-            # Keep near the shares all along, as the test may end at any step.
-            counts = self._shared_rows @ model.vector(given)
-            excess = (counts >= model.shares[self._shared] * (len(given) + 1)) @ self._shared_rows
+        if self._may_stop_early and len(self._share_rows):
+            # The test may end at any step, so it has to stay near the content shares throughout.
+            counts = self._share_matrix @ model.vector(given)
+            filled = counts >= model.shares[self._share_rows] * (len(given) + 1)
+            excess = filled @ self._share_matrix
             rest = rest[excess[rest] == excess[rest].min()]
-        return rest[np.argsort(-merit[rest], kind="stable")]
+        return rest[np.argsort(-criterion[rest], kind="stable")]
 
-    def _among_best(
-        self, situation: Situation, request: Request, rest: Integers, passage: int, merit: Floats
+    def _randomesque(
+        self,
+        situation: Situation,
+        request: Request,
+        rest: Integers,
+        passage: int,
+        criterion: Floats,
     ) -> int:
-        """One of the best few. Where a shadow test offers too few, the next best adds its own."""
-        chance = _chance(situation, _RANK, len(situation.items))
-        rank = int(chance.integers(self._design.randomesque))
+        """Choose at random among the best few items, for randomesque exposure control.
+
+        If the shadow test offers too few, the next best shadow test adds its own.
+        """
+        generator = _chance(situation, _RANK, len(situation.items))
+        rank = int(generator.integers(self._design.randomesque))
         found: dict[int, Integers] = {}
         shadow: Integers | None = rest
         while shadow is not None:
             known = len(found)
-            for item in self._options(shadow, request.given, passage, merit).tolist():
+            for item in self._next_items(shadow, request.given, passage, criterion).tolist():
                 found.setdefault(item, shadow)
             if len(found) > rank or len(found) == known:
                 break
-            worth = request.worth.copy()
-            worth[list(found)] -= 1
+            objective = request.objective.copy()
+            objective[list(found)] -= 1
             try:
-                shadow = self._assembler.complete(request._replace(worth=worth))
+                shadow = self._assembler.complete(request._replace(objective=objective))
             except UndecidedError:
                 break
-        item = list(found)[rank if rank < len(found) else chance.integers(len(found))]
+        item = list(found)[rank if rank < len(found) else generator.integers(len(found))]
         if found[item] is not rest:
-            self._note(situation, found[item])
+            self._save_shadow(situation, found[item])
         return item
 
     def _pretest(self, situation: Situation, count: int, rest: Integers) -> int | None:
-        """A pretest item, if one falls due at this gap between passages."""
+        """Choose a pretest item, if one is due at this gap between passages."""
         constraints, of = self._constraints, self.model.passages.of
         left = constraints.pretest_items - self._is_pretest[situation.items].sum()
-        # The later gaps that the test is sure to reach, even if its longest passages come first.
+        # An item without a passage gets a negative number of its own, and so counts as one.
         sizes = np.unique(np.where(of[rest] == ALONE, -1 - rest, of[rest]), return_counts=True)[1]
-        sure = self._lengths[0] - count if self._early else len(rest)
+        # Count the later gaps that the test is sure to reach, even with its longest passages first.
+        sure = self._lengths[0] - count if self._may_stop_early else len(rest)
         gaps = (np.cumsum(np.sort(sizes)[::-1]) < sure).sum()
         if _chance(situation, _PRETEST, len(situation.items)).random() * (left + gaps) >= left:
             return None
         taken = set(situation.items.tolist())
-        company = taken | set(rest.tolist())
-        barred = taken | set(situation.seen)
-        barred = barred.union(*(ids for ids in constraints.enemies if not company.isdisjoint(ids)))
+        whole_test = taken | set(rest.tolist())
+        enemies = (ids for ids in constraints.enemies if not whole_test.isdisjoint(ids))
+        barred = taken.union(situation.seen, *enemies)
         shuffled = _chance(situation, _PRETEST).permutation(constraints.pretests).tolist()
         return next((item for item in shuffled if item not in barred), None)

@@ -1,6 +1,6 @@
-"""The one boundary to HiGHS.
+"""The only module that calls the solver, HiGHS.
 
-Every call starts afresh and no limit is a time, so an answer depends on its problem alone.
+Every call starts afresh and has no time limit, so its answer depends on the problem alone.
 None means that HiGHS has shown that there is no solution. Any other failure is an `UndecidedError`.
 """
 
@@ -15,12 +15,12 @@ from scipy import sparse
 from owencat.common.arrays import Flags, Floats
 
 MOST_NODES = 2000
-"""Past this, the best solution found so far is taken."""
-_WHOLE = 1e-6
+"""After this many nodes of branch and bound, the best solution so far is taken."""
+_ROUNDING = 1e-6
 _DIVE_STEPS = 60
 _OPTIONS = {"output_flag": False, "threads": 1, "mip_heuristic_run_feasibility_jump": False}
 _STATUS = highspy.HighsModelStatus
-# No program here is unbounded.
+# No program here is unbounded, so both of these mean that it is infeasible.
 _INFEASIBLE = (_STATUS.kInfeasible, _STATUS.kUnboundedOrInfeasible)
 
 
@@ -30,51 +30,62 @@ class UndecidedError(Exception):
 
 @dataclass(frozen=True)
 class Program:
-    """Maximise worth·x, where lower ≤ matrix·x ≤ upper and least ≤ x ≤ most."""
+    """Maximise objective·x, where lower ≤ matrix·x ≤ upper and x_lower ≤ x ≤ x_upper."""
 
-    worth: Floats
+    objective: Floats
     matrix: sparse.csc_array
     lower: Floats
     upper: Floats
-    least: Floats
-    most: Floats
-    whole: Flags
+    x_lower: Floats
+    x_upper: Floats
+    integer: Flags
     """The variables that must be 0 or 1."""
 
-    def admitting(self, totals: Floats) -> "Program":
-        """The same, with its rows' bounds widened to take in these totals."""
+    def widened_to(self, totals: Floats) -> "Program":
+        """Widen the rows' bounds just enough to allow these totals."""
         return replace(
             self, lower=np.minimum(self.lower, totals), upper=np.maximum(self.upper, totals)
         )
 
-    def elastic(self, prices: Floats) -> "Program":
-        """The same, but a row of finite price may miss its bounds, at that price a unit."""
-        soft = np.flatnonzero(np.isfinite(prices))
-        slack = sparse.eye_array(len(prices), format="csc")[:, soft]
+    def elastic(self, penalties: Floats) -> "Program":
+        """Let each row with a finite penalty miss its bounds, at that penalty for each unit."""
+        soft = np.flatnonzero(np.isfinite(penalties))
+        slack = sparse.eye_array(len(penalties), format="csc")[:, soft]
         added = np.zeros(2 * len(soft))
         return replace(
             self,
-            worth=np.concatenate([self.worth, -prices[soft], -prices[soft]]),
+            objective=np.concatenate([self.objective, -penalties[soft], -penalties[soft]]),
             matrix=sparse.csc_array(sparse.hstack([self.matrix, slack, -slack], format="csc")),
-            least=np.append(self.least, added),
-            most=np.append(self.most, added + np.inf),
-            whole=np.append(self.whole, added > 0),
+            x_lower=np.append(self.x_lower, added),
+            x_upper=np.append(self.x_upper, added + np.inf),
+            integer=np.append(self.integer, added > 0),
         )
 
 
 def _load(program: Program, integral: bool, **options: Any) -> Any:
     highs, matrix = highspy.Highs(), program.matrix
-    # Rows about nothing but absent variables would only slow the solver.
-    live = (program.lower > 0) | (program.upper < 0)
-    live[matrix.indices] = True
+    # A row with no variables that is met anyway would only slow the solver, so it is dropped.
+    needed = (program.lower > 0) | (program.upper < 0)
+    needed[matrix.indices] = True
     for name, value in (_OPTIONS | options).items():
         highs.setOptionValue(name, value)
+    row_numbers = np.cumsum(needed, dtype=np.int32) - 1
     loaded = highs.passModel(
-        *(matrix.shape[1], int(live.sum()), matrix.nnz),
-        *(int(highspy.MatrixFormat.kColwise), int(highspy.ObjSense.kMaximize), 0.0),
-        *(program.worth, program.least, program.most, program.lower[live], program.upper[live]),
-        *(matrix.indptr, (np.cumsum(live, dtype=np.int32) - 1)[matrix.indices], matrix.data),
-        (program.whole & integral).astype(np.int32),
+        matrix.shape[1],
+        int(needed.sum()),
+        matrix.nnz,
+        int(highspy.MatrixFormat.kColwise),
+        int(highspy.ObjSense.kMaximize),
+        0.0,  # The objective has no constant term.
+        program.objective,
+        program.x_lower,
+        program.x_upper,
+        program.lower[needed],
+        program.upper[needed],
+        matrix.indptr,
+        row_numbers[matrix.indices],
+        matrix.data,
+        (program.integer & integral).astype(np.int32),
     )
     if loaded == highspy.HighsStatus.kError:
         raise UndecidedError("HiGHS could not load the constraints")
@@ -113,33 +124,34 @@ def branch_and_bound(program: Program, tolerance: float = 0.0) -> Floats | None:
 
 
 def solve(program: Program, share: float) -> Floats | None:
-    """A solution that falls short of the best by at most this share of what its choices gain.
+    """Find a solution whose free variables gain within this share of the most that they could.
 
-    The relaxation is often whole already, or a few roundings from a solution that its bound
-    shows to be good enough. Only the other cases pay for branch and bound.
+    The solution of the linear relaxation is often integral already, or becomes so after a few
+    roundings while staying close to its bound. Only the other cases need branch and bound.
     """
     highs, tolerance = _load(program, False, presolve="off"), 0.0
     with suppress(UndecidedError):
         x = _run(highs)
         if x is None:
             return None
-        tolerance = share * float(np.clip(program.worth, 0, 1) @ (x - program.least))
-        rounded = _dive(highs, program, x, float(program.worth @ x) - tolerance)
+        tolerance = share * float(np.clip(program.objective, 0, 1) @ (x - program.x_lower))
+        rounded = _dive(highs, program, x, float(program.objective @ x) - tolerance)
         if rounded is not None:
             return rounded
     return branch_and_bound(program, tolerance)
 
 
 def _dive(highs: Any, program: Program, x: Floats | None, enough: float) -> Floats | None:
-    """Round one variable at a time, going back on a choice that costs too much."""
+    """Round one variable at a time, and backtrack if the objective falls below `enough`."""
+    # Each entry is a column, the value that it is fixed at, and whether both have been tried.
     fixed: list[tuple[int, float, bool]] = []
     for _ in range(_DIVE_STEPS):
-        if x is not None and program.worth @ x >= enough - _WHOLE:
-            split = np.flatnonzero(program.whole & (np.abs(x - np.rint(x)) > _WHOLE))
-            if not len(split):
+        if x is not None and program.objective @ x >= enough - _ROUNDING:
+            fractional = np.flatnonzero(program.integer & (np.abs(x - np.rint(x)) > _ROUNDING))
+            if not len(fractional):
                 return x
-            # Passages come last and settle the most.
-            column = int(split[-1])
+            # Passages are the last columns, and fixing one of them decides the most items.
+            column = int(fractional[-1])
             fixed.append((column, float(np.rint(x[column])), False))
         else:
             while fixed and fixed[-1][2]:

@@ -19,9 +19,9 @@ from owencat.diagnostics.item_errors import (
     Estimates,
     abilities_of,
     as_stated,
+    examinee_distribution,
     from_one_answer,
     grid_weights,
-    takers,
 )
 
 FEWEST_TO_FIND_DRIFT = 5
@@ -88,7 +88,7 @@ def _logits(bands: Floats, theta: Floats, bank: Bank) -> Floats:
 def _standardized(new: Estimates, base: Estimates, line: Line, free: int) -> tuple[Floats, Floats]:
     """Each anchor's shift and tilt in standard errors, and what a step of the link takes off."""
     theta = abilities_of(base.bank)
-    mean, sd = takers(base.bank, np.maximum(new.tailoring, base.tailoring))
+    mean, sd = examinee_distribution(base.bank, np.maximum(new.tailoring, base.tailoring))
     bands = np.array([grid_weights(mean + side * _BAND * sd, _BAND * sd) for side in (-1, 1)])
     logits = partial(_logits, bands)
     of_new, of_base = partial(logits, line.back(theta)), partial(logits, theta)

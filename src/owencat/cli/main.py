@@ -11,7 +11,7 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from owencat.common.errors import InputError, did_you_mean, logger, notice
-from owencat.io.overwriting import Output, guarding
+from owencat.io.overwriting import Output, declared_outputs
 from owencat.version import __version__
 
 # Each is a module of this package with `configure(parser)` and `run(args)`. Only the one that
@@ -108,7 +108,7 @@ def _run(words: Sequence[str]) -> int:
     if "run" not in args:
         parser.print_help()
         return 0
-    with guarding(value for value in vars(args).values() if isinstance(value, Output)):
+    with declared_outputs(value for value in vars(args).values() if isinstance(value, Output)):
         status: int | None = args.run(args)
     sys.stdout.flush()
     return status or 0

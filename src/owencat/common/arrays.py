@@ -1,4 +1,4 @@
-"""Names for the array types in use, and the checked way to get numbers from a user."""
+"""Names for the array types in use, and small functions on arrays that many packages need."""
 
 from typing import Any
 
@@ -14,8 +14,18 @@ Texts = NDArray[np.object_]
 
 
 def numbers(name: str, values: ArrayLike) -> Floats:
-    """A float copy of `values`, or an error that names the argument."""
+    """Copy `values` as floats, or raise an error that names the argument."""
     try:
         return np.array(values, dtype=np.float64, order="C")
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be numbers: {error}") from None
+
+
+def person_of_each(lengths: Integers) -> Integers:
+    """Number each answer by its person, where person p has the next `lengths[p]` answers."""
+    return np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
+
+
+def are_frequencies(weights: Floats) -> bool:
+    """Whether weights are all whole numbers, and so count people. Others are sampling weights."""
+    return not (weights % 1).any()

@@ -15,7 +15,7 @@ _MOST_LEVELS_CROSSED = 12
 
 
 def figure(value: Any, digits: int = 3) -> str:
-    """A value as a table shows it."""
+    """Format a value for a table, with a dash if it is missing."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return MISSING
     if isinstance(value, float):
@@ -24,25 +24,25 @@ def figure(value: Any, digits: int = 3) -> str:
 
 
 def percent(share: float | None) -> str:
-    """A share as a percentage."""
+    """Format a share as a percentage, with a dash if it is missing."""
     return MISSING if share is None or math.isnan(share) else f"{share:.1%}"
 
 
 def for_json(values: Mapping[str, Any]) -> dict[str, Any]:
-    """With None for NaN and infinity, which JSON lacks."""
+    """Replace NaN and infinity by None, because JSON cannot hold them."""
     return {
         name: None if isinstance(value, float) and not math.isfinite(value) else value
         for name, value in values.items()
     }
 
 
-def whole_if_so(value: float) -> float:
-    """A count that weights may have made fractional, as an int if they have not."""
+def int_if_whole(value: float) -> float:
+    """Turn a weighted count into an int if it is whole, so that it prints without decimals."""
     return int(value) if value.is_integer() else value
 
 
 def counted(count: int, noun: str) -> str:
-    """`1 item`, `1,000 items`."""
+    """Write a count with its noun, as in `1 item` or `1,000 items`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
@@ -65,7 +65,10 @@ class Number:
 
 @dataclass(frozen=True)
 class Table:
-    """Cells are words, ints, floats, `Number`s or None. Without a header, rows are named facts."""
+    """A table of results. Without a header, each row is a name and its value.
+
+    A cell is a string, an int, a float, a `Number` or None.
+    """
 
     title: str
     header: Sequence[str] | None
@@ -99,8 +102,8 @@ class Table:
         return f"<table>{caption}{head}<tbody>{body}</tbody></table>{note}"
 
 
-def crossed(title: str, down: str, across: str, names: Sequence[str], shares: Floats) -> Table:
-    """Two ways of sorting people into the same levels. With too many levels it has no rows."""
+def cross_table(title: str, down: str, across: str, names: Sequence[str], shares: Floats) -> Table:
+    """Cross two classifications of the same people. With too many levels, it has no rows."""
     rows = [
         [name, *(Number(share, ".1%") for share in row)]
         for name, row in zip(names, shares, strict=True)
@@ -110,7 +113,7 @@ def crossed(title: str, down: str, across: str, names: Sequence[str], shares: Fl
 
 
 class Part(NamedTuple):
-    """A question that has been answered."""
+    """One table or open question of the papers, with what we found about it."""
 
     title: str
     findings: list[str]
@@ -118,11 +121,11 @@ class Part(NamedTuple):
 
 
 def as_html(text: str) -> str:
-    """Text that stays text in a page."""
+    """Escape text, so that a page shows it and never reads it as markup."""
     return escape(printable(text))
 
 
 def for_notebook(findings: Sequence[str], tables: Sequence[Table]) -> str:
-    """What a result's `_repr_html_` returns."""
+    """Make the HTML that a result's `_repr_html_` returns."""
     sentences = [f"<p>{as_html(finding)}</p>" for finding in findings]
     return "\n".join([*sentences, *(table._repr_html_() for table in tables if table.rows)])

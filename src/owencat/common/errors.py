@@ -26,7 +26,10 @@ def printable(text: str) -> str:
 
 
 def refuse(subject: str, faults: Sequence[str], total: int | None = None) -> None:
-    """Raise one error that lists the faults, if any. `total` counts those not spelt out too."""
+    """Raise one error that lists the faults, if there are any.
+
+    Give `total` when more faults were found than are described in `faults`.
+    """
     if not faults:
         return
     total = total or len(faults)
@@ -39,13 +42,13 @@ def refuse(subject: str, faults: Sequence[str], total: int | None = None) -> Non
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A hint to append to a message about an unknown name, or nothing."""
+    """Suggest the closest known name, for the end of a message. It is empty if none is close."""
     by_folded = {name.casefold(): name for name in known}
     close = difflib.get_close_matches(word[:200].casefold(), by_folded, n=1)
     return f" (did you mean {by_folded[close[0]]!r}?)" if close else ""
 
 
 def some(names: Sequence[str], most: int = 6) -> str:
-    """The first few of many names, for a message."""
+    """List the first few names for a message, and say how many more there are."""
     shown = ", ".join(names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

@@ -43,7 +43,7 @@ Paired = Annotated[T, BeforeValidator(_split_pairs)]
 
 
 def choices_of(kind: Any) -> tuple[str, ...]:
-    """The words that an option takes, if it takes nothing else."""
+    """The choices of an option whose type is a `Literal`. Any other option has none."""
     kind, *rest = get_args(kind) if type(None) in get_args(kind) else (kind,)
     return get_args(kind) if get_origin(kind) is Literal and len(rest) < 2 else ()
 
@@ -84,7 +84,7 @@ class Options(BaseModel):
 
     @classmethod
     def of_json(cls, text: str | bytes, subject: str) -> Self:
-        """The same, from JSON text."""
+        """Check options that are given as JSON text, in the same way as `of`."""
         return cls._checked(cls.model_validate_json, text, subject)
 
     @classmethod

@@ -1,6 +1,6 @@
 """What people read in place of the codes that files and JSON hold.
 
-Nothing tells an exam's bank from a rating scale's, so these words suit both.
+A bank does not say whether it is for an exam or a rating scale, so these words suit both.
 """
 
 _WORDS = {
@@ -25,10 +25,10 @@ _WORDS = {
 
 
 def words_for(field: str) -> dict[str, str]:
-    """Each code of a field such as `stop` or `flag`, and its words. Other fields have none."""
+    """Map the codes of a field such as `stop` or `flag` to words. Other fields have none."""
     return _WORDS.get(field, {})
 
 
 def in_words(field: str, code: str) -> str:
-    """One code in words. Some, such as `level 2`, are words already."""
+    """Put a code into words. A code such as `level 2` needs no change, and is returned as it is."""
     return words_for(field).get(code, code)

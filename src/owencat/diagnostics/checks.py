@@ -1,4 +1,4 @@
-"""Is the model fit for use? Each statistic is computed when first asked for."""
+"""All the diagnostics of a calibration. Each is computed when it is first asked for."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -12,7 +12,7 @@ from owencat.cat.bank import Bank
 from owencat.cat.curves import OGIVE_CONSTANT
 from owencat.cat.responses import Responses
 from owencat.cat.sampling import pick_people, responses_of
-from owencat.common.arrays import Floats, Integers
+from owencat.common.arrays import Floats, Integers, person_of_each
 from owencat.common.display import counted
 from owencat.common.options import Options
 from owencat.diagnostics.common_items import HIGHEST_TOTAL, CommonItems
@@ -20,7 +20,7 @@ from owencat.diagnostics.dependence import FEWEST_SHARED, Dependence, local_depe
 from owencat.diagnostics.dif import FEWEST_IN_GROUP, Dif, Groups, compare_groups, dif_causes
 from owencat.diagnostics.item_fit import FEWEST_ANSWERS, Estimated, ItemFit, item_fit
 from owencat.diagnostics.keys import Choices, option_table
-from owencat.diagnostics.posteriors import FALSE_ALARMS, Posteriors, owners, ratio
+from owencat.diagnostics.posteriors import FALSE_ALARMS, Posteriors, ratio
 
 LARGE_RMSD = 0.03
 FLAT_SLOPE = 0.2
@@ -76,7 +76,7 @@ class Diagnostics:
 
     @cached_property
     def posteriors(self) -> Posteriors:
-        """The answers in use, and their people's abilities."""
+        """The answers that the diagnostics use, and the posteriors of the people who gave them."""
         priors = self._priors
         if priors is not None and self._sampled is not None:
             priors = priors[self._sampled]
@@ -92,7 +92,7 @@ class Diagnostics:
         return CommonItems(self.posteriors)
 
     @cached_property
-    def _rest(self) -> Floats:
+    def _rest_correlations(self) -> Floats:
         return self._common.rest_correlations()
 
     @cached_property
@@ -130,12 +130,12 @@ class Diagnostics:
         """The empirical reliability of EAP scores."""
         if self._priors is None:
             return self.posteriors.reliability()
-        # A score owes nothing to a person's group or start, so they must not add to this.
+        # Scores do not use a person's group or start, so those must not raise the reliability.
         return Posteriors(self.bank, self._answers, self._mean, self._sd).reliability()
 
     @property
     def alpha(self) -> float | None:
-        """Cronbach's alpha of the items that most people answered, if there are such."""
+        """Cronbach's alpha of the items that most people answered, if it can be computed."""
         alpha = self._common.alpha()
         return None if np.isnan(alpha) else alpha
 
@@ -145,15 +145,17 @@ class Diagnostics:
 
     @cached_property
     def _counts(self) -> Floats:
-        """Items × categories, of everyone."""
+        """Items × categories: the weighted number of answers, from everyone and not the sample."""
         everyone, width = self._everyone, int(self.bank.categories.max())
-        weights = None if everyone.weights is None else everyone.weights[owners(everyone)]
+        weights = everyone.weights
+        if weights is not None:
+            weights = weights[person_of_each(everyone.lengths)]
         cells = everyone.items * width + everyone.scores
         return np.bincount(cells, weights, len(self.bank) * width).reshape(-1, width).astype(float)
 
     @cached_property
     def flags(self) -> pl.DataFrame:
-        """A row for each reason to look at an item, the gravest kinds first."""
+        """A row for each reason to look at an item, with the most serious kinds first."""
         ids, found = self.bank.ids, []
         if self.options is not None:
             for row in self.options.filter("likely_key").iter_rows(named=True):
@@ -169,8 +171,9 @@ class Diagnostics:
         for item in sorted(np.flatnonzero(flat), key=slopes.__getitem__):
             cause = _FALLING if slopes[item] < 0 else "barely related to the other items"
             found.append((ids[item], "slope", f"{cause} (a = {self.bank.a[item]:.2f})"))
-        # A shared or anchored slope cannot turn negative, and so would hide a wrong key.
-        rest = self._rest
+        # A shared or anchored slope cannot turn negative, and so would hide a wrong key. The
+        # item-rest correlation shows it instead.
+        rest = self._rest_correlations
         falling = (rest * np.sqrt(people) < -1) & ~(self._estimated.slope | flat | few)
         for item in sorted(np.flatnonzero(falling), key=rest.__getitem__):
             found.append((ids[item], "slope", f"{_FALLING} (r = {rest[item]:.2f})"))
@@ -189,7 +192,7 @@ class Diagnostics:
 
     @cached_property
     def items(self) -> pl.DataFrame:
-        """A row an item, in bank order. What could not be computed is null."""
+        """A row for each item, in bank order. What could not be computed is null."""
         bank, counts, curves = self.bank, self._counts, self.curves
         s_x2, df, p = self._common.s_x2(self._estimated.counts(bank))
         table = pl.DataFrame(
@@ -197,7 +200,7 @@ class Diagnostics:
                 "item": bank.ids,
                 "people": counts.sum(axis=1).round(),
                 "mean": ratio(counts @ np.arange(counts.shape[1]), counts.sum(axis=1)),
-                "rest_r": self._rest,
+                "rest_r": self._rest_correlations,
                 "infit": curves.infit,
                 "outfit": curves.outfit,
                 "s_x2": s_x2,
@@ -214,11 +217,12 @@ class Diagnostics:
 
     @property
     def cautions(self) -> list[str]:
-        """What limits the trust that the whole bank deserves."""
+        """Warnings about the whole bank, such as that the sample was small."""
         people = self._counts.sum(axis=1)[self._estimated.thresholds]
         if not len(people) or (usual := np.median(people)) >= SMALL_SAMPLE:
             return []
-        simpler = " The 1pl model asks less of so few." * bool(self._estimated.slope.any())
+        has_slopes = self._estimated.slope.any()
+        simpler = " The 1pl model asks less of so few." if has_slopes else ""
         return [
             f"A typical item has only {usual:.0f} answers, so its parameters are rough, and scores "
             f"will be less precise than their standard errors say. Aim for {SMALL_SAMPLE} or "
@@ -234,10 +238,14 @@ class Diagnostics:
                 f"The diagnostics use a random {len(self._sampled):,} of the "
                 f"{len(self._everyone):,} people; --sample sets how many answers."
             )
-        if common.obstacle:
-            which = "S-X² and alpha" if common.is_form else "S-X², alpha and item-rest correlations"
-            notes.append(f"{which} are not computed: {common.obstacle}.")
-        elif common.top > HIGHEST_TOTAL:
+        if common.why_not_comparable:
+            which = (
+                "S-X² and alpha"
+                if common.is_fixed_form
+                else "S-X², alpha and item-rest correlations"
+            )
+            notes.append(f"{which} are not computed: {common.why_not_comparable}.")
+        elif common.highest_total > HIGHEST_TOTAL:
             notes.append(f"S-X² is not computed for a test of over {HIGHEST_TOTAL:,} points.")
         elif (common.weights < self.posteriors.weights).any() or not common.items.all():
             notes.append(

@@ -15,61 +15,76 @@ COMMON_SHARE = 0.8
 HIGHEST_TOTAL = 1000
 _FEWEST_ITEMS = 3
 _SMALLEST_CELL = 1.0
-_EVERYONE = 0.99  # With so many, ability cannot have chosen who finished the common items.
-_TAILORED = 0.2  # in SDs of the scores
+# If this share of people answered all the common items, they cannot be a select group.
+_NEARLY_EVERYONE = 0.99
+# An item is tailored if its examinees' mean is about this many SDs from everyone's.
+_TAILORED_SHIFT = 0.2
 
 
 class CommonItems:
     """The items that most people answered, and the people who answered all of those.
 
     Attributes:
+        items: which of the bank's items are common.
+        totals: each person's summed score on the common items.
+        weights: each person's weight, or 0 if they did not answer all the common items.
         obstacle: why summed scores cannot be compared between these people, if they cannot.
     """
 
     def __init__(self, posteriors: Posteriors) -> None:
         self.posteriors = posteriors
         people, items, weights = posteriors.people, posteriors.items, posteriors.weights
-        takers = np.bincount(items, weights[people], len(posteriors.bank))
-        self.items: Flags = takers >= COMMON_SHARE * weights.sum()
+        answer_counts = np.bincount(items, weights[people], len(posteriors.bank))
+        self.items: Flags = answer_counts >= COMMON_SHARE * weights.sum()
         common = self.items[items]
         self.totals = np.bincount(people, common * posteriors.scores, len(weights)).astype(int)
         self.weights = weights * (np.bincount(people, common, len(weights)) == self.items.sum())
-        self.top = int((posteriors.bank.categories[self.items] - 1).sum())
-        self.obstacle = None
-        if self.items.sum() < _FEWEST_ITEMS or 2 * takers[self.items].sum() < takers.sum():
-            self.obstacle = "too few items are common to most people"
-        elif self.weights.sum() < _EVERYONE * weights.sum() and self._is_tailored(takers):
-            self.obstacle = "which items people got depends on their ability"
-        self.is_form = self.obstacle is None
-        if self.is_form and 2 * self.weights.sum() < weights.sum():
-            self.obstacle = "fewer than half of the people answered all the common items"
+        self.highest_total = int((posteriors.bank.categories[self.items] - 1).sum())
+        self.why_not_comparable = None
+        if (
+            self.items.sum() < _FEWEST_ITEMS
+            or 2 * answer_counts[self.items].sum() < answer_counts.sum()
+        ):
+            self.why_not_comparable = "too few items are common to most people"
+        elif self.weights.sum() < _NEARLY_EVERYONE * weights.sum() and self._is_tailored(
+            answer_counts
+        ):
+            self.why_not_comparable = "which items people got depends on their ability"
+        self.is_fixed_form = self.why_not_comparable is None
+        if self.is_fixed_form and 2 * self.weights.sum() < weights.sum():
+            self.why_not_comparable = "fewer than half of the people answered all the common items"
 
-    def _is_tailored(self, takers: NDArray[Any]) -> bool:
-        """Whether the other items' takers are abler or weaker than most, beyond chance."""
-        posteriors, others = self.posteriors, ~self.items & (takers > 0)
+    def _is_tailored(self, answer_counts: NDArray[Any]) -> bool:
+        """Whether those who got the other items differ from everyone in ability, beyond chance."""
+        posteriors, others = self.posteriors, ~self.items & (answer_counts > 0)
         theta = posteriors.theta - np.average(posteriors.theta, weights=posteriors.weights)
-        spread = np.average(theta**2, weights=posteriors.weights)
+        variance = np.average(theta**2, weights=posteriors.weights)
         by_answer = (posteriors.weights * theta)[posteriors.people]
-        sums = np.bincount(posteriors.items, by_answer, len(takers))
-        between = (sums[others] ** 2 / takers[others]).sum()
-        return bool(between > spread * (4 * others.sum() + _TAILORED**2 * takers[others].sum()))
+        sums = np.bincount(posteriors.items, by_answer, len(answer_counts))
+        between = (sums[others] ** 2 / answer_counts[others]).sum()
+        return bool(
+            between
+            > variance * (4 * others.sum() + _TAILORED_SHIFT**2 * answer_counts[others].sum())
+        )
 
     def alpha(self) -> float:
-        """Cronbach's, of the common items."""
-        if self.obstacle:
+        """Cronbach's alpha of the common items."""
+        if self.why_not_comparable:
             return np.nan
         posteriors, count = self.posteriors, self.items.sum()
         shares = self.weights / self.weights.sum()
         points = shares[posteriors.people] * posteriors.scores * self.items[posteriors.items]
-        parts = points @ posteriors.scores - (np.bincount(posteriors.items, points) ** 2).sum()
-        whole = shares @ (self.totals - shares @ self.totals) ** 2
-        return float(count / (count - 1) * (1 - ratio(parts, whole)))
+        item_variances = (
+            points @ posteriors.scores - (np.bincount(posteriors.items, points) ** 2).sum()
+        )
+        total_variance = shares @ (self.totals - shares @ self.totals) ** 2
+        return float(count / (count - 1) * (1 - ratio(item_variances, total_variance)))
 
     def rest_correlations(self) -> Floats:
-        """Of each item with the share of points that a person won on their other common items."""
+        """Correlate each item with the share of points won on a person's other common items."""
         posteriors = self.posteriors
         bank, people, items = posteriors.bank, posteriors.people, posteriors.items
-        if not self.is_form:
+        if not self.is_fixed_form:
             return np.full(len(bank), np.nan)
         own, common = posteriors.scores.astype(float), self.items[items]
         won, most = own * common, (bank.categories[items] - 1) * common
@@ -91,7 +106,7 @@ class CommonItems:
         """
         posteriors = self.posteriors
         chi2, df = np.full((2, len(posteriors.bank)), np.nan)
-        if self.obstacle or self.top > HIGHEST_TOTAL:
+        if self.why_not_comparable or self.highest_total > HIGHEST_TOTAL:
             return chi2, df, df
         for size in np.unique(posteriors.bank.categories):
             items = np.flatnonzero(posteriors.bank.categories == size)
@@ -103,44 +118,52 @@ class CommonItems:
     def _tables(self, items: Integers, size: int) -> tuple[Floats, Floats]:
         """Observed and expected counts: items × totals × categories."""
         posteriors = self.posteriors
-        observed, joint = np.zeros((2, len(items), self.top + 1, size))
+        observed, joint = np.zeros((2, len(items), self.highest_total + 1, size))
         rows = {item: row for row, item in enumerate(items.tolist())}
         common = np.flatnonzero(self.items).tolist()
-        start = self._added(posteriors.prior[None], [item for item in common if item not in rows])
+        start = self._with_items(
+            posteriors.prior[None], [item for item in common if item not in rows]
+        )
         asked = [item for item in common if item in rows]
         for item, rest in self._without_each(start, asked):
             for score, chances in enumerate(posteriors.chances(item)):
                 joint[rows[item], score : score + len(rest), score] = rest @ chances
-        whole = self._added(start, asked)
+        whole = self._with_items(start, asked)
         for item, row in rows.items():
             if not self.items[item]:
                 joint[row] = whole @ posteriors.chances(item).T
             for score, places in posteriors.answers_to(item, len(self.weights)):
-                takers = posteriors.people[places]
-                counts = np.bincount(self.totals[takers], self.weights[takers], self.top + 1)
+                people = posteriors.people[places]
+                counts = np.bincount(
+                    self.totals[people], self.weights[people], self.highest_total + 1
+                )
                 observed[row, :, score] = counts
-        observed[(joint > 0).sum(axis=2) < 2] = 0  # The lowest and highest totals fix the answer.
+        # The lowest and highest totals allow only one answer, so they say nothing about fit.
+        observed[(joint > 0).sum(axis=2) < 2] = 0
         shares = np.nan_to_num(ratio(joint, joint.sum(axis=2, keepdims=True)))
         return observed, shares * observed.sum(axis=2, keepdims=True)
 
-    def _added(self, totals: Floats, items: list[int]) -> Floats:
-        """The chance of each total and ability, with more items."""
+    def _with_items(self, totals: Floats, items: list[int]) -> Floats:
+        """Extend the joint distribution of total score and ability by these items."""
         return with_items(totals, map(self.posteriors.chances, items))
 
     def _without_each(self, totals: Floats, items: list[int]) -> Iterator[tuple[int, Floats]]:
-        """Each item, and the totals with all the others. Halving makes it n log n additions."""
+        """Yield each item, with the distribution of the total on all the others.
+
+        Splitting the items in half each time takes n log n additions instead of n².
+        """
         if len(items) < 2:
             yield from ((item, totals) for item in items)
             return
         left, right = items[: len(items) // 2], items[len(items) // 2 :]
-        yield from self._without_each(self._added(totals, right), left)
-        yield from self._without_each(self._added(totals, left), right)
+        yield from self._without_each(self._with_items(totals, right), left)
+        yield from self._without_each(self._with_items(totals, left), right)
 
 
-def _pooled(
+def _merge_sparse_cells(
     observed: Floats, expected: Floats, enough: Callable[[Floats], Flags]
 ) -> tuple[Floats, Floats]:
-    """Add up neighbours along the second axis until each run's expected counts are enough."""
+    """Merge neighbouring cells along the second axis until their expected counts are enough."""
     runs = np.empty((len(expected), expected.shape[1]), dtype=int)
     closed, running = np.zeros(len(runs), dtype=int), np.zeros_like(expected[:, 0])
     for place in range(runs.shape[1]):
@@ -157,14 +180,18 @@ def _pooled(
 
 
 def _pearson(observed: Floats, expected: Floats) -> tuple[Floats, Floats]:
-    """Pool thin totals, and then thin categories within each total, as Kang and Chen do."""
+    """Pearson's χ² and df, after merging sparse totals and categories as Kang and Chen do."""
     items, _, size = observed.shape
 
     def has_two_cells(counts: Floats) -> Flags:
         below = np.cumsum(counts, axis=1)
         return np.asarray(np.minimum(below, below[:, -1:] - below).max(axis=1) >= _SMALLEST_CELL)
 
-    observed, expected = (t.reshape(-1, size) for t in _pooled(observed, expected, has_two_cells))
-    observed, expected = _pooled(observed, expected, lambda count: count >= _SMALLEST_CELL)
+    observed, expected = (
+        t.reshape(-1, size) for t in _merge_sparse_cells(observed, expected, has_two_cells)
+    )
+    observed, expected = _merge_sparse_cells(
+        observed, expected, lambda count: count >= _SMALLEST_CELL
+    )
     chi2 = np.nansum(ratio((observed - expected) ** 2, expected).reshape(items, -1), axis=1)
     return chi2, np.maximum((expected > 0).sum(axis=1) - 1, 0).reshape(items, -1).sum(axis=1)

@@ -4,6 +4,7 @@ The products are averaged over each person's posterior, to first order, and are 
 removes Q3's negative bias, and the large ones that it has where one answer decides the next item.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,19 +26,19 @@ class Dependence(NamedTuple):
 
     pairs: pl.DataFrame
     tested: int
-    flagged: int
+    """How many pairs had enough people in common to be tested."""
     partners: dict[str, str]
 
 
 def local_dependence(posteriors: Posteriors, residuals: Floats) -> Dependence:
-    """Every pair of items that enough people both answered."""
+    """Compute Q3 for every pair of items that enough people both answered."""
     bank = posteriors.bank
     shape = (len(posteriors.weights), len(bank))
     dense = len(residuals) > _DENSE_SHARE * shape[0] * shape[1]
     roots = np.sqrt(posteriors.weights)[posteriors.people]
 
     def both_ways(values: Floats | float) -> tuple[Any, Any]:
-        """Items × people, and people × items."""
+        """Lay out a value for each answer as items × people, and as people × items."""
         cells = (roots * values).astype(np.float32), posteriors.items, posteriors.starts
         matrix = sparse.csr_array(cells, shape)
         if dense:
@@ -47,38 +48,33 @@ def local_dependence(posteriors: Posteriors, residuals: Floats) -> Dependence:
 
     given, means, squares, trends, variances = map(both_ways, (1.0, *residuals.T))
 
-    def products(left: tuple[Any, Any], right: tuple[Any, Any], items: Integers) -> Any:
+    def summed_products(items: Integers, where: Any, left: Any, right: Any) -> Any:
+        """For each pair of items, sum over people the product of one's value and the other's."""
         product = left[0][items] @ right[1]
-        return product if dense else product.toarray()
+        return (product if dense else product.toarray())[where].astype(float)
 
     kept, tested, step = [], 0, max(_BLOCK // len(bank), 1)
     for start in range(0, len(bank), step):
-        # In a large bank few items have a partner, and only those get a full row.
+        # In a large bank few items share enough people with another, so only those get a full row
+        # of products.
         counts = sparse.coo_array(given[0][start : start + step] @ given[1])
         enough = (counts.data > FEWEST_SHARED - 0.5) & (counts.col > counts.row + start)
         items, rows = np.unique(counts.row[enough] + start, return_inverse=True)
         where = rows, counts.col[enough]
-        top, more, left, right, seen, modelled = (
-            products(*factors, items)[where].astype(float)
-            for factors in (
-                (means, means),
-                (trends, trends),
-                (squares, given),
-                (given, squares),
-                (squares, squares),
-                (variances, variances),
-            )
-        )
-        # The model understates chance when a rare answer happens, and the squares when none does.
-        noise = np.maximum(seen, modelled)
+        summed = partial(summed_products, items, where)
+        covariance = summed(means, means) + summed(trends, trends)
+        scale = summed(squares, given) * summed(given, squares)
+        # The model's variance is too small when a rare answer happens, and the observed one is
+        # too small when none does, so the test takes the larger.
+        variance = np.maximum(summed(squares, squares), summed(variances, variances))
         pairs = {
             "item": items[rows],
             "other": where[1],
             "people": counts.data[enough].round().astype(int),
-            "q3": (top + more) / np.sqrt(np.maximum(left * right, 1e-30)),
-            "p": special.ndtr(-(top + more) / np.sqrt(np.maximum(noise, 1e-30))),
+            "q3": covariance / np.sqrt(np.maximum(scale, 1e-30)),
+            "p": special.ndtr(-covariance / np.sqrt(np.maximum(variance, 1e-30))),
         }
-        tested += len(top)
+        tested += len(covariance)
         high = pl.col("q3").rank("ordinal", descending=True) <= MOST_PAIRS
         kept.append(pl.DataFrame(pairs).filter(high | (pl.col("q3") >= LARGE_Q3)))
     flagged = (pl.col("q3") >= LARGE_Q3) & (pl.col("p") * tested < FALSE_ALARMS)
@@ -89,4 +85,4 @@ def local_dependence(posteriors: Posteriors, residuals: Floats) -> Dependence:
     for item, other in table.filter("flagged").select("item", "other").iter_rows():
         partners.setdefault(item, other)
         partners.setdefault(other, item)
-    return Dependence(table.head(MOST_PAIRS), tested, int(table["flagged"].sum()), partners)
+    return Dependence(table.head(MOST_PAIRS), tested, partners)

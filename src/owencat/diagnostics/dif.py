@@ -1,7 +1,8 @@
-"""Differential item functioning: each group against the reference, between people of like ability.
+"""Differential item functioning: each group against the reference, among people of like ability.
 
-Each item has two tests: of a difference throughout, and of one that changes with ability, as when
-the groups' curves cross. Flagged items are taken out of the other items' match.
+Each item has two tests. One is for uniform DIF, a difference at every ability. The other is for
+non-uniform DIF, a difference that changes with ability, as when the groups' curves cross. The
+matching score is purified: flagged items are left out of it when other items are tested.
 """
 
 from collections.abc import Iterator
@@ -13,14 +14,14 @@ from scipy import special
 
 from owencat.common.arrays import Flags, Floats, Integers
 from owencat.common.errors import InputError, did_you_mean, some
-from owencat.diagnostics.matching import Comparison
-from owencat.diagnostics.odds import Contrast, Tables, contrast
+from owencat.diagnostics.group_answers import GroupAnswers
+from owencat.diagnostics.mantel_haenszel import Contrast, Tables, contrast
+from owencat.diagnostics.matching import GroupComparison
 from owencat.diagnostics.posteriors import FALSE_ALARMS, Posteriors, ratio
-from owencat.diagnostics.takers import Takers
 
 MOST_GROUPS = 100
 FEWEST_IN_GROUP = 20
-_MODERATE, _LARGE = 1.0, 1.5  # ETS's limits on the size of delta
+_MODERATE, _LARGE = 1.0, 1.5  # These are ETS's limits on the size of delta.
 _MOST_ROUNDS = 6
 _POINTS = 6
 
@@ -33,7 +34,7 @@ class Groups(NamedTuple):
 
     @classmethod
     def of(cls, column: pl.Series, weights: Floats | None, reference: str | None) -> "Groups":
-        """From a column of labels, in any letter case. The reference is by default the largest."""
+        """Read groups from labels in any letter case. By default the largest is the reference."""
         labels = pl.DataFrame({"name": column, "size": 1.0 if weights is None else weights})
         labels = labels.with_columns(folded=pl.col("name").str.to_lowercase())
         groups = (
@@ -74,7 +75,7 @@ class Dif(NamedTuple):
     table: pl.DataFrame
     """A row for each item and each group but the reference, where both have enough answers."""
     curves: dict[tuple[str, str], GroupCurves]
-    """Of each flagged row, by its item and group."""
+    """The curves of each flagged row, by its item and group."""
 
 
 def ets_classes(delta: Floats, delta_se: Floats, p: Floats) -> list[str]:
@@ -84,8 +85,8 @@ def ets_classes(delta: Floats, delta_se: Floats, p: Floats) -> list[str]:
     return list(np.select([(size < _MODERATE) | (p >= 0.05), large], ["A", "C"], "B"))
 
 
-def _kinds(found: Contrast, critical: float) -> tuple[Flags, Flags]:
-    """The items that differ throughout, and those whose difference changes with ability."""
+def _dif_flags(found: Contrast, critical: float) -> tuple[Flags, Flags]:
+    """Flag the items with uniform DIF, and those with non-uniform DIF."""
     in_a_half = np.maximum(np.abs(found.delta_low), np.abs(found.delta_high))
     return (
         (found.chi2 > critical) & (np.abs(found.delta) >= _MODERATE),
@@ -94,7 +95,10 @@ def _kinds(found: Contrast, critical: float) -> tuple[Flags, Flags]:
 
 
 def _curves(tables: Tables) -> Iterator[GroupCurves]:
-    """A stratum weighs the same in both groups' means, so unlike abilities make no gap."""
+    """Yield each item's mean scores in both groups, at a few levels of the matching score.
+
+    A stratum has the same weight in both groups, so a difference in ability makes no gap.
+    """
     for counts in np.stack([tables.reference, tables.focal], axis=1):
         scores, sizes = np.arange(counts.shape[2]), counts.sum(axis=2)
         both = sizes.min(axis=0) > 1e-6
@@ -108,8 +112,11 @@ def _curves(tables: Tables) -> Iterator[GroupCurves]:
         yield GroupCurves(shares @ tables.levels[both], means, np.sqrt(variances))
 
 
-def _purified(comparison: Comparison, critical: float) -> tuple[Contrast, Flags]:
-    """The items' figures once the flagged ones are out of the match, and the items left in it."""
+def _purified(comparison: GroupComparison, critical: float) -> tuple[Contrast, Flags]:
+    """Compare the groups with flagged items left out of the matching score.
+
+    Returns the items' statistics, and which items the final matching score uses.
+    """
     items, shared = comparison.items, comparison.usable
 
     def compared(matched: Flags) -> Contrast:
@@ -119,7 +126,7 @@ def _purified(comparison: Comparison, critical: float) -> tuple[Contrast, Flags]
         return Contrast(*figures[:, items])
 
     def without(suspects: Flags, evidence: Floats) -> Flags:
-        """The match keeps most of the items, since only they can say what is usual."""
+        """Drop the worst suspects, but keep most items, since the majority sets the norm."""
         worst = items[suspects][np.argsort(-evidence[suspects], kind="stable")]
         matched = shared.copy()
         matched[worst[shared[worst]][: (shared.sum() - 1) // 2]] = False
@@ -127,26 +134,28 @@ def _purified(comparison: Comparison, critical: float) -> tuple[Contrast, Flags]
 
     found, matched = compared(shared), shared
     tried = {matched.tobytes(): found}
-    # Many items that lean one way make each other look small, and the rest lean the other way.
-    # So the first suspects are those far from the median item.
+    # When many items favour one group, each looks less biased than it is, and the fair items seem
+    # to favour the other group. So the first suspects are those far from the median item.
     usual = found.delta[shared[items] & ~np.isnan(found.chi2)]
     gaps = found.delta - (np.median(usual) if len(usual) else 0)
     judged = found._replace(delta=gaps, chi2=ratio(gaps, found.delta_se) ** 2)
-    for turn in range(_MOST_ROUNDS):
-        suspects = np.logical_or(*_kinds(judged, critical))
-        purer = without(suspects, np.fmax(judged.chi2, judged.crossing_chi2))
-        if turn and np.array_equal(purer, matched):
+    for round_number in range(_MOST_ROUNDS):
+        suspects = np.logical_or(*_dif_flags(judged, critical))
+        purified = without(suspects, np.fmax(judged.chi2, judged.crossing_chi2))
+        if round_number and np.array_equal(purified, matched):
             break
-        if purer.tobytes() not in tried:
-            tried[purer.tobytes()] = compared(purer)
-        matched, judged = purer, tried[purer.tobytes()]
+        if purified.tobytes() not in tried:
+            tried[purified.tobytes()] = compared(purified)
+        matched, judged = purified, tried[purified.tobytes()]
     return judged, matched
 
 
 def compare_groups(posteriors: Posteriors, groups: Groups) -> Dif:
-    """Test every item in every group. A sound test is flagged with a chance of about 5% or less."""
+    """Test every item in every group. With no DIF, the chance of any flag is about 5% or less."""
     reference, *others = (
-        Takers(posteriors, np.flatnonzero((groups.members == group) & (posteriors.weights > 0)))
+        GroupAnswers(
+            posteriors, np.flatnonzero((groups.members == group) & (posteriors.weights > 0))
+        )
         for group in range(len(groups.names))
     )
     ids = np.array(posteriors.bank.ids, dtype=object)
@@ -155,13 +164,14 @@ def compare_groups(posteriors: Posteriors, groups: Groups) -> Dif:
     critical, parts = float(special.chdtri(1, FALSE_ALARMS / tests)), []
     curves: dict[tuple[str, str], GroupCurves] = {}
     for name, enough in zip(groups.names[1:], tested, strict=True):
-        focal, items = others.pop(0), np.flatnonzero(enough)  # Each group's memory goes with it.
+        # Taking the group off the list lets its memory be freed after its turn.
+        focal, items = others.pop(0), np.flatnonzero(enough)
         found = Contrast(*np.zeros((len(Contrast._fields), 0)))
         if len(items):
-            comparison = Comparison(reference, focal, items)
+            comparison = GroupComparison(reference, focal, items)
             found, matched = _purified(comparison, critical)
-        throughout, crossing = _kinds(found, critical)
-        if len(flagged := items[throughout | crossing]):
+        uniform, crossing = _dif_flags(found, critical)
+        if len(flagged := items[uniform | crossing]):
             for part, tables in comparison.tables(flagged, matched):
                 curves.update(zip(((n, name) for n in ids[part]), _curves(tables), strict=True))
         p = special.chdtrc(1, found.chi2)
@@ -180,14 +190,14 @@ def compare_groups(posteriors: Posteriors, groups: Groups) -> Dif:
             "delta_high": found.delta_high,
             "crossing_p": special.chdtrc(1, found.crossing_chi2),
             "crossing": crossing,
-            "flagged": throughout | crossing,
+            "flagged": uniform | crossing,
         }
         parts.append(pl.DataFrame(columns).fill_nan(None).drop_nulls("chi2"))
     return Dif(pl.concat(parts).sort("place", maintain_order=True).drop("place"), curves)
 
 
 def dif_causes(table: pl.DataFrame) -> Iterator[tuple[str, str]]:
-    """Each flagged row's item, and what is wrong in words. The largest differences come first."""
+    """Yield each flagged item and its DIF in words, with the largest differences first."""
     halves = pl.max_horizontal(pl.col("delta_low", "delta_high").abs())
     size = pl.when("crossing").then(halves).otherwise(pl.col("delta").abs())
     for row in table.filter("flagged").sort(-size, maintain_order=True).iter_rows(named=True):
@@ -196,13 +206,13 @@ def dif_causes(table: pl.DataFrame) -> Iterator[tuple[str, str]]:
             cause = f"curves cross for {row['group']}"
             if low * high > 0 or min(abs(low), abs(high)) < _MODERATE / 2:
                 end, delta = ("low", low) if abs(low) > abs(high) else ("high", high)
-                cause = f"{_side(delta)} for {row['group']}, most at the {end} end"
+                cause = f"{_direction(delta)} for {row['group']}, most at the {end} end"
             cause += f" (Δ = {low:z.1f} in the low half, {high:z.1f} in the high)"
         else:
-            cause = f"{_side(row['delta'])} for {row['group']}"
+            cause = f"{_direction(row['delta'])} for {row['group']}"
             cause += f" (Δ = {row['delta']:.1f}, class {row['ets']})"
         yield row["item"], cause
 
 
-def _side(delta: float) -> str:
+def _direction(delta: float) -> str:
     return "lower scores" if delta < 0 else "higher scores"

@@ -1,7 +1,8 @@
 """The covariance of each item's parameters, recovered from the standard errors that a bank states.
 
-The errors of a, b and c are strongly correlated, and no bank says how. The model's information
-does, once it is known who took the item. Parameters are in the order a, c, and the thresholds.
+The errors of a, b and c are strongly correlated, but a bank states no correlations. They follow
+from the model's information matrix, given the abilities of the people who took the item.
+Parameters are in the order a, c, and then the thresholds.
 """
 
 from collections.abc import Callable
@@ -16,26 +17,26 @@ from owencat.common.arrays import Flags, Floats
 
 GRID = np.linspace(-4, 4, 41)
 """Abilities, in SDs from a population's mean."""
-_NUDGE = 1e-6
+DERIVATIVE_STEP = 1e-6
 _CELLS_AT_ONCE = 2**16
 _TAILORING = (0.0, 0.25, 0.5, 0.75, 1.0)
-_NARROWING = 0.5  # of the takers' SD, at full tailoring
-_DOUBT = 0.3  # The share by which correlations shrink, at full tailoring.
+_NARROWING = 0.5  # At full tailoring, the SD of an item's examinees is smaller by this share.
+_CORRELATION_SHRINKAGE = 0.3  # At full tailoring, correlations shrink by this share.
 
 
 def abilities_of(bank: Bank) -> Floats:
-    """`GRID`, for the bank's population."""
+    """The abilities that `GRID` stands for in the bank's population."""
     mean, sd = bank.usual_prior
     return mean + sd * GRID
 
 
 def grid_weights(mean: float | Floats = 0.0, sd: float | Floats = 1.0) -> Floats:
-    """A normal distribution on `GRID`, or a row for each of several."""
+    """The weights of a normal distribution on `GRID`, or a row of them for each of several."""
     density = np.exp(-(((GRID - np.asarray(mean)[..., None]) / np.asarray(sd)[..., None]) ** 2) / 2)
     return np.asarray(density / density.sum(axis=-1, keepdims=True))
 
 
-def takers(bank: Bank, tailoring: float | Floats) -> tuple[Floats, float | Floats]:
+def examinee_distribution(bank: Bank, tailoring: float | Floats) -> tuple[Floats, float | Floats]:
     """The mean and SD on `GRID` of the people who take each item.
 
     At a tailoring of 0 they are the whole population. At 1 they are only those near the item's
@@ -59,24 +60,28 @@ def stated_errors(bank: Bank) -> Floats:
     return np.where((errors > 1 / FARTHEST) & (errors < np.inf), np.minimum(errors, FARTHEST), 0.0)
 
 
+def with_parameters(bank: Bank, a: Floats, c: Floats, thresholds: Floats) -> Bank:
+    """The same items with other parameters, for taking numerical derivatives."""
+    return Bank(a, thresholds, c, bank.d, metric=bank.metric, model=bank.model_names)
+
+
 def _derivatives(figures: Callable[[Bank], Floats], bank: Bank) -> Floats:
-    """Of figures that have a row for each item. The last axis is the parameter."""
+    """Differentiate figures that have a row for each item. The last axis is the parameter."""
     thresholds = bank.thresholds[:, : bank.categories.max() - 1]
-    models = bank.model_names
 
     def at(a: Floats = bank.a, b: Floats = thresholds, c: Floats = bank.c) -> Floats:
-        return figures(Bank(a, b, c, bank.d, metric=bank.metric, model=models))
+        return figures(with_parameters(bank, a, c, b))
 
     # A threshold moves with all the later ones, so that close thresholds cannot cross.
     here, steps, sign = figures(bank), np.arange(thresholds.shape[1]), np.sign(bank.a)[:, None]
-    moved = [at(b=thresholds + _NUDGE * sign * (steps >= step)) for step in steps] + [here]
+    moved = [at(b=thresholds + DERIVATIVE_STEP * sign * (steps >= step)) for step in steps] + [here]
     changes = [
-        sign * (here - at(a=bank.a - _NUDGE * sign[:, 0])),
-        at(c=bank.c * (1 - _NUDGE)) - here if bank.c.any() else 0 * here,
+        sign * (here - at(a=bank.a - DERIVATIVE_STEP * sign[:, 0])),
+        at(c=bank.c * (1 - DERIVATIVE_STEP)) - here if bank.c.any() else 0 * here,
         *(sign * (moved[step] - moved[step + 1]) for step in steps),
     ]
     changes[1] /= -np.where(bank.c > 0, bank.c, 1.0)[:, None]
-    return np.stack(changes, axis=-1) / _NUDGE
+    return np.stack(changes, axis=-1) / DERIVATIVE_STEP
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,25 +94,25 @@ class Estimates:
     noise: Floats
     """One over the number of answers that would give each item's errors; 0 if it is exact."""
     stated: Flags
-    """Whether each item's errors are the bank's own word."""
+    """Whether the bank states each item's errors."""
     tailoring: Floats
-    """Who seems to have taken each item. See `takers`."""
+    """How tailored each item's sample seems to have been. See `examinee_distribution`."""
 
     def covariance_of(self, figures: Callable[[Bank], Floats]) -> Floats:
-        """Of figures that have a row for each item, by the delta method."""
+        """The covariance of figures that have a row for each item, by the delta method."""
         if not self.noise.any():
             return np.zeros((len(self.bank), 1, 1))
         change = _derivatives(figures, self.bank)
         return np.asarray(change @ self.covariance @ change.swapaxes(1, 2))
 
     def plus(self, other: "Estimates", times: Floats) -> "Estimates":
-        """With a multiple of other errors of the same items added."""
+        """Add a multiple of another set of errors for the same items."""
         covariance = self.covariance + times[:, None, None] * other.covariance
         return replace(self, covariance=covariance, noise=self.noise + times * other.noise)
 
 
 def _information(bank: Bank, tailoring: tuple[float, ...]) -> Floats:
-    """Of one answer: tailoring × items × parameters × parameters."""
+    """The information matrices of one answer: tailoring × items × parameters × parameters."""
     theta, size = abilities_of(bank), bank.categories.max() + 1
     information = np.zeros((len(tailoring), len(bank), size, size))
 
@@ -121,7 +126,9 @@ def _information(bank: Bank, tailoring: tuple[float, ...]) -> Floats:
         change = _derivatives(roots, items)
         own = slice(change.shape[2])
         for table, share in zip(information, tailoring, strict=True):
-            weights = np.repeat(grid_weights(*takers(items, share)), items.categories.max(), axis=1)
+            weights = np.repeat(
+                grid_weights(*examinee_distribution(items, share)), items.categories.max(), axis=1
+            )
             table[rows, own, own] = (change.swapaxes(1, 2) * weights[:, None]) @ change
     return information
 
@@ -142,7 +149,7 @@ def _inverse(information: Floats, free: Flags) -> Floats:
 
 
 def _own_parameters(bank: Bank) -> Flags:
-    """Those that rest on the item's own answers alone: not c, nor a slope that all share."""
+    """Flag the parameters that only an item's own answers decide: not c, nor a shared slope."""
     own = np.arange(bank.categories.max() + 1) <= bank.categories[:, None]
     own[:, 0], own[:, 1] = not has_one_slope(bank), False
     return np.asarray(own)
@@ -165,22 +172,30 @@ def as_stated(bank: Bank) -> Estimates:
         return Estimates(bank, _outer(np.zeros_like(errors)), none, stated, none)
     information = _information(bank, _TAILORING)
     given_floor = _inverse(information, free)
-    # A prior holds c, so its error is taken as stated. The other parameters follow where it goes.
+    # A prior holds c in place, so its error is taken as stated. An error in c then moves the other
+    # parameters too, by their regression on it.
     with_floor = -(given_floor @ information[..., 1:2])[..., 0]
     with_floor[..., 1] = 1
     with_floor *= errors[:, 1:2] * (bank.c > 0)[:, None]
-    left = np.maximum(errors**2 - with_floor**2, errors**2 / 10)
-    logs = np.log(np.divide(left, _diagonal(given_floor), np.ones_like(left), where=free))
+    unexplained = np.maximum(errors**2 - with_floor**2, errors**2 / 10)
+    logs = np.log(
+        np.divide(unexplained, _diagonal(given_floor), np.ones_like(unexplained), where=free)
+    )
     log_noise = logs.sum(axis=2) / np.maximum(free.sum(axis=1), 1)
-    # The takers are those under whom all of an item's errors point to one number of answers.
-    # One item says little about that, so the rest of the bank has as much of a say.
-    discord = np.sqrt((free * (logs - log_noise[..., None]) ** 2).sum(axis=2))
-    best = (discord + discord[:, stated].mean(axis=1)[:, None]).argmin(axis=0), np.arange(len(bank))
+    # Choose the tailoring under which all of an item's errors imply the same number of answers. One
+    # item is weak evidence of that, so the bank's mean disagreement counts as much as its own.
+    disagreement = np.sqrt((free * (logs - log_noise[..., None]) ** 2).sum(axis=2))
+    best = (
+        (disagreement + disagreement[:, stated].mean(axis=1)[:, None]).argmin(axis=0),
+        np.arange(len(bank)),
+    )
     noise = np.exp(log_noise[best]) * stated
     covariance = noise[:, None, None] * given_floor[best] + _outer(with_floor[best])
-    # A tailored item's takers are only roughly known, so its correlations are trusted less.
+    # The sample of a tailored item is only roughly known, so its correlations are shrunk.
     tailoring = np.array(_TAILORING)[best[0]] * stated
-    covariance *= 1 - _DOUBT * tailoring[:, None, None] * (1 - np.eye(errors.shape[1]))
+    covariance *= 1 - _CORRELATION_SHRINKAGE * tailoring[:, None, None] * (
+        1 - np.eye(errors.shape[1])
+    )
     implied = np.sqrt(_diagonal(covariance))
-    stretch = np.divide(errors, implied, np.zeros_like(errors), where=implied > 0)
-    return Estimates(bank, covariance * _outer(stretch), noise, stated, tailoring)
+    rescaling = np.divide(errors, implied, np.zeros_like(errors), where=implied > 0)
+    return Estimates(bank, covariance * _outer(rescaling), noise, stated, tailoring)

@@ -13,25 +13,24 @@ from scipy import special
 
 from owencat.cat.bank import Bank
 from owencat.common.arrays import Flags, Floats, Integers
-from owencat.diagnostics.item_errors import stated_errors
+from owencat.diagnostics.item_errors import DERIVATIVE_STEP, stated_errors, with_parameters
 from owencat.diagnostics.posteriors import Posteriors, floored_logs, ratio
 
 FEWEST_ANSWERS = 50
 _DEGREE = 4
 _AT_ONCE = 64
-_NUDGE = 1e-6
 _NO_TEST = (np.nan, np.nan)
 
 
 class Estimated(NamedTuple):
-    """Which parameters of each item were fitted to these answers, and so cost a test its df."""
+    """Which parameters of each item were fitted to these answers. Each costs a test one df."""
 
     slope: Flags
     thresholds: Flags
     floor: Flags
 
     def counts(self, bank: Bank) -> Integers:
-        """How many for each item."""
+        """How many parameters were fitted for each item."""
         return np.asarray(self.thresholds * (bank.categories - 1) + self.slope + self.floor)
 
 
@@ -44,12 +43,12 @@ class ItemFit:
     chi2: Floats
     df: Floats
     people: Floats
-    """Items × grid: how many of an item's takers are at each ability."""
+    """Items × grid: how many of those who answered the item are at each ability."""
     observed: Floats
     """Items × grid: their total score."""
     fitted: Floats
     """Items × grid: the mean score by the model."""
-    spread: Floats
+    variance: Floats
     """Items × grid: the score's variance by the model."""
     residuals: Floats
     """Answers × 4: the residual's posterior mean, its mean square, its regression on the
@@ -57,7 +56,7 @@ class ItemFit:
 
     @property
     def p(self) -> Floats:
-        """Of the test of the curve's shape."""
+        """The p-value of the test of each curve's shape."""
         return np.asarray(special.chdtrc(self.df, self.chi2))
 
     @property
@@ -68,23 +67,20 @@ class ItemFit:
 
 
 def _parameter_scores(posteriors: Posteriors) -> Floats:
-    """∂ ln P for the slope, the floor and then each threshold, as `logs` is laid out."""
+    """The derivatives of `posteriors.logs` by the slope, the floor and then each threshold."""
     bank = posteriors.bank
-    models = bank.model_names
     values = np.column_stack([bank.a, bank.c, bank.thresholds[:, : bank.categories.max() - 1]])
     scores = []
     for column in range(values.shape[1]):
         moved = values.copy()
-        moved[:, column] += _NUDGE * (bank.c > 0 if column == 1 else 1)
-        nudged = Bank(
-            moved[:, 0], moved[:, 2:], moved[:, 1], bank.d, metric=bank.metric, model=models
-        )
-        scores.append((floored_logs(nudged, posteriors.grid) - posteriors.logs) / _NUDGE)
+        moved[:, column] += DERIVATIVE_STEP * (bank.c > 0 if column == 1 else 1)
+        shifted = with_parameters(bank, moved[:, 0], moved[:, 1], moved[:, 2:])
+        scores.append((floored_logs(shifted, posteriors.grid) - posteriors.logs) / DERIVATIVE_STEP)
     return np.stack(scores, axis=2)
 
 
-def _shapes(posteriors: Posteriors) -> Floats:
-    """Items × grid × degrees: polynomials in the rank of ability among each item's takers."""
+def _polynomials(posteriors: Posteriors) -> Floats:
+    """Items × grid × degrees: Legendre polynomials in the rank of ability among its examinees."""
     weights, theta = posteriors.weights, posteriors.theta
     count, first, second = (
         np.bincount(posteriors.items, values[posteriors.people], len(posteriors.bank))[:, None]
@@ -98,12 +94,13 @@ def _shapes(posteriors: Posteriors) -> Floats:
 def _score_test(
     total: Floats, variance: Floats, free: Flags, errors: Floats
 ) -> tuple[float, float]:
-    """Neyman's C(α): the shapes come first, and then the parameters.
+    """Neyman's C(α) test of a curve's shape, which returns χ² and its degrees of freedom.
 
-    What the free ones could do is taken out. The errors of the fixed ones add to the variance.
+    `total` holds the score statistics of the polynomials, and then those of the parameters. What
+    the free parameters could explain is removed. The errors of the fixed ones add to the variance.
     """
-    doubt = variance[:, _DEGREE + 1 :] * (errors * ~free)
-    variance = variance + doubt @ doubt.T
+    fixed_errors = variance[:, _DEGREE + 1 :] * (errors * ~free)
+    variance = variance + fixed_errors @ fixed_errors.T
     kept = np.flatnonzero(np.append(np.ones(_DEGREE + 1), free))
     total, variance = total[kept], variance[np.ix_(kept, kept)]
 
@@ -113,16 +110,16 @@ def _score_test(
         return np.asarray(scale[:, None] * axes[:, sizes > 1e-8] / np.sqrt(sizes[sizes > 1e-8]))
 
     own, fitted = slice(_DEGREE + 1), slice(_DEGREE + 1, None)
-    shapes, parameters = whitener(variance[own, own]), whitener(variance[fitted, fitted])
-    overlap = shapes.T @ variance[own, fitted] @ parameters
-    left = shapes.T @ total[own] - overlap @ (parameters.T @ total[fitted])
+    polynomials, parameters = whitener(variance[own, own]), whitener(variance[fitted, fitted])
+    overlap = polynomials.T @ variance[own, fitted] @ parameters
+    left = polynomials.T @ total[own] - overlap @ (parameters.T @ total[fitted])
     sizes, axes = np.linalg.eigh(np.eye(len(left)) - overlap @ overlap.T)
-    new = sizes > 0.5  # The other shapes mostly repeat a parameter.
+    new = sizes > 0.5  # The other directions mostly repeat what a parameter does.
     return (((left @ axes[:, new]) ** 2 / sizes[new]).sum(), new.sum()) if new.any() else _NO_TEST
 
 
-def _averages(values: Floats, mass: Floats) -> Floats:
-    """values @ mass.T, in products too small for BLAS to share between threads.
+def _posterior_means(values: Floats, mass: Floats) -> Floats:
+    """Compute values @ mass.T, in products too small for BLAS to share between threads.
 
     On a busy machine, waiting for those threads takes ten times as long as the work.
     """
@@ -132,55 +129,56 @@ def _averages(values: Floats, mass: Floats) -> Floats:
 
 
 def item_fit(posteriors: Posteriors, estimated: Estimated) -> ItemFit:
-    """One pass over the answers, an item at a time."""
+    """Compute every item's fit, in one pass over the answers."""
     bank, grid = posteriors.bank, posteriors.grid
     infit, outfit, chi2, df = np.full((4, len(bank)), np.nan)
-    people, observed, fitted, spreads = np.zeros((4, len(bank), len(grid)))
+    people, observed, fitted, variances = np.zeros((4, len(bank), len(grid)))
     residuals = np.empty((len(posteriors.items), 4))
-    parameter_scores, shapes = _parameter_scores(posteriors), _shapes(posteriors)
+    parameter_scores, polynomials = _parameter_scores(posteriors), _polynomials(posteriors)
     errors = stated_errors(bank) * ~estimated.thresholds[:, None]
     for item in range(len(bank)):
         chances = posteriors.chances(item)
         size = len(chances)
         fitted[item] = np.arange(size) @ chances
         gaps = np.arange(size)[:, None] - fitted[item]
-        spreads[item] = spread = (chances * gaps**2).sum(axis=0)
+        variances[item] = variance = (chances * gaps**2).sum(axis=0)
         free = np.full(size + 1, estimated.thresholds[item])
         free[:2] = estimated.slope[item], estimated.floor[item]
         used = np.flatnonzero(free | (errors[item, : size + 1] > 0))
         own = parameter_scores[posteriors.rows_of(item)][:, :, used]
-        terms = np.dstack([np.ones_like(gaps), gaps[:, :, None] * shapes[item], own])
-        # For each answer that could have been given: its chance, and then its test terms.
+        terms = np.dstack([np.ones_like(gaps), gaps[:, :, None] * polynomials[item], own])
+        # These rows hold, for each possible answer, its chance and then its terms in the test.
         possible = (chances[:, :, None] * terms).transpose(0, 2, 1).reshape(-1, len(grid))
         total = np.zeros(terms.shape[2] - 1)
-        modelled, seen = np.zeros((2, len(total), len(total)))
+        modelled, empirical = np.zeros((2, len(total), len(total)))
         squares = np.zeros(len(grid))
         for score, places in posteriors.answers_to(item):
-            takers, gap = posteriors.people[places], gaps[score]
-            mass, weights = posteriors.mass.take(takers, axis=0), posteriors.weights[takers]
-            means = _averages(
-                np.vstack([gap, gap**2, gap * grid, spread, possible / chances[score]]), mass
+            examinees, gap = posteriors.people[places], gaps[score]
+            mass, weights = posteriors.mass.take(examinees, axis=0), posteriors.weights[examinees]
+            means = _posterior_means(
+                np.vstack([gap, gap**2, gap * grid, variance, possible / chances[score]]), mass
             )
-            means[2] -= means[0] * posteriors.theta[takers]
-            means[2] /= np.sqrt(posteriors.variance[takers])
+            means[2] -= means[0] * posteriors.theta[examinees]
+            means[2] /= np.sqrt(posteriors.variance[examinees])
             residuals[places] = means[:4].T
             counts = weights @ mass
             people[item] += counts
             observed[item] += score * counts
             squares += gap**2 * counts
-            others = means[4:].reshape(size, -1, len(takers))
+            others = means[4:].reshape(size, -1, len(examinees))
             total += others[score, 1:] @ weights
-            seen += (others[score, 1:] * weights) @ others[score, 1:].T
+            empirical += (others[score, 1:] * weights) @ others[score, 1:].T
             shares = weights / (others[:, 0] * others[:, 0].sum(axis=0))
             for sums, share in zip(others[:, 1:], shares, strict=True):
                 modelled += (sums * share) @ sums.T
         if count := people[item].sum():
-            infit[item] = squares.sum() / (people[item] @ spread)
-            outfit[item] = (squares / spread).sum() / count
+            infit[item] = squares.sum() / (people[item] @ variance)
+            outfit[item] = (squares / variance).sum() / count
         if count > FEWEST_ANSWERS - 0.5:
             # The model's variance, given a person's other answers, is too small when a rare answer
-            # happens; the one seen is too small when it does not. The test must fail under both.
+            # happens. The observed variance is too small when none does. So an item misfits only if
+            # it does so under both.
             parameters = free[used], errors[item, used]
             chi2[item], df[item] = _score_test(total, modelled, *parameters)
-            chi2[item] = np.fmin(chi2[item], _score_test(total, seen, *parameters)[0])
-    return ItemFit(infit, outfit, chi2, df, people, observed, fitted, spreads, residuals)
+            chi2[item] = np.fmin(chi2[item], _score_test(total, empirical, *parameters)[0])
+    return ItemFit(infit, outfit, chi2, df, people, observed, fitted, variances, residuals)

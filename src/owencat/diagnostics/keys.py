@@ -13,7 +13,7 @@ _FEWEST_CHOOSERS = 10
 
 
 class Choices(NamedTuple):
-    """The answers that were marked by a key, as they were given: an element an answer."""
+    """The answers that were marked by a key, as they were given. Arrays have one element each."""
 
     item_ids: tuple[str, ...]
     words: list[str | None]
@@ -24,7 +24,7 @@ class Choices(NamedTuple):
     scores: Integers
 
     def of_people(self, people: Integers) -> "Choices":
-        """Those of these people, who are in rising order and are numbered afresh."""
+        """Keep the choices of these people, who are in rising order, and number them from 0."""
         kept = np.isin(self.people, people)
         return self._replace(
             people=np.searchsorted(people, self.people[kept]),
@@ -35,7 +35,7 @@ class Choices(NamedTuple):
 
 
 def option_table(posteriors: Posteriors, choices: Choices) -> pl.DataFrame:
-    """A row an option, also for items that could not be calibrated.
+    """Make a row for each option, including those of items that could not be calibrated.
 
     Ability comes from a person's other answers. An option is `likely_key` if choosing it goes with
     ability beyond chance, and more than being marked right does.
@@ -45,8 +45,8 @@ def option_table(posteriors: Posteriors, choices: Choices) -> pl.DataFrame:
     parts = np.split(order, np.cumsum(np.bincount(choices.items))[:-1])
     for name, places in zip(choices.item_ids, parts, strict=False):
         if (item := posteriors.bank.positions.get(name)) is not None:
-            takers, scores = choices.people[places], choices.scores[places]
-            theta[places] = posteriors.theta_without(item, takers, scores)
+            examinees, scores = choices.people[places], choices.scores[places]
+            theta[places] = posteriors.theta_without(item, examinees, scores)
     answers = pl.DataFrame(
         {
             "item": choices.items,
@@ -84,7 +84,9 @@ def option_table(posteriors: Posteriors, choices: Choices) -> pl.DataFrame:
         z=correlation(people, first) * everyone.sqrt(),
     )
     r = pl.col("r")
-    rival = ~keyed & pl.col("option").is_not_null() & (people >= _FEWEST_CHOOSERS)
-    sure = pl.col("z") > -special.ndtri(FALSE_ALARMS / max(table["item"].n_unique(), 1))
-    best = (r == r.filter(rival).max().over("item")) & (r > pl.col("key_r").fill_null(0))
-    return table.with_columns(likely_key=(rival & sure & best).fill_null(False)).drop("key_r", "z")
+    distractor = ~keyed & pl.col("option").is_not_null() & (people >= _FEWEST_CHOOSERS)
+    significant = pl.col("z") > -special.ndtri(FALSE_ALARMS / max(table["item"].n_unique(), 1))
+    best = (r == r.filter(distractor).max().over("item")) & (r > pl.col("key_r").fill_null(0))
+    return table.with_columns(likely_key=(distractor & significant & best).fill_null(False)).drop(
+        "key_r", "z"
+    )

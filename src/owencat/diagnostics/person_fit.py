@@ -11,17 +11,18 @@ from owencat.cat.constraints import named_items
 from owencat.cat.curves import category_starts, log_curves
 from owencat.cat.responses import Responses
 from owencat.cat.results import Rows
-from owencat.common.arrays import Flags, Floats
-from owencat.diagnostics.posteriors import owners, ratio
+from owencat.common.arrays import Flags, Floats, person_of_each
+from owencat.diagnostics.posteriors import ratio
 
 FEWEST_ANSWERS = 5
-# lz* allows for the error in theta, so to first order it does not feel this rounding either.
+# Theta is rounded to steps of this size, so that curves can be tabulated. lz* allows for error in
+# theta, so to first order the rounding does not change it.
 _STEP = 0.01
 _TABLE_CELLS = 1 << 20
 
 
 def _terms(bank: Bank, abilities: Floats) -> tuple[list[Floats], list[Floats]]:
-    """ln P less its mean, and its slope, for each category; their moments for each item."""
+    """Tabulate each category's centred ln P and its slope, and each item's moments of the two."""
     logs, slopes = log_curves(bank, abilities)
     chances, firsts = np.exp(logs), category_starts(bank)[:-1]
 
@@ -42,7 +43,7 @@ def lz_star(
     too many false alarms in the tail.
     """
     answers = responses.long()
-    people = owners(answers)
+    people = person_of_each(answers.lengths)
     kept = ~unscored[answers.items] & np.isfinite(theta)[people]
     people, items, scores = people[kept], answers.items[kept], answers.scores[kept]
     step = _STEP / max(float(np.median(np.abs(bank.a))), _STEP)
@@ -59,11 +60,13 @@ def lz_star(
         for row, table in enumerate(observed + moments):
             values = table.take(by_score if row < len(observed) else by_item)
             sums[row] += np.bincount(whose, values, len(theta))
+    # In Snijders' terms, w is the centred log-likelihood and s is its slope in theta. The longer
+    # names are the sums of their second and third moments.
     w, s, ww, ws, ss, www, wws, wss, sss = sums
     k = ratio(ws, ss)
     variance = ww - k * ws
-    telling = (np.bincount(people, minlength=len(theta)) >= FEWEST_ANSWERS) & (variance > 1e-6)
-    sd = np.sqrt(np.where(telling, variance, np.nan))
+    testable = (np.bincount(people, minlength=len(theta)) >= FEWEST_ANSWERS) & (variance > 1e-6)
+    sd = np.sqrt(np.where(testable, variance, np.nan))
     lz = (w - k * s) / sd
     skew = (www - 3 * k * wws + 3 * k**2 * wss - k**3 * sss) / sd**3
     shape = 4 / np.minimum(skew, -1e-3) ** 2
@@ -71,7 +74,7 @@ def lz_star(
 
 
 def with_person_fit(rows: Rows, everyone: Responses) -> Rows:
-    """Scores of some of these people, with the columns person_fit and person_fit_p."""
+    """Add person_fit and person_fit_p to `rows`, which are some of the people in `everyone`."""
     own = everyone.part(rows.first, rows.first + len(rows))
     unscored = named_items(rows.bank, rows.scoring.pretest)
     lz, p = lz_star(rows.bank, own, rows.outcomes["theta"], unscored)

@@ -10,39 +10,35 @@ from scipy import sparse, special
 from owencat.cat.bank import Bank
 from owencat.cat.curves import category_starts, information, log_curves
 from owencat.cat.responses import Responses
-from owencat.common.arrays import Floats, Integers
+from owencat.common.arrays import Floats, Integers, person_of_each
 
 FALSE_ALARMS = 0.05
-"""The chance allowed for each kind of flag to be raised anywhere in a sound test."""
+"""The chance allowed for each kind of flag to be raised anywhere in a test with no faults."""
 
-_REACH = 5.5
+_GRID_SDS = 5.5  # The grid runs this many SDs to each side of the mean.
 _FEWEST_POINTS, _MOST_POINTS = 45, 201
-_LOWEST_LOG = -60.0  # An answer's chance is divided by, and must not vanish.
+_LOWEST_LOG = -60.0  # Some statistics divide by an answer's chance, so it must never be 0.
 
 
 def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
-    """top / bottom, with NaN where there is nothing to divide by."""
+    """Divide, with NaN where the denominator is not positive."""
     shape = np.broadcast(top, bottom).shape
     return np.asarray(np.divide(top, bottom, np.full(shape, np.nan), where=np.greater(bottom, 0)))
 
 
-def owners(responses: Responses) -> Integers:
-    """The person of each answer in the long form."""
-    assert responses.starts is not None
-    return np.repeat(np.arange(len(responses), dtype=np.int32), np.diff(responses.starts))
-
-
 def floored_logs(bank: Bank, grid: Floats) -> Floats:
-    """ln P: a row for each category of each item, a column for each ability."""
+    """Tabulate ln P, with a row for each category of each item and a column for each ability."""
     return np.maximum(log_curves(bank, grid)[0], _LOWEST_LOG)
 
 
 def _grid(bank: Bank, longest: int, mean: float, sd: float) -> Floats:
-    """Points no further apart than the narrowest posterior is wide."""
-    coarse = np.linspace(-_REACH, _REACH, _FEWEST_POINTS)
+    """Choose abilities that are no further apart than the narrowest posterior is wide."""
+    coarse = np.linspace(-_GRID_SDS, _GRID_SDS, _FEWEST_POINTS)
     best = np.sort(information(bank, mean + sd * coarse), axis=1)[:, -max(longest, 1) :]
-    count = int(2 * _REACH * sd * np.sqrt(best.sum(axis=1).max()))
-    return mean + sd * np.linspace(-_REACH, _REACH, min(max(count, _FEWEST_POINTS), _MOST_POINTS))
+    count = int(2 * _GRID_SDS * sd * np.sqrt(best.sum(axis=1).max()))
+    return mean + sd * np.linspace(
+        -_GRID_SDS, _GRID_SDS, min(max(count, _FEWEST_POINTS), _MOST_POINTS)
+    )
 
 
 class Posteriors:
@@ -51,8 +47,8 @@ class Posteriors:
     `priors` has a row of (mean, sd) for each person, if they come from several populations.
 
     Attributes:
-        people, items, scores: an element an answer, in the order of the people.
-        weights: of each person; 0 for someone with no answers.
+        people, items, scores: one element for each answer, in the order of the people.
+        weights: each person's weight, which is 0 for someone with no answers.
         prior: the distribution of everyone's abilities, on the grid.
         mass: people × grid, each row summing to 1.
         theta, variance: each person's posterior mean and variance.
@@ -64,8 +60,12 @@ class Posteriors:
         answers = responses.long()
         assert answers.starts is not None
         self.bank, self.sd, self.starts = bank, sd, answers.starts
-        self.people, self.items, self.scores = owners(answers), answers.items, answers.scores
-        lengths = np.diff(answers.starts)
+        lengths = answers.lengths
+        self.people, self.items, self.scores = (
+            person_of_each(lengths),
+            answers.items,
+            answers.scores,
+        )
         self.weights: Floats = np.where(
             lengths, 1.0 if answers.weights is None else answers.weights, 0
         )
@@ -95,11 +95,11 @@ class Posteriors:
         return slice(self._firsts[item], self._firsts[item + 1])
 
     def chances(self, item: int) -> Floats:
-        """Categories × grid."""
+        """Categories × grid: the chance of each score on an item."""
         return np.exp(self.logs[self.rows_of(item)])
 
     def answers_to(self, item: int, most: int = 2048) -> Iterator[tuple[int, Integers]]:
-        """A score and the places of answers with it, few enough at a time to stay in cache."""
+        """Yield each score and the places of its answers, in runs that fit the CPU's cache."""
         for score, cell in enumerate(range(self._firsts[item], self._firsts[item + 1])):
             places = self._order[self._edges[cell] : self._edges[cell + 1]]
             for start in range(0, len(places), most):

@@ -1,1 +1,1 @@
-"""Tables in and out."""
+"""Reading and writing tables: banks, responses, designs and results."""

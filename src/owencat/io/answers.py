@@ -1,4 +1,4 @@
-"""Answers as they were written, before scoring: a small number stands for each spelling."""
+"""Answers as they were written, before scoring. Each spelling is held as a small integer token."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -45,7 +45,7 @@ class Vocabulary:
         return self._tokens[word.casefold()]
 
     def tokens(self, cells: pl.Series) -> Tokens:
-        """A token for each cell. Small whole numbers, the bulk, never reach Python."""
+        """Give each cell its token. Most are small whole numbers, which are converted in bulk."""
         if cells.dtype.is_float():
             cells = cells.fill_nan(None)
         elif not (cells.dtype.is_integer() or cells.dtype in (pl.String, pl.Boolean)):
@@ -86,7 +86,7 @@ class Answers:
         return f"{self.table.unit} {self.lines[row]}, item {self.item_ids[self.items[column]]}"
 
     def blocks(self) -> Iterator[tuple[slice, Tokens, NDArray[np.int32]]]:
-        """Runs of rows, their tokens and their items, so that working arrays stay small."""
+        """Yield rows with their tokens and items, in blocks that keep working arrays small."""
         step = max((1 << 18) // (len(self.items) if self.starts is None else 1), 1)
         for start in range(0, len(self.tokens), step):
             rows = slice(start, start + step)

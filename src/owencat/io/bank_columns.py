@@ -34,7 +34,8 @@ _STEP_NAMES = {
     "intercept": "intercept",
     "tau": "tau",
     "par": "par",
-    # Read only to be checked: further dimensions' slopes, and mirt's scoring weights.
+    # These are read only to be checked: the slopes of further dimensions, and mirt's scoring
+    # weights.
     "a": "a",
     "ak": "ak",
     "c": "c",
@@ -46,7 +47,7 @@ _FILLER = {
     *("est", "estimate", "value", "logits", "probability", "prob", "pseudo"),
 }
 SLIPS = re.compile(r"(?i)slip|(?<![a-z])lapse|careless")
-# A bank loads without these two, so a column that only resembles one must not pass unasked.
+# A bank would load without these two, so the user is asked about a column that resembles one.
 _ASYMPTOTES = {"c": "the floor (guessing)", "d": "the ceiling"}
 _LIKE_ASYMPTOTE = {
     "c": re.compile(r"(?i)guess|asympt|chance|(^|[\W_])(c|g|lower|gamma)($|[\W_])"),
@@ -97,17 +98,23 @@ def numbered(roles: Mapping[str, str], prefix: str) -> dict[int, str]:
 
 
 def assign_roles(table: Table, stated: Mapping[str, str]) -> dict[str, str]:
-    """Each role's column. Where two columns could have one role, it asks."""
+    """Find the column for each role, and ask the user if two columns could have the same role."""
     roles = {_checked(role): table.need(name) for role, name in stated.items() if name}
     settled = {_checked(role) for role in stated}
     taken = {*roles.values(), *_answer_options(table, roles)}
     found: dict[str, list[str]] = {}
     for written, column in zip(table.header or table.columns, table.columns, strict=True):
         role = "metric" if _is_scaling_constant(table, column) else role_of(written)
-        if role and role not in settled and column not in taken and _fits(table, column, role):
+        if (
+            role
+            and role not in settled
+            and column not in taken
+            and _suits_role(table, column, role)
+        ):
             found.setdefault(role, []).append(column)
     if not (found.keys() | roles.keys()) & {"b", "b1"}:
-        # With no difficulty, `d` is no ceiling: it is mirt's intercept, unless the user says more.
+        # In a table with no difficulty, `d` is mirt's intercept and not a ceiling, unless the user
+        # says otherwise.
         bare = [column for column in found.get("d", []) if fold(column) in ("d", "itemsd")]
         found |= {"d": [c for c in found.get("d", []) if c not in bare], "bare d": bare}
     asks = [
@@ -142,8 +149,8 @@ def _checked(role: str) -> str:
     )
 
 
-def _fits(table: Table, column: str, role: str) -> bool:
-    """A `difficulty` of easy and hard, or a `model` of car, is an attribute."""
+def _suits_role(table: Table, column: str, role: str) -> bool:
+    """Whether a column's values suit a role. A `difficulty` of easy and hard does not."""
     cells = table.text(column).drop_nulls()
     if role == "model":
         values = {fold(value) for value in cells.unique()}
@@ -168,7 +175,7 @@ def may_be_misread(name: str) -> bool:
 
 
 def as_chances(values: Floats, column: str) -> Floats:
-    """A floor's or a ceiling's values. R mirt and flexMIRT may print them as `logit(g)`."""
+    """Read a floor or a ceiling as chances. R mirt and flexMIRT may print it as `logit(g)`."""
     return (1 + np.tanh(values / 2)) / 2 if fold(column).startswith("logit") else values
 
 
@@ -183,7 +190,7 @@ def _holds_asymptotes(table: Table, column: str, role: str) -> bool:
 
 
 def _floors_after(table: Table, b: str) -> str | None:
-    """Where b had to be named, the next column may be the floor under a name just as unusual."""
+    """If the user had to name the column of b, the next one may be a floor with an unusual name."""
     for column in table.columns[table.columns.index(b) + 1 :][:1]:
         values = parse_numbers(table.text(column).drop_nulls())[0]
         low = values.any() and ((values >= 0) & (values <= 0.6)).all()
@@ -193,7 +200,7 @@ def _floors_after(table: Table, b: str) -> str | None:
 
 
 def _is_scaling_constant(table: Table, column: str) -> bool:
-    """Some programs write D beside the parameters. No ceiling is above 1."""
+    """Whether this column is the constant D. It cannot be a ceiling if it is above 1."""
     if column != "D":
         return False
     values = parse_numbers(table.text(column).drop_nulls().unique())[0]
@@ -214,12 +221,13 @@ def _answer_options(table: Table, stated: Mapping[str, str]) -> list[str]:
     stepped = "b1" in others and ("a" in others or "A" in letters)
     if others & {"b", "intercept"} or stepped or np.mean(bad) > 0.2:
         return letters
-    # Numbers could be either. Slopes and difficulties are not all whole, nor floors above 1.
+    # Numbers could be options or parameters. They are options if they are all whole, or if what
+    # would be a floor is above 1.
     if "metric" in others or not any(fold(c) in map(fold, STEMS) for c in table.columns):
         return []
     whole = not (np.nan_to_num(values) % 1).any()
     past_one = len(values) > 2 and np.mean(values[2] >= 1) > 0.2
-    # Keys that name these columns settle it too, unless others hold the options.
+    # They are also options if the keys name them, unless other columns hold the options.
     keys = [c for c in table.columns if fold(c) in ("key", "answer", "correctanswer", "correct")]
     named = [*letters, *map(str.swapcase, letters)] if "A" in letters or np.any(bad) else []
     keyed = any(set(table.text(key)) & set(named) for key in keys)

@@ -18,7 +18,7 @@ _TESTDESIGN_CODES = {"1": "1pl", "2": "2pl", "3": "3pl", "4": "pc", "5": "gpc", 
 
 @dataclass
 class Parameters:
-    """A row of the table an item, with NaN for what it does not give."""
+    """The parameters in each row of the table, with NaN for those that the row does not give."""
 
     layout: str
     a: Floats
@@ -121,8 +121,8 @@ def read_parameters(cells: Cells, rasch: bool) -> Parameters | None:
     return None
 
 
-def _either(single: Floats, steps: Floats) -> Floats:
-    """Steps where a row has them, and otherwise its single value."""
+def _steps_or_single(single: Floats, steps: Floats) -> Floats:
+    """Take a row's steps if it has any, and otherwise its single value."""
     merged = steps.copy()
     plain = np.isnan(steps).all(axis=1)
     merged[plain, 0] = single[plain]
@@ -156,11 +156,11 @@ def _difficulties(cells: Cells, rasch: bool) -> Parameters:
             )
         cells.fault(np.nan_to_num(cells.numbers("offset0")) != 0, "must be 0", roles.get("offset0"))
         offsets[~np.nan_to_num(offsets).any(axis=1)] = np.nan
-        found.thresholds = _either(b, b[:, None] - offsets)
+        found.thresholds = _steps_or_single(b, b[:, None] - offsets)
         if "offset1" not in cells.stated:
             found.layout, found.usual_metric = "NAEP/TIMSS", 1.7
     elif "b" in roles and "tau1" in roles:
-        found.thresholds = _either(b, b[:, None] + cells.steps("tau"))
+        found.thresholds = _steps_or_single(b, b[:, None] + cells.steps("tau"))
     elif cells.named("b") == "bj" and "c1" in roles:
         found.thresholds = b[:, None] - cells.steps("c")
         found.layout, found.steps_model = "catR", "graded"
@@ -174,7 +174,7 @@ def _difficulties(cells: Cells, rasch: bool) -> Parameters:
 
 def _add_thresholds(cells: Cells, b: Floats, found: Parameters) -> None:
     steps, first = cells.steps("b"), cells.roles["b1"]
-    found.thresholds = _either(b, steps)
+    found.thresholds = _steps_or_single(b, steps)
     mean = np.nansum(steps, axis=1) / np.maximum((~np.isnan(steps)).sum(axis=1), 1)
     cells.fault(
         (np.abs(b - mean) > 0.011) & (np.abs(b - steps[:, 0]) > 0),
@@ -212,21 +212,22 @@ def _like_slopes(text: pl.Series) -> bool:
 
 
 def _intercepts(cells: Cells, single: str, steps: str, rasch: bool = False) -> Parameters:
-    """R mirt: the logit is a·θ + d. Partial credit items start at d0, and their d add up."""
+    """Read R mirt's form, whose logit is a·θ + d. Partial credit d are cumulative, from d0."""
     a = cells.numbers("a") if "a" in cells.roles else _unit_slopes(cells, rasch)
-    intercepts = _either(cells.numbers(single), cells.steps(steps))
+    intercepts = _steps_or_single(cells.numbers(single), cells.steps(steps))
     start = cells.numbers(f"{steps}0")
     credit = ~np.isnan(start)
     intercepts[credit] = np.diff(intercepts[credit], axis=1, prepend=start[credit, None])
     for number, column in numbered(cells.roles, "ak").items():
         nominal = np.abs(cells.numbers(f"ak{number}") - number) > 1e-6
         cells.fault(nominal, "makes this a nominal item, which owencat cannot score", column)
-    # Fits to few people leave slopes such as 1e-12, whose difficulty is past any limit.
+    # A fit to few people can leave a slope such as 1e-12, whose difficulty is beyond any limit.
+    # Such an item is taken as flat.
     a = np.where(
         (np.abs(a) < 1e-6) & (np.abs(intercepts / a[:, None]) > FARTHEST).any(axis=1), 0, a
     )
     thresholds = -intercepts / a[:, None] + 0.0
-    # A flat curve has no difficulty. Its thresholds only count its categories.
+    # A flat curve has no difficulty, so its thresholds serve only to count its categories.
     places = np.where(np.isnan(intercepts), np.nan, np.arange(intercepts.shape[1]))
     thresholds[a == 0] = places[a == 0]
     found = Parameters("slope and intercept", a, thresholds, cells.numbers("c"), cells.numbers("d"))
@@ -237,7 +238,7 @@ def _intercepts(cells: Cells, single: str, steps: str, rasch: bool = False) -> P
 
 
 def _by_position(cells: Cells) -> Parameters:
-    """TestDesign and irtQ: what PAR1, PAR2… mean depends on the row's model."""
+    """Read TestDesign's and irtQ's PAR1, PAR2…, whose meaning depends on the row's model."""
     names = cells.model_names()
     values = np.pad(cells.steps("par"), ((0, 0), (0, 4)), constant_values=np.nan)
     from_irtq = cells.table.find("cats") is not None or any(n.endswith("m") for n in set(names))

@@ -86,7 +86,7 @@ LAYOUTS: dict[str, Callable[[Bank], _Columns]] = {"owencat": _owencat, "catR": _
 
 
 def bank_frame(bank: Bank, layout: str = "owencat") -> pl.DataFrame:
-    """A row an item: its id, its parameters in this layout, the population and its attributes."""
+    """Tabulate each item's id, parameters in this layout, population and attributes."""
     by_folded = {name.lower(): columns for name, columns in LAYOUTS.items()}
     if layout.lower() not in by_folded:
         raise InputError(f"the layout is one of {', '.join(LAYOUTS)}, not {layout!r}")

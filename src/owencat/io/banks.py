@@ -104,7 +104,7 @@ def read_bank_file(source: Any, **options: Any) -> BankFile:
 
 
 def bank_table(source: Any, sheet: str | None, encoding: str | None) -> Table:
-    """A bank's cells. Every item has a number, so a first row without one is the header."""
+    """Read a bank's cells. Every item has a number, so a first row without one is the header."""
     read = partial(read_table, source, sheet=sheet, encoding=encoding, ragged=True, subject="bank")
     table = read(header=None)
     if table.header is not None or not len(table):
@@ -115,10 +115,10 @@ def bank_table(source: Any, sheet: str | None, encoding: str | None) -> Table:
 def _ids(table: Table, roles: dict[str, str]) -> pl.Series:
     if "id" in roles:
         return table.text(roles["id"])
-    return _counting(len(table))
+    return _default_ids(len(table))
 
 
-def _counting(items: int) -> pl.Series:
+def _default_ids(items: int) -> pl.Series:
     """The ids that a bank has by default, and need not store."""
     return pl.int_range(1, items + 1, eager=True).cast(pl.String)
 
@@ -207,7 +207,7 @@ def _read_items(cells: Cells, settings: BankOptions) -> BankFile:
         metric=metric,
         population=population,
         model=np.array(MODELS)[model[kept]] if model.any() else MODELS[0],  # type: ignore[arg-type]
-        ids=None if kept_ids.equals(_counting(len(kept_ids))) else kept_ids.to_list(),
+        ids=None if kept_ids.equals(_default_ids(len(kept_ids))) else kept_ids.to_list(),
         attributes=_attributes(cells, ids, kept),
     )
     columns = {
@@ -219,7 +219,7 @@ def _read_items(cells: Cells, settings: BankOptions) -> BankFile:
 
 
 def _check_for_means(cells: Cells, ids: pl.Series, b: Floats) -> None:
-    """Printed tables end in rows such as Mean and SD. In a bank of words, `mean` is an item."""
+    """Check for a printed table's closing row of means, as against an item called `mean`."""
     for row in np.flatnonzero(has_value(ids, "mean|average|avg")).tolist():
         above = b[:row][np.isfinite(b[:row])]
         if len(above) > 2 and row > len(b) - 7 and abs((above / len(above)).sum() - b[row]) < 0.01:
@@ -264,7 +264,7 @@ def _models(cells: Cells, found: Parameters, stepped: Flags, settings: BankOptio
 
 
 def _first_of_each(cells: Cells, ids: pl.Series, parameters: Floats, blank: Flags) -> Flags:
-    """One row for each id: the first with parameters. Its repeats must be identical."""
+    """Keep the first row with parameters for each id. Any repeats of it must be identical."""
     kept = np.ones(len(ids), dtype=bool)
     if ids.n_unique() == len(ids):
         return kept
@@ -349,7 +349,7 @@ def _attributes(cells: Cells, ids: pl.Series, kept: Flags) -> dict[str, Texts]:
             values = (
                 pl.DataFrame({"id": ids, "value": values}).select(joined.over("id")).to_series()
             )
-        # Equal values share one string, which matters in a bank of a million.
+        # Equal values share one string, which saves much memory in a bank of a million items.
         values = values.filter(kept).fill_null("")
         distinct = values.unique()
         places = values.cast(pl.Enum(distinct)).to_physical().to_numpy()

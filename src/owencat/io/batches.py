@@ -1,4 +1,4 @@
-"""Runs of rows as their source gives them, so that a large table is never all in memory as text."""
+"""Batches of rows as their source gives them, so that a large table is never all held as text."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -37,14 +37,14 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 @dataclass(frozen=True)
 class Rows:
-    """Cells of one type, row after row. The cost does not depend on the table's width."""
+    """A batch whose cells have one type and lie row after row, which suits very wide tables."""
 
     cells: pl.Series
     lines: Integers
 
     @classmethod
     def of(cls, rows: Sequence[Sequence[str | None]], lines: Sequence[int], width: int) -> "Rows":
-        """From Python rows, padded or cut to `width`."""
+        """Make a batch from Python rows, which are padded or cut to `width`."""
         flat = [cell for row in rows for cell in (*row[:width], *[None] * (width - len(row)))]
         return cls(pl.Series(flat, dtype=pl.String), np.array(lines, dtype=np.int64))
 
@@ -93,7 +93,7 @@ class Batch(Protocol):
 
 
 class Sheet(NamedTuple):
-    """What every source comes to: names, if it has any, and batches that can be read again."""
+    """The form that every source is turned into: a header, if any, and repeatable batches."""
 
     header: list[str] | None
     width: int

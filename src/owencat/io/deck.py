@@ -51,7 +51,7 @@ class _Cards:
         return int(text)
 
     def real(self, first: int, what: str) -> float:
-        """An F8.4 field: with no decimal point, the last four digits are decimals."""
+        """Read an F8.4 field. If it has no decimal point, the last four digits are decimals."""
         text = self.lines[self.line - 1][first - 1 : first - 1 + _WIDTH].strip()
         if not re.fullmatch(r"([-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([Ee][-+]?[0-9]{1,2})?)?", text):
             columns = f", columns {first}-{first + _WIDTH - 1}"
@@ -68,7 +68,7 @@ class _Cards:
 
 
 def read_deck(path: Any, encoding: str | None = None) -> list[Job]:
-    """The jobs of a deck. It is for BAZES3 where cards of c come before the format card."""
+    """Read a deck's jobs. It is for BAZES3 if cards of c come before the format card."""
     text = read_text(path, encoding)
     cards = _Cards(text.name, text.open().read().rstrip("\x1a \n").split("\n"))
     jobs = [_job(cards)]

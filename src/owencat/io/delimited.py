@@ -1,4 +1,4 @@
-"""Text files with separators: the csv module reads them, but for the bulk of a large one."""
+"""Read text files with separators, by the csv module or, for most of a large file, by `Spans`."""
 
 import csv
 import gzip
@@ -64,9 +64,10 @@ class Text:
     def of(cls, name: str, data: bytes, encoding: str | None) -> "Text":
         """Check the stated encoding, or find which of the usual three it is."""
         if encoding is None and data.isascii() and b"\0" not in data:
-            return cls(name, data, "utf_8")  # without decoding a large file three times
+            return cls(name, data, "utf_8")  # This saves decoding a large file three times.
         if encoding is None:
-            # Tables are not prose: none is too odd to count, and valid UTF-8 is never chance.
+            # The detector expects prose, so its limit on oddness is lifted. Valid UTF-8 is
+            # preferred, because it does not arise by chance.
             fitting = from_bytes(data, cp_isolation=_USUAL_ENCODINGS, threshold=1e9)
             names = {name for match in fitting for name in match.could_be_from_charset}
             encoding = min(names, key=_USUAL_ENCODINGS.index, default=None)
@@ -97,7 +98,7 @@ def read_delimited(text: Text, expected: Expected) -> Sheet:
         sample.append(line)
         if (size := size + len(line)) > BATCH_CHARACTERS // 4 and len(sample) > 3:
             break
-    # Excel takes a first line such as `sep=;` as an order.
+    # Excel lets a first line such as `sep=;` state the separator.
     stated = re.fullmatch(r'"?sep=([^\w"\n])"?\n', sample[0]) if sample else None
     separator = stated[1] if stated else _separator(sample)
     records = islice(_records(text.name, text.open(), separator, 0), bool(stated), None)
@@ -116,7 +117,7 @@ def read_delimited(text: Text, expected: Expected) -> Sheet:
         width = len(header)
     skipped = top[start - 1][1] if start else int(bool(stated))
     if header is None and start and body:
-        # Empty rows under a title are not people.
+        # Empty rows under a title must not be counted as people.
         skipped = top[start][0] - 1
     reader = _Body(text, separator, width, skipped, expected.ragged)
     # A small file is parsed once, however often its readers look at it.
@@ -142,7 +143,7 @@ def _separator(sample: list[str]) -> str:
         lone = len(sample[0].split()) == 1 and "," not in sample[0]
         if len(words) > len(lower) or (lone and all(map(is_number, sample[1].split()))):
             best = None
-    # Spaces part cells only among numbers: a list of people's names is one column.
+    # Spaces separate cells only among numbers, so that a list of people's names is one column.
     spaced = 3 * sum(map(is_number, words)) >= len(words) > len(lower)
     return best or (" " if spaced else "\t")
 
@@ -157,7 +158,8 @@ def _records(
     name: str, lines: Iterable[str], separator: str, before: int
 ) -> Iterator[tuple[int, int, list[str]]]:
     """Each record's first line, last line and trimmed cells."""
-    # A quotation mark that is never closed would swallow the rest; the extra line shows it.
+    # A quotation mark that is never closed would swallow the rest of the file. An extra line is
+    # added at the end to detect that.
     reader, last = _reader(chain(lines, [_LINE_END]), separator), before
     try:
         for row in reader:
@@ -185,7 +187,7 @@ class _Body:
 
     @property
     def is_large(self) -> bool:
-        """Whether compiled code is worth loading."""
+        """Whether the file is large enough to repay loading the compiled reader."""
         return len(self.text.data) > 2 * BATCH_CHARACTERS
 
     def __iter__(self) -> Iterator[Batch]:
@@ -212,7 +214,7 @@ class _Body:
         return Spans.of(chunk, self.separator, self.width, before)
 
     def _irregular(self, chunk: str, stream: TextIO, before: int) -> tuple[Rows, int]:
-        """The records that start in this chunk, one by one, and the last line that they took."""
+        """Parse this chunk's records one by one, and also return the last line that they used."""
         own = io.StringIO(chunk).readlines()
         rows, lines, faults, short, last = [], [], [], [], before
         for first, last, row in _records(

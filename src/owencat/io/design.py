@@ -53,6 +53,8 @@ def read_design(path: str | Path, serving: Collection[str] = ()) -> dict[str, An
         if isinstance(name, str) and name not in BUILT_IN:
             beside = path.parent / name
             if key in _FILES or (len(name) < 256 and beside.is_file()):
-                check_input(beside)  # even if this command does not read it
+                # The file is protected from being overwritten even if this command does not read
+                # it.
+                check_input(beside)
                 options[key] = str(beside)
     return options

@@ -1,4 +1,4 @@
-"""Answers that lie at fixed places: records under a Fortran layout, or one string a person."""
+"""Read answers at fixed places: records in a Fortran format, or one string for each person."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -22,7 +22,7 @@ _SHORTEST_STRING = 3
 
 
 def person_fields(layout: Layout, items: int | None) -> tuple[dict[str, Field], list[Field]]:
-    """The fields of one person: the id and any others before the answers; and the answers."""
+    """Split one person's fields into the answers, and the id and any others before them."""
     fields = list(layout.fields())
     first = [field for field in fields if field.run == fields[0].run]
     named = first[0].kind == "A" or first[0].size != fields[-1].size
@@ -78,7 +78,7 @@ def records_table(
 
 
 def string_column(table: Table, items: int | None) -> tuple[str, int] | None:
-    """The one column whose cells are a character an item, such as 01101, and their length."""
+    """Find the one column whose cells are strings of answers, such as 01101, and their length."""
     first = next(table.batches(), None)
     if first is None or len(table.columns) >= (items or 3):
         return None
@@ -94,7 +94,10 @@ def string_column(table: Table, items: int | None) -> tuple[str, int] | None:
 
 
 def spread_string(table: Table, column: str, ids: list[str], wanted: dict[str, str]) -> Table:
-    """The table with a column for each character of this one, which must fit in the wanted rows."""
+    """Split a column of answer strings into a column for each character.
+
+    Only the strings in the wanted rows need to have the right length.
+    """
     place = table.columns.index(column)
     others = [n for n in range(len(table.columns)) if n != place]
     names = [table.columns[n] if table.header else "" for n in others]

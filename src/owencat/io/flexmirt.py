@@ -12,7 +12,11 @@ _THREE_PL, _GRADED, _NOMINAL = 1, 2, 3
 
 
 def is_flexmirt(table: Table) -> bool:
-    """Rows start: 1 for an item or 0 for a group, a label, the group, the factors, the model."""
+    """Whether this is a flexMIRT parameter file.
+
+    Its rows start with 1 for an item or 0 for a group, and then have a label, the group, the number
+    of factors and the model.
+    """
     if table.header is not None or len(table.columns) < 8 or not len(table):
         return False
     counts = (table.text(column).str.contains(r"^\d+$").all() for column in "345")
@@ -48,7 +52,8 @@ def _parameters(row: Floats) -> dict[str, float]:
     if model == _GRADED and len(values) == steps + 1:
         return {"a1": values[-1]} | {f"d{n}": d for n, d in enumerate(values[:-1], 1)}
     if model == _NOMINAL and len(values) == 2 * steps + 3:
-        # Contrasts' type, scoring contrasts, slope, contrasts' type, intercept contrasts.
+        # The values are the contrasts' type, the scoring contrasts, the slope, the contrasts' type
+        # again, and the intercept contrasts.
         trend = _trend(steps)
         weights = trend @ values[1 : steps + 1]
         if values[0] or values[steps + 2] or not np.allclose(weights, np.arange(steps + 1)):

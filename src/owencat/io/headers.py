@@ -58,7 +58,7 @@ class Expected(NamedTuple):
     names: Collection[str] = ()
     """Names that mark a row as the header even if they are numbers."""
     ragged: bool = False
-    """Whether rows may rightly stop short of the last column."""
+    """Whether rows are allowed to stop short of the last column."""
 
 
 def split_header(rows: Sequence[Row], expected: Expected) -> tuple[list[str] | None, int]:
@@ -86,7 +86,7 @@ def _is_title(row: Row, below: Sequence[Row]) -> bool:
     if filled == 1 and row[0]:
         name = re.fullmatch(r"[^\W\d]{3,}", below[0][0]) and is_word(below[0][0])
         return max(map(extent, below)) > 1 or bool(name and _is_prose(row) and len(below) > 1)
-    # A fuller row of names further down shows that this one only stands above the table.
+    # If there is a fuller row of names further down, this row is only a title above the table.
     for later in below:
         cells = [cell for cell in later if cell]
         if len(cells) > filled:
@@ -119,18 +119,19 @@ def _names_columns(row: Row, below: Sequence[Row], known: Collection[str]) -> bo
     names, seen = [cell for cell in row if cell], {cell for later in below for cell in later}
     if _is_id(row[0]):
         return True
-    strangers = sum(name not in known for name in names)
+    unknown_names = sum(name not in known for name in names)
     numbers = names[1:] if is_word(row[0]) else names
     counted = any(numbers == [str(n + start) for n in range(len(numbers))] for start in (0, 1))
-    if len(set(names)) == len(names) > strangers and (counted or strangers <= 1):
-        # One person's answers 1 and 2 are no header, although a bank may have items 1 and 2.
+    if len(set(names)) == len(names) > unknown_names and (counted or unknown_names <= 1):
+        # A first row of 1s and 2s may be a person's answers, even if the bank has items 1 and 2.
         if any(len(name) > 1 for name in names if name in known):
-            return not strangers or len(names) > 3 or any(map(is_word, names[1:]))
+            return not unknown_names or len(names) > 3 or any(map(is_word, names[1:]))
         if below and len(names) > 2 and sum(name not in seen for name in names) > 1:
             return True
     if counted and len(numbers) > 2 and below and (names[-1] not in seen or len(names) > 7):
         return True
-    # Item numbers, with gaps or beside other names: all different, over rows of a few scores.
+    # The names are item numbers, perhaps with gaps or beside other names, if they all differ and
+    # the rows below hold only a few different scores.
     fresh = sum(name.isdigit() and name not in seen for name in names)
     if below and fresh > 7 and len(set(names)) == len(names) > 2 * len(set(below[0])):
         return True

@@ -19,8 +19,8 @@ UNCALIBRATED_ADVICE = "If the bank has rows without parameters, --keep-uncalibra
 _POSITIONS = ("position", "itemposition", "order", "itemorder", "sequence", "coposicao")
 
 
-def _loose(name: str) -> str:
-    """Without what programs do to a name: R's X and dots, a spreadsheet's lost zeros."""
+def _normalized(name: str) -> str:
+    """Undo what programs do to a name, such as R's added X and dots, or lost leading zeros."""
     dotted = re.sub(r"[\W_]", ".", unicodedata.normalize("NFC", name).casefold())
     return re.sub(r"^(x(?=[\d.]))?(0+(?=\d))?", "", dotted)
 
@@ -31,10 +31,12 @@ def match_items(names: Sequence[str], ids: Sequence[str]) -> list[int]:
     places = [exact.get(name, -1) for name in names]
     if -1 not in places or len(set(places)) > len(ids):
         return places
-    loose = [_loose(name) for name in ids]
+    loose = [_normalized(name) for name in ids]
     counts = Counter(loose)
     unique = {name: place for place, name in enumerate(loose) if counts[name] == 1}
-    return [unique.get(_loose(n), -1) if p < 0 else p for n, p in zip(names, places, strict=True)]
+    return [
+        unique.get(_normalized(n), -1) if p < 0 else p for n, p in zip(names, places, strict=True)
+    ]
 
 
 def _bare(name: str) -> str:
@@ -42,7 +44,7 @@ def _bare(name: str) -> str:
 
 
 def misspelt(names: Sequence[str], absent: Sequence[str]) -> dict[str, str]:
-    """The names that are nearly the id of an absent item. Another number is another item."""
+    """Find the names that nearly match an absent item's id. The digits must be the same."""
     by_digits: dict[str, dict[str, str]] = {}
     for name in absent if names else ():
         by_digits.setdefault(re.sub(r"\D", "", name), {})[_bare(name)] = name
@@ -90,7 +92,7 @@ def answer_order(bank: Bank, order: str | None) -> list[int]:
 
 
 def answer_names(bank: Bank | None, count: int, order: str | None) -> list[str]:
-    """Names for so many answers that have none."""
+    """Name the answers in a table that has no item names."""
     if bank is None:
         return [str(number) for number in range(1, count + 1)]
     return [bank.ids[item] for item in answer_order(bank, order)]

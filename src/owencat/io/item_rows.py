@@ -1,4 +1,4 @@
-"""Responses with a row an item and a column a person, as benchmark results often are."""
+"""Responses with a row for each item and a column for each person, as benchmarks often have."""
 
 from collections.abc import Iterator
 
@@ -25,13 +25,13 @@ def has_item_rows(table: Table, bank: Bank | None) -> bool:
     if bank is None:
         return headed and len(set(names)) == len(names) > 2
     known = [name for name in names if name in bank.positions]
-    # People are numbered too, so numbers are items only under that heading.
+    # People are numbered too, so numbers count as items only under a heading such as `item`.
     marked = not all(map(is_number, known)) or headed
     return marked and 2 * len(set(known)) > len(names)
 
 
-def turned(table: Table, bank: Bank | None, order: str | None) -> Table:
-    """The table with its columns as rows. Rows without names are matched by position."""
+def transposed(table: Table, bank: Bank | None, order: str | None) -> Table:
+    """Swap a table's rows and columns. Rows without names are matched to items by position."""
     columns = table.frame.get_columns()
     labels = columns[0].fill_null("").to_list()
     headed = table.header and ROW_NAMES.fullmatch(table.header[0])

@@ -1,4 +1,4 @@
-"""Responses with a row an answer."""
+"""Responses in the long form, which has a row for each answer."""
 
 from typing import NamedTuple
 
@@ -43,7 +43,7 @@ class _ItemNames:
         return np.array([*numbers, -1], dtype=np.int32).take(places.to_numpy())
 
     def used(self, items: Integers) -> tuple[tuple[str, ...], NDArray[np.int32]]:
-        """Only the names that these rows have, and the rows numbered by them."""
+        """Keep only the names that these rows use, and number the rows' items by them."""
         order, names = pl.Series(items).unique(maintain_order=True).to_numpy(), list(self._numbers)
         numbers = np.zeros(len(names), dtype=np.int32)
         numbers[order] = np.arange(len(order))
@@ -88,8 +88,8 @@ def gather_long(
     vocabulary, names = Vocabulary(table.name), _ItemNames()
     parts, runs, lengths, varying = [], [], [], set[str]()
     for batch, kept in wanted_batches(table, settings.response_where):
-        steady = [column for column in extras if column not in varying]
-        own = text_columns(table, batch, [ids, *steady] if ids else [])
+        unvarying = [column for column in extras if column not in varying]
+        own = text_columns(table, batch, [ids, *unvarying] if ids else [])
         named = batch.coded([table.columns.index(columns.item)], names.numbers).ravel()
         own = with_id(own, ids) if ids else pl.select(id=pl.repeat("1", len(named)))
         tokens = np.full(len(kept), ZERO, dtype=np.int16)
@@ -109,7 +109,7 @@ def gather_long(
         if step:
             order = parse_numbers(as_text(batch.column(table.columns.index(step))))[0]  # type: ignore[assignment]
         parts.append((named, tokens[kept], batch.lines[kept], order[kept] if step else order[:0]))
-        # One row for each run of a person's rows is all that is kept of the other columns.
+        # Of the other columns, only one row is kept for each run of rows from the same person.
         fresh = own["id"].ne_missing(own["id"].shift())
         varying |= {c.name for c in own if (c.ne_missing(c.shift()) & ~fresh).any()}
         runs.append(own.filter(fresh))
@@ -147,7 +147,7 @@ def gather_long(
 def _people(
     table: Table, runs: list[pl.DataFrame], varying: set[str]
 ) -> tuple[pl.DataFrame, Integers]:
-    """A row a person, with the columns that never vary within one; and each run's person."""
+    """Return a row of the unvarying columns for each person, and the person of each run."""
     frame = pl.concat([run.drop(varying, strict=False) for run in runs], rechunk=True)
     numbered = frame.select("id").with_row_index("run")
     first_runs = numbered.select(pl.col("run").first().over("id")).to_series()
@@ -161,7 +161,7 @@ def _people(
 
 
 def _ordered(persons: Integers, steps: Integers) -> Integers | slice:
-    """The rows by person and step; all of them as they are, if they are in order already."""
+    """The order that sorts the rows by person and step, or a whole slice if they are sorted."""
     rise = np.diff(persons)
     if len(steps) and not ((rise > 0) | ((rise == 0) & (np.diff(steps) >= 0))).all():
         return np.lexsort((steps, persons))

@@ -1,4 +1,4 @@
-"""From answers as written to checked scores: codes, keys and category coding."""
+"""Turn answers as they were written into checked scores, by missing codes, keys and coding."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -28,7 +28,7 @@ _TABLES = (".csv", ".tsv", ".txt", ".dat", ".key", ".xlsx", ".xls", ".ods", ".js
 def mark(
     answers: Answers, bank: Bank | None, settings: ResponseOptions, in_memory: bool
 ) -> NDArray[np.int8]:
-    """A score for each answer, or one error that lists every fault."""
+    """Score every answer, or raise one error that lists every fault."""
     meanings = _meanings(answers, settings, in_memory)
     used = np.zeros(len(meanings), dtype=bool)
     if bank is None or settings.key is not None or _has_column(bank, "key"):
@@ -119,7 +119,7 @@ def _stray_codes(answers: Answers, meanings: Integers, used: Flags, keys: Intege
 
 
 def _coding(answers: Answers, meanings: Integers, categories: Integers | None, keyed: Flags) -> int:
-    """0 or 1, where the lowest or the highest category shows which."""
+    """Tell whether the lowest category is written 0 or 1, from the extreme values in use."""
     highest = np.full(len(keyed), -1)
     for _, tokens, items in answers.blocks():
         values = np.where(keyed[items], -1, meanings.take(tokens))
@@ -169,7 +169,7 @@ def _has_column(bank: Bank | None, name: str) -> bool:
 def _key_tokens(
     answers: Answers, bank: Bank | None, settings: ResponseOptions, words: Flags, used: Flags
 ) -> Integers:
-    """Right options × items, with -1 where an item has no more, or is not marked by a key."""
+    """Tabulate the right options × items, with -1 where an item has no more, or has no key."""
     key = settings.key
     if key is None and _has_column(bank, "key") and words.any() and not used[ZERO : ZERO + 2].any():
         notice(f"{answers.table.name}: the answers are options, marked by the bank's key column")

@@ -1,4 +1,4 @@
-"""Tables out: in flat memory, by the file's suffix, and whole or not at all."""
+"""Write tables in the format of a file's suffix, in constant memory and never half finished."""
 
 import os
 import queue
@@ -52,7 +52,7 @@ def _past_excel(path: Destination, limit: str) -> InputError:
 
 @contextmanager
 def atomic_path(path: Destination) -> Iterator[Path]:
-    """A scratch path, in a folder of its own, that replaces `path` if the block ends well."""
+    """Give a scratch path in its own folder, which replaces `path` if the block succeeds."""
     check_destination(path)
     target = Path(path).resolve()
     try:
@@ -106,7 +106,7 @@ class _Separated(TableWriter):
 
 
 def _not_formulas(text: pl.Series) -> pl.Series:
-    """An apostrophe keeps a spreadsheet from running a cell. Our readers take it off again."""
+    """Put an apostrophe before text that a spreadsheet would run. Our readers take it off again."""
     risky = text.str.contains(r"^(\s*|'+)[=+\-@]")
     if not risky.any():
         return text
@@ -141,8 +141,8 @@ class _Parquet(TableWriter):
             self.sinking = thread.submit(
                 parts.sink_parquet, self.file, compression="lz4", row_group_size=PARQUET_GROUP_ROWS
             )
-            self.cleanup.callback(self._hand_over, None)
-        self._hand_over(frame.cast(self.schema))
+            self.cleanup.callback(self._enqueue, None)
+        self._enqueue(frame.cast(self.schema))
         if self.sinking.done():
             self._wait(self.sinking)
 
@@ -156,8 +156,8 @@ class _Parquet(TableWriter):
         while (part := self.waiting.get()) is not None:
             yield part
 
-    def _hand_over(self, part: pl.DataFrame | None) -> None:
-        """Wait for room, unless the sink has stopped. None ends the table."""
+    def _enqueue(self, part: pl.DataFrame | None) -> None:
+        """Queue a part when there is room, unless the sink has stopped. None ends the table."""
         while self.sinking and not self.sinking.done():
             with suppress(queue.Full):
                 return self.waiting.put(part, timeout=0.1)
@@ -167,7 +167,7 @@ class _Parquet(TableWriter):
         if self.sinking is None:
             pl.DataFrame().write_parquet(self.file)
         else:
-            self._hand_over(None)
+            self._enqueue(None)
             self._wait(self.sinking)
         self.file.close()
 

@@ -19,7 +19,7 @@ class Output(str):
 
 
 def _same_file(one: str | os.PathLike[str], other: str) -> bool:
-    """By identity, which sees through links and through a disk that ignores letter case."""
+    """Compare files by identity, which sees through links and disks that ignore letter case."""
     try:
         return os.path.samefile(one, other)
     except (OSError, ValueError):
@@ -27,8 +27,8 @@ def _same_file(one: str | os.PathLike[str], other: str) -> bool:
 
 
 @contextmanager
-def guarding(outputs: Iterable[str]) -> Iterator[None]:
-    """Within the block, these files are to be written, and so none may be read."""
+def declared_outputs(outputs: Iterable[str]) -> Iterator[None]:
+    """Declare the files that will be written, so that none can be read within the block."""
     paths = tuple(outputs)
     # Files that are not there yet have only names, and many disks ignore their letter case.
     places = [os.path.realpath(path).casefold() for path in paths]

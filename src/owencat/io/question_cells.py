@@ -21,7 +21,7 @@ _PLAIN_BUILT_IN = {"0", "1", "2", "3", "4", "37", "38", "39", "40", "49"}
 
 
 class Source:
-    """A bank merges rows of one id. Questions must not merge, so this refuses them."""
+    """The table that questions came from. Unlike a bank, it may not repeat an id."""
 
     def __init__(self, origin: str | Bank, bank: Bank, reading: BankOptions) -> None:
         self._rows: dict[str | None, int] = {}
@@ -56,15 +56,15 @@ class Source:
         return f"{self._table.place(self._rows[item])} ({item})"
 
     def check_formats(self, questions: Mapping[str, Question]) -> None:
-        """A workbook holds 50% as 0.5 and 1/2 as a date, which examinees would then be shown."""
+        """Check for cells such as 50% and 1/2, which a workbook stores as 0.5 and as a date."""
         if not self._rows or Path(self._table.name).suffix.lower() not in WORKBOOKS:
             return
-        dressed, faults = _formatted_numbers(self._table.name), []
+        formatted, faults = _formatted_numbers(self._table.name), []
         for item in (item for item in questions if item in self._rows):
             question, line = questions[item], self._table.lines[self._rows[item]]
             for text in (*(content.text for content in question.contents), *question.keys):
                 if _DATE.fullmatch(text) or any(
-                    (line, round(float(number), 9)) in dressed for number in numbers_in(text)
+                    (line, round(float(number), 9)) in formatted for number in numbers_in(text)
                 ):
                     faults.append(
                         f"{self.place(item)}: a cell is formatted as a percentage, money, a "
@@ -90,17 +90,17 @@ def _formatted_numbers(path: str) -> set[tuple[int, float]]:
                 for custom in styles.iterfind("{*}numFmts/*")
                 if _PLAIN_FORMAT.fullmatch(custom.get("formatCode", ""))
             }
-            dressed = {
+            formatted = {
                 str(number)
                 for number, style in enumerate(styles.iterfind("{*}cellXfs/*"))
                 if style.get("numFmtId", "0") not in plain
             }
             sheets = [n for n in book.namelist() if re.fullmatch(r"xl/worksheets/[^/]+\.xml", n)]
-            for name in sheets if dressed else ():
+            for name in sheets if formatted else ():
                 for row in ElementTree.fromstring(book.read(name)).iterfind("{*}sheetData/*"):
                     for cell in row:
                         value = cell.findtext("{*}v")
-                        if value and cell.get("s") in dressed and cell.get("t", "n") == "n":
+                        if value and cell.get("s") in formatted and cell.get("t", "n") == "n":
                             found.add((int(row.get("r", 0)), round(float(value), 9)))
     except (ElementTree.ParseError, zipfile.BadZipFile, ValueError) as error:
         raise InputError(f"{path}: not a workbook: {error}") from None

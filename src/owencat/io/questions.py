@@ -38,7 +38,7 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(["rating", "ratingscale", "likert"], "rating"),
 }
 _YES, _NO = {"yes", "y", "true", "1", "x"}, {"", "no", "n", "false", "0"}
-# To R, since "options" and "answers" are no option S.
+# Letters run only to R, so that "options" and "answers" are not read as an option S.
 _OPTION = re.compile(r"(?:option|choice|answer)?([a-r])|(?:option|choice|answer)([0-9]{1,2})")
 _EMBEDDED = re.compile(r"!\[([^\[\]]*)\]\(([^()]+)\)")
 
@@ -102,7 +102,7 @@ class _Sheet:
                     raise InputError(
                         f"{subject}: {some(found)} could each be the {role}; name that one {role}"
                     )
-        # A `type` of algebra or geometry is the author's own business.
+        # A `type` column with values such as algebra or geometry is an ordinary attribute.
         types = bank.attributes.get(self.columns.get("type", ""), ())
         if not any(fold(value) in _KINDS for value in set(types)):
             self.columns.pop("type", None)

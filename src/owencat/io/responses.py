@@ -21,7 +21,7 @@ from owencat.io.fixed_width import (
 )
 from owencat.io.fortran import Layout
 from owencat.io.item_names import answer_names, match_items
-from owencat.io.item_rows import has_item_rows, turned
+from owencat.io.item_rows import has_item_rows, transposed
 from owencat.io.long import gather_long, long_columns
 from owencat.io.marking import mark
 from owencat.io.response_options import ResponseOptions
@@ -91,7 +91,7 @@ def _table(source: Any, bank: Bank | None, settings: ResponseOptions) -> Table:
         subject="responses",
     )
     if settings.item_rows:
-        return turned(table, bank, settings.order)
+        return transposed(table, bank, settings.order)
     if column := settings.response_columns.get("answers"):
         place = table.columns.index(column := table.need(column))
         strings = next(wanted_batches(table, {}))[0].column(place).cast(pl.String)
@@ -104,7 +104,7 @@ def _table(source: Any, bank: Bank | None, settings: ResponseOptions) -> Table:
     if long_columns(table, settings):
         return table
     if has_item_rows(table, bank):
-        return turned(table, bank, settings.order)
+        return transposed(table, bank, settings.order)
     found = string_column(table, len(bank) if bank else None)
     if found is None or long_columns(table, settings, scored=False):
         return table
@@ -125,7 +125,7 @@ def _fixed_width(source: Any, bank: Bank | None, settings: ResponseOptions) -> T
     size = 1 + max(ends)
 
     def lines() -> Iterator[tuple[int, str]]:
-        """The lines of the people. A blank line is no one, but may be part of someone."""
+        """Yield the people's lines. A blank line starts no person, but may be part of one."""
         record = 0
         for number, line in enumerate(text.open(), 1):
             spaces, line = " " in line and not own, line.rstrip(" \n\x1a")
@@ -168,7 +168,7 @@ def _weights(answers: Answers, settings: ResponseOptions) -> Floats | None:
 
 
 def without_gaps(responses: Responses) -> Responses:
-    """The long form holds only answers that were given."""
+    """Drop the answers that were not presented, since the long form holds only those given."""
     if responses.starts is None or (given := responses.scores != NOT_PRESENTED).all():
         return responses
     starts = responses.starts - np.searchsorted(np.flatnonzero(~given), responses.starts)
@@ -178,7 +178,7 @@ def without_gaps(responses: Responses) -> Responses:
 
 
 def _matched(responses: Responses, bank: Bank, settings: ResponseOptions) -> Responses:
-    """Responses that were read before, pointed at this bank's items and checked against them."""
+    """Match responses that were read earlier to this bank's items, and check their scores."""
     if responses.item_ids is not bank.ids and responses.item_ids != bank.ids:
         places = np.array(match_items(responses.item_ids, bank.ids), dtype=np.int32)
         answered = responses.scores != NOT_PRESENTED

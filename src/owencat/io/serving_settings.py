@@ -36,7 +36,7 @@ def read_settings(source: str) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def hosting_of(sources: Sequence[str], flags: dict[str, Any]) -> Hosting:
-    """The options of the tests' files, which must agree; flags win."""
+    """Merge the hosting options of the tests' files, which must agree. Flags override them."""
     options: dict[str, Any] = {}
     for source in sources:
         for key, value in Hosting.take(read_settings(source)[1]).items():

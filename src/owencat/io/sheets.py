@@ -53,7 +53,7 @@ def _titled(name: str, titles: list[str], sheet: str) -> str:
 
 
 def _unrounded(text: pl.Series, number: pl.Series) -> pl.Series:
-    """fastexcel's text has nine decimals. Text cells such as 007 must still stay as they are."""
+    """Restore the digits that fastexcel drops after nine decimals, but keep text such as 007."""
     rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
     return as_text(number).zip_with(rounded, text).alias(text.name)
 
@@ -191,7 +191,7 @@ def _array(name: str, array: Any) -> Sheet:
 
 
 def _pandas(frame: Any) -> Sheet:
-    """Column by column through NumPy, since polars' own route needs pyarrow."""
+    """Convert a pandas frame column by column through NumPy, as polars' own way needs pyarrow."""
 
     def values(column: Any) -> Any:
         if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
@@ -220,9 +220,9 @@ def _mapping(name: str, source: Mapping[Any, Any]) -> Sheet:
 
 
 def _flat(record: Mapping[Any, Any]) -> Iterator[tuple[Any, Any]]:
-    """Fields, with inner ones as `params.a`, and a list of thresholds as b1, b2…"""
+    """Flatten a record, naming inner fields like `params.a` and listed thresholds b1, b2…"""
     for name, value in record.items():
-        if isinstance(value, Mapping) and name == "responses":  # as py-irt keeps them
+        if isinstance(value, Mapping) and name == "responses":  # This is how py-irt stores them.
             yield from value.items()
         elif isinstance(value, Mapping) and name != "options":
             yield from ((f"{name}.{inner}", cell) for inner, cell in value.items())

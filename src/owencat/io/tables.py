@@ -1,4 +1,4 @@
-"""The one way in for every table. Cells stay text until a reader asks for numbers."""
+"""Every table is read through this module. Cells stay text until a reader asks for numbers."""
 
 import os
 import re
@@ -53,7 +53,7 @@ class Table:
         self.columns: list[str] = []
         for number, written in enumerate(self.header or [""] * sheet.width, 1):
             label = written or (f"column {number}" if self.header else str(number))
-            if re.fullmatch(r"(?s)\*|\^.*\$", label):  # polars would take these for patterns
+            if re.fullmatch(r"(?s)\*|\^.*\$", label):  # polars would take such names for patterns.
                 label = f"{label} ({number})"
             while seen[label]:
                 seen[label] += 1
@@ -183,7 +183,8 @@ def parse_numbers(text: pl.Series) -> tuple[Floats, Flags]:
         plain = text.str.replace_all("[−–]", "-").str.replace(r"\s*\([\d.,]+\)$", "")
         percent = plain.str.ends_with("%").fill_null(False)
         plain = plain.str.replace(r"\s*%$", "")
-        # 1,234 could be over a thousand, beside decimal points or beside large whole numbers.
+        # In 1,234 the comma may separate thousands, if other cells have decimal points or are large
+        # whole numbers.
         commas = plain.filter(plain.str.contains(",", literal=True))
         grouped = commas.str.contains(r"^[-+]?[1-9]\d{0,2},\d{3}$").all()
         if not (grouped and plain.str.contains(r"\.|^\d{2,}$").any()):

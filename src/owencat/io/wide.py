@@ -1,4 +1,4 @@
-"""Responses with a row a person and a column an item."""
+"""Responses in the wide form, which has a row for each person and a column for each item."""
 
 import re
 from collections import Counter
@@ -56,8 +56,8 @@ def weights_column(table: Table, settings: ResponseOptions, items: Sequence[str]
     return found[0] if found else None
 
 
-class _Survey:
-    """A look at the first rows, to tell items from other columns."""
+class _Preview:
+    """A preview of the first rows, which is used to tell items from other columns."""
 
     def __init__(self, table: Table, first: Batch, settings: ResponseOptions) -> None:
         self.first, self.keyed = first, settings.key is not None
@@ -87,32 +87,32 @@ class _Survey:
 
 
 def gather_wide(table: Table, bank: Bank | None, settings: ResponseOptions) -> Answers:
-    """Sort the columns into items and people's own, and read them."""
+    """Sort the columns into items and those that describe people, and read them."""
     first = next(wanted_batches(table, {}))[0]
-    survey = _Survey(table, first, settings)
+    preview = _Preview(table, first, settings)
     written = dict(zip(table.columns, table.header or table.columns, strict=True))
     known = [c for c in table.columns if bank and table.header and written[c] in bank.positions]
     ids = person_id_column(table, settings, known)
     weights = weights_column(table, settings, known)
     stated = {ids, weights, *map(table.need, (*settings.carry, *settings.response_where))}
     # Spreadsheets save columns with no name and nothing in them.
-    rest = [c for c in table.columns if c not in stated and (written[c] or len(survey.cells(c)))]
+    rest = [c for c in table.columns if c not in stated and (written[c] or len(preview.cells(c)))]
     if ids is None and "id" not in settings.response_columns and rest[:1] == table.columns[:1]:
-        # With no names, an array is all answers, and so is a row as long as the bank.
+        # Without column names, there are no ids in an array, nor in rows as long as the bank.
         fits = table.header is None and (len(rest) == len(bank) if bank else table.unit != "line")
-        if not fits and rest[0] not in known and len(rest) > 1 and survey.holds_ids(rest[0]):
+        if not fits and rest[0] not in known and len(rest) > 1 and preview.holds_ids(rest[0]):
             ids = rest.pop(0)
     if (
         table.unit == "line"
         and table.header is None
         and len(rest) > 1
-        and not len(survey.cells(rest[-1]))
+        and not len(preview.cells(rest[-1]))
     ):
         # A separator at the end of each line makes one more column.
         rest = rest[: -1 if bank is not None and len(rest) == len(bank) + 1 else None]
     faults: list[str] = []
     if bank is None:
-        items = _own_items(table, rest, survey)
+        items = _own_items(table, rest, preview)
         item_ids = tuple(written[c] if table.header else str(n + 1) for c, n in items.items())
     else:
         items, item_ids = _bank_items(table, rest, written, bank, settings.order), bank.ids
@@ -130,24 +130,25 @@ def gather_wide(table: Table, bank: Bank | None, settings: ResponseOptions) -> A
                 f"column {column}: the bank has no such item (did you mean {name!r}?). If it "
                 f"describes people, give --carry {column}"
             )
-    own = {*stated, *(() if faults else _worth_carrying(table, others, survey))} - {ids}
+    own = {*stated, *(() if faults else _columns_to_carry(table, others, preview))} - {ids}
     carried = [column for column in table.columns if column in own]
     answers = _read(table, settings, ids, carried, items, item_ids)
     answers.faults += faults
     return answers
 
 
-def _own_items(table: Table, rest: list[str], survey: _Survey) -> dict[str, int]:
+def _own_items(table: Table, rest: list[str], preview: _Preview) -> dict[str, int]:
     if table.header is not None:
-        # Only an odd name needs a look at its cells: q17 among q1 to q40 is an item.
+        # Only a column with an unusual name needs its cells checked, since q17 among q1 to q40 is
+        # surely an item.
         stems = [re.sub(r"\d+", "#", column) for column in rest]
         counts = Counter(stems)
-        fits = {s: survey.holds_answers(c) for s, c in dict(zip(stems, rest, strict=True)).items()}
+        fits = {s: preview.holds_answers(c) for s, c in dict(zip(stems, rest, strict=True)).items()}
         family = {stem for stem in fits if counts[stem] > 2 and 2 * counts[stem] > len(rest)}
         rest = [
             column
             for column, stem in zip(rest, stems, strict=True)
-            if (fits[stem] or stem in family or survey.holds_answers(column))
+            if (fits[stem] or stem in family or preview.holds_answers(column))
             and not _ABOUT_PEOPLE.fullmatch(fold(column))
         ]
     if not rest:
@@ -165,7 +166,8 @@ def _bank_items(
         # What R, pandas and polars call columns that have no names.
         names, prefix = [written[c] for c in rest], ".*?" if numbered else "|v|x|column_?"
         from_zero = counts_up(names, prefix, 0) and (numbered or len(rest) == len(bank))
-        # Counted from 0, all but one would match a bank counted from 1, and each the wrong item.
+        # Names that count from 0 would nearly all match a bank that counts from 1, but each would
+        # match the wrong item.
         if matched and not (from_zero and len(matched) < min(len(rest), len(bank))):
             return matched
         if not (from_zero or counts_up(names, prefix)):
@@ -185,15 +187,15 @@ def _bank_items(
     return dict(zip(rest, answer_order(bank, order), strict=True))
 
 
-def _worth_carrying(table: Table, others: list[str], survey: _Survey) -> list[str]:
-    """The extra columns to keep: all of a few, but not another test's many items."""
+def _columns_to_carry(table: Table, others: list[str], preview: _Preview) -> list[str]:
+    """Choose the extra columns to keep: all if they are few, but not another test's many items."""
     dropped: list[str] = []
     if len(others) > MOST_CARRIED:
         unusual = [column for column in others if not _ABOUT_PEOPLE.fullmatch(fold(column))]
         stems = Counter(re.sub(r"\d+", "#", column) for column in unusual)
         many = len(unusual) > 10 * MOST_CARRIED
         dropped = [c for c in unusual if many or stems[re.sub(r"\d+", "#", c)] > MOST_CARRIED]
-        dropped = dropped or [column for column in unusual if survey.holds_answers(column)]
+        dropped = dropped or [column for column in unusual if preview.holds_answers(column)]
         dropped = dropped if len(dropped) > MOST_CARRIED else []
     left_out = set(dropped)
     kept = [column for column in others if column not in left_out]
@@ -230,7 +232,8 @@ def _read(
         lines.append(batch.lines[kept])
     tokens, line_numbers = np.concatenate(parts, dtype=np.int16), np.concatenate(lines)
     if not own and table.unit == "line":
-        # With no ids, a row of blanks is a person and keeps the numbering, but not at the end.
+        # Without ids, a blank row counts as a person so that the numbering holds, except at the
+        # end.
         end = len(tokens)
         while end > 1 and (tokens[end - 1] == BLANK).all():
             end -= 1

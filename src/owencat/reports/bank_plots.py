@@ -7,41 +7,43 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from owencat.cat.bank import Bank
 from owencat.common.errors import InputError
 from owencat.reports import style
 from owencat.reports.style import BLUE, GREY, ORANGE, drawing, figure_of, legend
 from owencat.studies.bank_check import check_bank
-from owencat.studies.measured_range import Reach
+from owencat.studies.measured_range import InformationCurve
 from owencat.studies.study import Study
 
 _MOST_DOTS = 4000
 _MOST_RANKS = 400
-_DWARFING = 20
+# The axis is logarithmic if the whole bank has this many times the information of the best items.
+_LOG_SCALE_RATIO = 20
 _PALE = "#F4D48C"
 
 
-def plot_information(bank: Bank | Reach, ax: Axes | None = None) -> Figure:
+def plot_information(bank: Bank | InformationCurve, ax: Axes | None = None) -> Figure:
     """The information of the whole bank, and of the best items at each ability."""
-    reach = check_bank(bank).reach_to_draw() if isinstance(bank, Bank) else bank
+    curve = check_bank(bank).curve_to_plot() if isinstance(bank, Bank) else bank
     with drawing(ax, "The bank's information", "Theta", "Fisher information") as ax:
-        x = reach.abilities
+        x = curve.abilities
         entries: list[tuple[Any, str]] = [
-            (ax.plot(x, reach.whole, color=BLUE)[0], f"all {reach.items:,} items")
+            (ax.plot(x, curve.whole_bank, color=BLUE)[0], f"all {curve.items:,} items")
         ]
-        if reach.length < reach.items:
-            (line,) = ax.plot(x, reach.best, color=ORANGE, linestyle="--")
-            entries.append((line, f"the best {reach.length:,}"))
-        if (rough := reach.whole < reach.least).any():
+        if curve.length < curve.items:
+            (line,) = ax.plot(x, curve.best_items, color=ORANGE, linestyle="--")
+            entries.append((line, f"the best {curve.length:,}"))
+        if (imprecise := curve.whole_bank < curve.required).any():
             height = ax.get_xaxis_transform()
-            shade = ax.fill_between(x, 0, 1, rough, color=GREY, alpha=0.13, lw=0, transform=height)
-            entries.append((shade, f"under {reach.least:.3g}"))
+            shade = ax.fill_between(
+                x, 0, 1, imprecise, color=GREY, alpha=0.13, lw=0, transform=height
+            )
+            entries.append((shade, f"under {curve.required:.3g}"))
         ax.set_xlim(x[0], x[-1])
-        if reach.whole.max() > _DWARFING * reach.best.max():
+        if curve.whole_bank.max() > _LOG_SCALE_RATIO * curve.best_items.max():
             ax.set_yscale("symlog", linthresh=1)
-            ax.set(ylabel="Fisher information (log scale)", ylim=(0, 2 * reach.whole.max()))
+            ax.set(ylabel="Fisher information (log scale)", ylim=(0, 2 * curve.whole_bank.max()))
             ax.yaxis.set_major_formatter("{x:,.0f}")
         ax.set_ylim(bottom=0)
         legend(ax, entries)
@@ -52,7 +54,7 @@ def plot_items(result: Bank | Study, ax: Axes | None = None) -> Figure:
     """The a × b map. For a study, the items are coloured by exposure."""
     bank = result if isinstance(result, Bank) else result.bank
     random = np.random.default_rng(0)
-    # Nearly flat items can have difficulties so wild that the rest would be one blot.
+    # A nearly flat item can have so extreme a difficulty that it would squeeze the rest together.
     low, high = np.quantile(bank.b, [0.25, 0.75])
     room = max(3 * (high - low), 3)
     b, axis = np.clip(bank.b, low - room, high + room), "Location b"
@@ -85,18 +87,18 @@ def plot_items(result: Bank | Study, ax: Axes | None = None) -> Figure:
 def plot_exposure(study: Study, ax: Axes | None = None) -> Figure:
     """The share of examinees who saw each item, from the most used down."""
     shares = np.sort(study.exposure)[::-1]
-    squeezed = len(shares) > min(10 * _MOST_RANKS, 8 * int(np.count_nonzero(shares)))
-    spacing: Any = np.geomspace if squeezed else np.linspace
+    log_scale = len(shares) > min(10 * _MOST_RANKS, 8 * int(np.count_nonzero(shares)))
+    spacing: Any = np.geomspace if log_scale else np.linspace
     ranks = np.unique(spacing(1, len(shares), _MOST_RANKS).round().astype(int))
     with drawing(ax, "Item exposure", "Items, the most used first", "Share of examinees") as ax:
         ax.stairs(shares[ranks - 1], np.append(0, ranks), fill=True, color=BLUE)
         ax.yaxis.set_major_formatter(style.percentages())
-        if squeezed:
+        if log_scale:
             ax.set_xlabel("Items, the most used first (log scale)")
             ax.set_xscale("symlog", linthresh=1)
             ax.xaxis.set_major_formatter("{x:,.0f}")
         else:
-            ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+            style.whole_number_ticks(ax)
         ax.set_xlim(0, len(shares))
         if cap := study.design.max_exposure:
             legend(ax, [(style.guide(ax, cap), "the cap")])
@@ -114,8 +116,8 @@ def plot_content(study: Study, ax: Axes | None = None) -> Figure:
         for place, row in enumerate(content):
             target, got = row["target"], row["achieved"]
             if "min" in target or "max" in target:
-                least = target.get("min", min(got["min"], 0))
-                ends = [least, target.get("max", max(got["max"], least))]
+                fewest = target.get("min", min(got["min"], 0))
+                ends = [fewest, target.get("max", max(got["max"], fewest))]
                 (entries["allowed"],) = ax.plot(ends, [place] * 2, "s-", c=_PALE, lw=9, ms=9, mew=0)
             if "share" in target:
                 aim = target["share"] * summary["length"]["mean"]

@@ -17,7 +17,7 @@ from owencat.diagnostics.dependence import LARGE_Q3
 from owencat.diagnostics.dif import FEWEST_IN_GROUP
 from owencat.reports import style
 from owencat.reports.page import Page
-from owencat.reports.sheets import Panel, Series, sheets
+from owencat.reports.panels import Panel, Series, panel_figures
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,10 +31,10 @@ if TYPE_CHECKING:
 
 MOST_LARGE_PLOTS = 20
 MOST_SHOWN = 10_000
-"""Of the small plots in a section, and of the rows in a table."""
+"""The most small plots in a section, and the most rows in a table."""
 _PAIRS_SHOWN = 10
 _POINTS = 10
-_KINDS = {
+_FLAG_SENTENCES = {
     "key": "The key may be wrong",
     "unestimated": "Could not be estimated, and will never be selected",
     "drift": "Has drifted from the anchor bank, which keeps the old parameters",
@@ -44,7 +44,7 @@ _KINDS = {
     "misfit": "Does not follow its curve",
     "dependence": "Depends on another item",
 }
-_WORDS = {
+_FLAG_LABELS = {
     "key": "doubtful key",
     "unestimated": "not estimated",
     "drift": "drifted",
@@ -63,7 +63,7 @@ _LEGEND = (
 
 
 def _observed(diagnostics: Diagnostics, place: int) -> tuple[Floats, Floats, Floats]:
-    """The theta, mean score and 95% range of up to ten bands of an item's takers."""
+    """Group an item's examinees by theta, and give each band's theta, mean score and margin."""
     curves, grid = diagnostics.curves, diagnostics.posteriors.grid
     people = curves.people[place]
     ranks = (np.cumsum(people) - people / 2) / max(people.sum(), 1e-300)
@@ -71,17 +71,18 @@ def _observed(diagnostics: Diagnostics, place: int) -> tuple[Floats, Floats, Flo
     totals = (people * grid, curves.observed[place], people * curves.fitted[place])
     counts = np.bincount(bands, people)
     shown = counts >= 1
-    theta, observed, fitted, spread = (
+    theta, observed, fitted, variance = (
         np.bincount(bands, values)[shown] / counts[shown]
-        for values in (*totals, people * curves.spread[place])
+        for values in (*totals, people * curves.variance[place])
     )
-    # A wide band's mean is off a bent curve even when the model holds, so that part is taken out.
+    # Where the curve bends, a wide band's mean score lies off it even if the model holds. That part
+    # of the gap is removed.
     observed += np.interp(theta, grid, curves.fitted[place]) - fitted
-    return theta, observed, Z95 * np.sqrt(spread / counts[shown])
+    return theta, observed, Z95 * np.sqrt(variance / counts[shown])
 
 
 def _fitted(bank: Bank, grid: Floats, points: int) -> tuple[Floats, Floats]:
-    """Thetas over the range that holds nearly everyone, and each item's mean score at them."""
+    """Choose thetas over the range of nearly everyone, and give each item's mean score there."""
     theta = np.quantile(grid, np.linspace(0.2, 0.8, points))
     return theta, expected_scores(bank, theta)
 
@@ -114,8 +115,10 @@ def _findings(result: Calibration) -> list[str]:
     ]
     for (kind,), rows in diagnostics.flags.group_by("flag", maintain_order=True):
         items = rows["item"].unique(maintain_order=True).to_list()
-        found.append(f"{_KINDS[kind]}: item{'s' * (len(items) > 1)} {some(items)}.")
-    found += ["No item is flagged."] * diagnostics.flags.is_empty()
+        noun = "items" if len(items) > 1 else "item"
+        found.append(f"{_FLAG_SENTENCES[kind]}: {noun} {some(items)}.")
+    if diagnostics.flags.is_empty():
+        found.append("No item is flagged.")
     if diagnostics.dif is not None and diagnostics.dif.is_empty():
         found.append(
             f"The groups could not be compared: an item needs {FEWEST_IN_GROUP} answers from both, "
@@ -124,26 +127,28 @@ def _findings(result: Calibration) -> list[str]:
     return found
 
 
-def _add_sheets(page: Page, panels: list[Panel], columns: int, total: int, caption: str) -> None:
-    for sheet, first, last in sheets(panels, columns):
-        which = f"Plots {first:,} to {last:,} of {total:,}. " * (last - first + 1 < total)
-        page.figure(sheet, which + caption)
+def _add_panels(page: Page, panels: list[Panel], columns: int, total: int, caption: str) -> None:
+    for plot, first, last in panel_figures(panels, columns):
+        is_part = last - first + 1 < total
+        which = f"Plots {first:,} to {last:,} of {total:,}. " if is_part else ""
+        page.figure(plot, which + caption)
     if total > len(panels):
         page.text(f"The other {total - len(panels):,} are not drawn.")
 
 
 def _add_flagged(page: Page, result: Calibration) -> None:
     diagnostics, flags = result.diagnostics, result.diagnostics.flags
-    # These flags do not show in an item's own curve.
+    # The problems behind these three flags cannot be seen in an item's own curve.
     curved = flags.filter(~pl.col("flag").is_in(["few", "dif", "dependence"]))["item"]
     drawn = [
         item for item in curved.unique(maintain_order=True) if item in diagnostics.bank.positions
     ]
     page.section("Flagged items")
-    worded = flags.with_columns(pl.col("flag").replace_strict(_WORDS))
+    worded = flags.with_columns(pl.col("flag").replace_strict(_FLAG_LABELS))
     page.table(frame_table("Flags", worded, MOST_SHOWN))
     if drawn:
-        cut = f": the first {MOST_LARGE_PLOTS} of {len(drawn):,}" * (len(drawn) > MOST_LARGE_PLOTS)
+        too_many = len(drawn) > MOST_LARGE_PLOTS
+        cut = f": the first {MOST_LARGE_PLOTS} of {len(drawn):,}" if too_many else ""
         page.text(f"An item is drawn here if its key, slope or fit is in doubt{cut}. {_LEGEND}")
     for item in drawn[:MOST_LARGE_PLOTS]:
         answers = counted(diagnostics.items["people"][diagnostics.bank.positions[item]], "answer")
@@ -163,10 +168,11 @@ def _add_curves(page: Page, diagnostics: Diagnostics) -> None:
         theta, observed, bars = _observed(diagnostics, place)
         line = Series(along, fitted[:, place] / top, style.BLUE)
         points = Series(theta, observed / top, style.RED, bars / top)
-        panels.append(Panel(item + " *" * (item in flagged), [line, points], item in flagged))
+        title = f"{item} *" if item in flagged else item
+        panels.append(Panel(title, [line, points], marked=item in flagged))
     page.section("Every item's curve", _LEGEND)
-    starred = " A star marks a flagged item." * any(panel.marked for panel in panels)
-    _add_sheets(page, panels, 6, len(bank), f"Fitted and observed mean scores.{starred}")
+    starred = " A star marks a flagged item." if any(panel.marked for panel in panels) else ""
+    _add_panels(page, panels, 6, len(bank), f"Fitted and observed mean scores.{starred}")
 
 
 def _add_dif(page: Page, diagnostics: Diagnostics, dif: Dif, reference: str) -> None:
@@ -198,11 +204,11 @@ def _add_dif(page: Page, diagnostics: Diagnostics, dif: Dif, reference: str) -> 
             f"Mean scores of people of like theta, with 95% ranges. The solid blue line is "
             f"{reference}, and the dashed red one is the group named after the item."
         )
-        _add_sheets(page, panels, 4, len(flagged), caption)
+        _add_panels(page, panels, 4, len(flagged), caption)
 
 
 def calibration_page(result: Calibration, title: str, command: str) -> Page:
-    """The whole report."""
+    """Build the report of a calibration."""
     diagnostics = result.diagnostics
     page = Page(title, _findings(result))
     page.section("The fit")
@@ -229,11 +235,18 @@ def calibration_page(result: Calibration, title: str, command: str) -> Page:
         "fitted curves, and curve p tests that gap. One p in twenty is under 0.05 by chance.",
     )
     items = diagnostics.items.sort(pl.col("flags").is_null(), maintain_order=True)
-    words = pl.col("flags").str.split(", ").list.eval(pl.element().replace(_WORDS)).list.join(", ")
+    words = (
+        pl.col("flags")
+        .str.split(", ")
+        .list.eval(pl.element().replace(_FLAG_LABELS))
+        .list.join(", ")
+    )
     items = items.with_columns(words)
     items = items.select(column for column in items if column.count())
     items = items.with_columns(pl.col(pl.String).fill_null(""))
     page.table(frame_table("Statistics, flagged items first", items, MOST_SHOWN))
     page.table(parameter_table(result.bank, result.estimated, MOST_SHOWN))
-    page.repeat({"bank": result.bank.fingerprint, **result.fit.summary()["settings"]}, command)
+    page.how_to_repeat(
+        {"bank": result.bank.fingerprint, **result.fit.summary()["settings"]}, command
+    )
     return page

@@ -7,22 +7,22 @@ import numpy as np
 from owencat.cat.results import Z95
 from owencat.common.display import Number, counted, percent
 from owencat.studies.limits import limits_broken, limits_kept
-from owencat.studies.measured_range import Reach, rounded_theta
+from owencat.studies.measured_range import InformationCurve, rounded_theta
 from owencat.studies.profile import Profile
 from owencat.studies.study import Study
 
 _COVERAGE_SLACK = 0.01
-_NOTABLE_BIAS = 0.2  # of an SD of ability
+_NOTABLE_BIAS = 0.2  # This is in SDs of ability.
 _FEW = 0.01
 
 
-def study_findings(study: Study, profile: Profile, reach: Reach) -> list[str]:
-    """The most important first."""
+def study_findings(study: Study, profile: Profile, curve: InformationCurve) -> list[str]:
+    """Describe a study in sentences, with the most important first."""
     summary = study.summary()
-    found = [_headline(summary), *limits_broken(summary), *reach.findings(*profile.distribution)]
+    found = [_headline(summary), *limits_broken(summary), *curve.findings(*profile.distribution)]
     found.append(_precision(summary))
     if profile.simulated:
-        found += [_intervals(profile), _bias(profile, reach.unit)]
+        found += [_intervals(profile), _bias(profile, curve.unit)]
     if (right := summary.get("classification_accuracy")) is not None:
         found.append(f"{percent(right)} of the decisions at the cut scores are right.")
     if unscored := summary["flags"].get("no_answers"):
@@ -63,7 +63,8 @@ def _precision(summary: dict[str, Any]) -> str:
 
 def _intervals(profile: Profile) -> str:
     everyone = profile.overall()
-    (coverage,), ((low,), (high,)) = everyone.values["coverage"], everyone.interval("coverage")
+    (coverage,) = everyone.values["coverage"]
+    (low,), (high,) = everyone.interval("coverage")
     text = f"The 95% intervals cover the true theta of {percent(coverage)} of examinees"
     if abs(coverage - 0.95) > _COVERAGE_SLACK and not low <= 0.95 <= high:
         return (
@@ -73,12 +74,13 @@ def _intervals(profile: Profile) -> str:
 
 
 def _bias(profile: Profile, unit: float) -> str:
-    """Of the groups that are not tiny, the one that is most clearly off."""
+    """Describe the bias at the level of ability where it is clearest, ignoring tiny groups."""
     levels = profile.by_ability()
     bias = levels.values["bias"]
-    sure = np.nan_to_num(np.abs(bias) - Z95 * levels.errors["bias"])
-    worst = int(np.argmax(sure * (levels.people >= _FEW * levels.people.sum())))
-    if sure[worst] < _NOTABLE_BIAS * unit or levels.people[worst] < _FEW * levels.people.sum():
+    least_bias = np.nan_to_num(np.abs(bias) - Z95 * levels.errors["bias"])
+    large_enough = levels.people >= _FEW * levels.people.sum()
+    worst = int(np.argmax(least_bias * large_enough))
+    if least_bias[worst] < _NOTABLE_BIAS * unit or not large_enough[worst]:
         return ""
     return (
         f"Near a true theta of {rounded_theta(levels.ability[worst], unit)}, scores are too "

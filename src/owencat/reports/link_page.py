@@ -24,11 +24,12 @@ if TYPE_CHECKING:
 MOST_PLOTS = 40
 _MOST_ROWS = 2000
 _MOST_NAMES = 12
-_FARTHEST = 5  # SDs. A flat item's difficulty can be so wild that the rest would be one blot.
+# Difficulties are drawn within this many SDs, or a flat item's would squeeze the rest together.
+_FARTHEST = 5
 
 
 def _summed_curves(link: Link, items: list[str]) -> tuple[Floats, Floats]:
-    """In the base, and in the linked bank."""
+    """Sum these items' mean scores, first in the base bank and then in the linked bank."""
     theta = abilities_of(link.base)
     old, new = (
         expected_scores(bank.subset([bank.positions[name] for name in items]), theta).sum(axis=1)
@@ -63,7 +64,7 @@ def _plot_difficulties(link: Link) -> Figure:
     ]
     with style.drawing(None, "The anchors' difficulties", axis, "b, linked") as ax:
         ends = [places.min(), places.max()]
-        ax.plot(ends, ends, color=style.GREY, linewidth=0.9, linestyle=":")
+        ax.plot(ends, ends, **style.GUIDE)
         entries = [
             (ax.plot(*places[which].T, marker, color=colour, rasterized=True)[0], name)
             for name, which, marker, colour in kinds
@@ -99,7 +100,7 @@ def _findings(link: Link) -> list[str]:
 
 
 def link_page(link: Link, title: str, command: str) -> Page:
-    """The whole report."""
+    """Build the report of a link."""
     page = Page(title, _findings(link))
     page.section("The link")
     page.table(link_table("", link))
@@ -112,7 +113,7 @@ def link_page(link: Link, title: str, command: str) -> Page:
         f"{figure(float(np.abs(new - old).max()), 2)} points apart.",
     )
     if link.drifted:
-        cut = f" The first {MOST_PLOTS} are drawn." * (len(link.drifted) > MOST_PLOTS)
+        cut = f" The first {MOST_PLOTS} are drawn." if len(link.drifted) > MOST_PLOTS else ""
         page.section("Drifted anchors", f"Both curves of each, the largest gap first.{cut}")
         for row in link.anchors.filter("drifted").head(MOST_PLOTS).iter_rows(named=True):
             page.figure(
@@ -130,5 +131,5 @@ def link_page(link: Link, title: str, command: str) -> Page:
     anchors = link.anchors.sort(~pl.col("drifted"), maintain_order=True)
     page.table(frame_table("Drifted anchors first", anchors, _MOST_ROWS))
     settings = link.options.model_dump(mode="json", exclude_defaults=True)
-    page.repeat({"base": link.base.fingerprint, **settings}, command)
+    page.how_to_repeat({"base": link.base.fingerprint, **settings}, command)
     return page

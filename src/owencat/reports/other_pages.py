@@ -3,7 +3,13 @@
 from owencat.common.display import Table, counted
 from owencat.reports import bank_plots, plots
 from owencat.reports.page import Page
-from owencat.reports.study_page import BANDS, CAPTIONS, INFORMATION, facts_of, reach_of
+from owencat.reports.study_page import (
+    BANDS,
+    CAPTIONS,
+    INFORMATION,
+    information_curve_of,
+    settings_of,
+)
 from owencat.studies.bank_check import BankCheck, models_in_words
 from owencat.studies.compare import Comparison
 from owencat.studies.ranking import CRITERIA
@@ -13,7 +19,7 @@ _MOST_BANKS_DRAWN = 6
 
 
 def comparison_page(comparison: Comparison, title: str, command: str) -> Page:
-    """The figures side by side, their paired differences, and the fixed form."""
+    """Build the report of a comparison: the figures, their differences, and the fixed form."""
     page, tests = Page(title, comparison.findings()), comparison.tests
     figures, differences = comparison.tables()
     page.section("The tests")
@@ -32,7 +38,8 @@ def comparison_page(comparison: Comparison, title: str, command: str) -> Page:
             if any(name in test.differences for test in tests.values()):
                 page.figure(plots.plot_differences(comparison, name), caption)
         page.table(differences)
-    drawn = f" The first {plots.MOST_LINES} tests are drawn." * (len(tests) > plots.MOST_LINES)
+    too_many = len(tests) > plots.MOST_LINES
+    drawn = f" The first {plots.MOST_LINES} tests are drawn." if too_many else ""
     page.section("Measurement by theta", BANDS + drawn)
     for name, caption in CAPTIONS.items():
         if any(test.profile and name in test.figures for test in tests.values()):
@@ -43,11 +50,11 @@ def comparison_page(comparison: Comparison, title: str, command: str) -> Page:
         caption = f"Fixed lengths, by the rule “{saving.select}”, with no limits on items."
         page.figure(plots.plot_saving(saving), caption)
         if (test := tests[name]).profile:
-            reach = reach_of(test.study, test.profile)
-            page.figure(bank_plots.plot_information(reach), INFORMATION)
-            blind = reach.findings(*test.profile.distribution)
-            page.findings += [f"{name}: {sentence}" if whose else sentence for sentence in blind]
-    facts = {name: facts_of(test.study) for name, test in tests.items()}
+            curve = information_curve_of(test.study, test.profile)
+            page.figure(bank_plots.plot_information(curve), INFORMATION)
+            gaps = curve.findings(*test.profile.distribution)
+            page.findings += [f"{name}: {sentence}" if whose else sentence for sentence in gaps]
+    facts = {name: settings_of(test.study) for name, test in tests.items()}
     first, *_ = facts.values()
     common = {k: v for k, v in first.items() if all(own.get(k) == v for own in facts.values())}
     own = {
@@ -56,12 +63,12 @@ def comparison_page(comparison: Comparison, title: str, command: str) -> Page:
         for key, value in settings.items()
         if key not in common
     }
-    page.repeat(common | own, command)
+    page.how_to_repeat(common | own, command)
     return page
 
 
 def bank_page(check: BankCheck, title: str, command: str) -> Page:
-    """Where a bank can measure, and its suspect items."""
+    """Build the report of a bank check: where the bank can measure, and its suspect items."""
     bank, summary = check.bank, check.summary()
     models = models_in_words(summary["models"])
     usable = f"The bank's items are {models}. A test can select {summary['selectable']:,} of them."
@@ -69,7 +76,7 @@ def bank_page(check: BankCheck, title: str, command: str) -> Page:
     people = "a normal population with mean {:z.3g} and SD {:.3g}".format(*check.population)
     page.section("Where it measures", f"Shares of people are for {people}.")
     if summary["selectable"]:
-        page.figure(bank_plots.plot_information(check.reach_to_draw()), INFORMATION)
+        page.figure(bank_plots.plot_information(check.curve_to_plot()), INFORMATION)
     page.figure(bank_plots.plot_items(bank), "Items with the same parameters overlap.")
     suspects, profile = check.tables()
     page.table(profile)
@@ -81,15 +88,15 @@ def bank_page(check: BankCheck, title: str, command: str) -> Page:
     else:
         page.findings.append("No item's parameters look suspect.")
     facts = {"metric": bank.metric, "fingerprint": bank.fingerprint, **dict(check.settings)}
-    page.repeat(facts | {"se": check.target_se}, command)
+    page.how_to_repeat(facts | {"se": check.target_se}, command)
     return page
 
 
 def reproduction_page(reproduction: Reproduction, title: str, command: str) -> Page:
-    """A section for each table and each open question."""
+    """Build the report of the papers' studies, with a section for each table and open question."""
     page = Page(title)
     for heading, findings, table in reproduction.parts.values():
         page.section(heading, " ".join(findings))
         page.table(table)
-    page.repeat({"seed": reproduction.seed}, command)
+    page.how_to_repeat({"seed": reproduction.seed}, command)
     return page

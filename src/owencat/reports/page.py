@@ -16,7 +16,7 @@ from owencat.version import __version__
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_WIDEST_HALF = 5  # inches
+_WIDEST_HALF = 5  # A figure that is wider than this many inches gets a row to itself.
 
 
 def check_report(path: Destination) -> None:
@@ -33,7 +33,7 @@ def _setting(value: Any) -> str:
 
 
 class Page:
-    """Add to it in reading order. All text stays text, and the page runs no script."""
+    """A report, which is built in reading order. All text is escaped, and it runs no script."""
 
     def __init__(self, title: str, findings: Iterable[str] = ()) -> None:
         self.title = title
@@ -42,30 +42,30 @@ class Page:
         self._sections: list[dict[str, Any]] = []
 
     def section(self, heading: str, text: str = "") -> None:
-        """Start a section. Everything else goes into the latest."""
+        """Start a section. Whatever is added next goes into it."""
         self._sections.append({"heading": heading, "text": text, "blocks": []})
 
     def _add(self, kind: str, **block: Any) -> None:
         self._sections[-1]["blocks"].append({"kind": kind, **block})
 
     def text(self, text: str) -> None:
-        """A paragraph."""
+        """Add a paragraph."""
         self._add("text", text=text)
 
     def table(self, table: Table, half: bool = False) -> None:
-        """A table, unless it has no rows. A `half` one can sit beside a plot."""
+        """Add a table, unless it has no rows. With `half`, it can sit beside a plot."""
         if table.rows:
             self._add("table", html=table._repr_html_(), half=half)
 
     def figure(self, figure: Figure, caption: str) -> None:
-        """A plot. Those of `style.HALF` size sit two to a row."""
+        """Add a plot. Those of `style.HALF` size sit two to a row."""
         from owencat.reports.style import svg
 
         wide = figure.get_figwidth() > _WIDEST_HALF
         self._add("figure", svg=svg(figure), caption=caption, wide=wide)
 
-    def repeat(self, facts: Mapping[str, Any], command: str = "") -> None:
-        """The closing section: the version, the seed and settings given here, and a command."""
+    def how_to_repeat(self, facts: Mapping[str, Any], command: str = "") -> None:
+        """Add the last section, with the version, settings and command that repeat the result."""
         self.section("To repeat this")
         rows = [
             (name, _setting(value))
@@ -76,7 +76,7 @@ class Page:
         self.table(Table("", None, rows))
 
     def html(self) -> str:
-        """The whole document."""
+        """Render the whole document."""
         from jinja2 import Environment
 
         def shown(value: Any) -> Any:
@@ -89,7 +89,7 @@ class Page:
         return template.render(title=self.title, findings=self.findings, sections=self._sections)
 
     def write(self, path: Destination) -> None:
-        """Write the page, whole or not at all."""
+        """Write the page. If that fails, no partial file is left."""
         check_report(path)
         with atomic_path(path) as scratch:
             scratch.write_text(self.html(), encoding="utf-8", errors="replace")

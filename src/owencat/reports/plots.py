@@ -20,7 +20,7 @@ from owencat.studies.profile import SHARES, STATISTICS, Profile
 from owencat.studies.study import Study
 
 MOST_LINES = 12
-# The title, the axis and the value that is aimed for.
+# For each statistic: the plot's title, the label of its y axis, and the ideal value, if any.
 _BY_ABILITY = {
     "bias": ("Bias", "Estimate − true theta", 0.0),
     "rmse": ("Error", "RMSE", None),
@@ -89,7 +89,7 @@ def plot_estimates(result: Study | Profile, ax: Axes | None = None) -> Figure:
 
 def _scatter(ax: Axes, x: Any, y: Any) -> None:
     ax.plot(x, y, "o", color=BLUE, markersize=2.5, markeredgewidth=0, alpha=0.45, rasterized=True)
-    ax.axline((float(np.nanmean(x)),) * 2, slope=1, color=GREY, linewidth=0.9, linestyle=":")
+    ax.axline((float(np.nanmean(x)),) * 2, slope=1, **style.GUIDE)
 
 
 def plot_path(study: Study, person: int = 0, ax: Axes | None = None, *, name: str = "") -> Figure:
@@ -100,7 +100,8 @@ def plot_path(study: Study, person: int = 0, ax: Axes | None = None, *, name: st
     if not 0 <= person < len(rows):
         raise InputError(f"person is a place in the study, from 0 to {len(rows) - 1:,}")
     steps = rows.outcomes["steps"]
-    path = rows.path[steps[:person].sum() :][: steps[person]]
+    start = steps[:person].sum()
+    path = rows.path[start : start + steps[person]]
     step, mean = np.arange(1, len(path) + 1), path["mean"]
     margin = Z95 * np.sqrt(path["variance"])
     title = f"Examinee {style.label(name or str(rows.ids()[person]))}"
@@ -122,7 +123,7 @@ def plot_path(study: Study, person: int = 0, ax: Axes | None = None, *, name: st
         entries.append((ax.errorbar(end, theta, interval, fmt="ko"), "reported"))
         if rows.abilities is not None:
             entries.append((style.guide(ax, rows.abilities[person]), "true theta"))
-        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+        style.whole_number_ticks(ax)
         legend(ax, entries)
     return figure_of(ax)
 
@@ -158,7 +159,7 @@ def plot_differences(
         values, errors = np.reshape(list(found.values()), (-1, 2)).T
         margins = comparison.ranking.critical * errors
         ax.errorbar(values, range(len(found)), xerr=margins, fmt="o", color=BLUE, capsize=3)
-        ax.axvline(0, color=GREY, linewidth=0.9, linestyle=":")
+        ax.axvline(0, **style.GUIDE)
         ax.xaxis.set_major_locator(MaxNLocator(4))
         if statistic in SHARES:
             ax.xaxis.set_major_formatter(style.percentages())

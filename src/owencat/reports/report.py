@@ -1,4 +1,4 @@
-"""Any result as a page."""
+"""Write any result as a page."""
 
 from owencat.calibration.linking import Link
 from owencat.calibration.result import Calibration

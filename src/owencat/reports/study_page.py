@@ -9,13 +9,13 @@ import numpy as np
 from owencat.cat.engine import Engine
 from owencat.cat.records import SIMULATE
 from owencat.cat.results import decision_names
-from owencat.common.display import Number, Table, counted, crossed
+from owencat.common.display import Number, Table, counted, cross_table
 from owencat.common.words import in_words
 from owencat.reports import bank_plots, plots
 from owencat.reports.findings import study_findings
 from owencat.reports.page import Page
 from owencat.studies.agreement import Agreement
-from owencat.studies.measured_range import Reach
+from owencat.studies.measured_range import InformationCurve
 from owencat.studies.profile import Profile
 from owencat.studies.runner import run_study
 from owencat.studies.study import Study
@@ -32,7 +32,7 @@ CAPTIONS = {
     "items": "How many scored items the examinees get.",
     "accuracy": "Next to a cut score, no test can do much better than chance.",
 }
-_EXAMPLES = (0.05, 0.35, 0.65, 0.95)
+_EXAMPLE_QUANTILES = (0.05, 0.35, 0.65, 0.95)
 _MOST_USED_SHOWN = 10
 _MOST_CONTENT_DRAWN = 60
 
@@ -40,7 +40,7 @@ _MOST_CONTENT_DRAWN = 60
 def study_page(
     study: Study, profile: Profile, agreement: Agreement | None, title: str, command: str
 ) -> Page:
-    """Everything comes from running totals, so the page does not grow with the study."""
+    """Build the report from running totals, so that the page does not grow with the study."""
     summary = study.summary()
     page = Page(title)
     page.section("Summary")
@@ -50,27 +50,27 @@ def study_page(
         page.figure(plots.plot_estimates(profile), caption)
     page.table(summary_table("", summary), half=beside)
     if profile:
-        reach = reach_of(study, profile)
-        page.findings = study_findings(study, profile, reach)
+        curve = information_curve_of(study, profile)
+        page.findings = study_findings(study, profile, curve)
         if agreement and agreement.by_length:
             page.findings[1:1] = agreement.findings()
-            _agreement(page, agreement)
-        _measurement(page, profile)
-        _decisions(page, study, profile)
+            _add_agreement(page, agreement)
+        _add_measurement(page, profile)
+        _add_decisions(page, study, profile)
         page.section("The bank")
-        page.figure(bank_plots.plot_information(reach), INFORMATION)
+        page.figure(bank_plots.plot_information(curve), INFORMATION)
         page.figure(bank_plots.plot_items(study), "Items with the same parameters overlap.")
         if study.kind != "score":
-            _item_use(page, study, summary)
-            _examples(page, agreement.study if agreement else study, profile)
+            _add_item_use(page, study, summary)
+            _add_examples(page, agreement.study if agreement else study, profile)
     else:
         page.findings = ["Nobody answered an item, so there are no scores."]
-    page.repeat(facts_of(study), command)
+    page.how_to_repeat(settings_of(study), command)
     return page
 
 
-def facts_of(study: Study) -> dict[str, Any]:
-    """What it takes to repeat a study: the main options in force, and any others that were set."""
+def settings_of(study: Study) -> dict[str, Any]:
+    """The settings that repeat a study: the main options in force, and any others that were set."""
     summary, design = study.summary(), study.design
     bank = "{items:,} items, metric {metric}, fingerprint {fingerprint}".format(**summary["bank"])
     run = {name: summary[name] for name in ("seed", "examinees") if name in summary}
@@ -81,20 +81,22 @@ def facts_of(study: Study) -> dict[str, Any]:
     return {name: value for name, value in facts.items() if value is not None}
 
 
-def reach_of(study: Study, profile: Profile) -> Reach:
+def information_curve_of(study: Study, profile: Profile) -> InformationCurve:
     """The bank's information, over the abilities of nearly all these people."""
     bank, engine = study.bank, study.engine
     usable = engine.constraints.usable if isinstance(engine, Engine) else bank.a != 0
-    # A narrow prior does not shrink the scale, and a vague one does not stretch it.
+    # The unit should not shrink with a narrow prior, nor stretch with a vague one.
     unit = max(min(study.design.prior[1], float(bank.b.std())), bank.usual_prior[1])
     (mean, sd), (abilities, _) = profile.spread, profile.distribution
     low, high = max(mean - 3.5 * sd, abilities[0]), min(mean + 3.5 * sd, abilities[-1])
     span = min(low, mean - 3 * unit), max(high, mean + 3 * unit)
     prior_sd = math.inf if study.design.scoring in ("ml", "wle") else study.design.prior[1]
-    return Reach.of(bank, usable, span, round(study.summary()["length"]["mean"]), unit, prior_sd)
+    return InformationCurve.of(
+        bank, usable, span, round(study.summary()["length"]["mean"]), unit, prior_sd
+    )
 
 
-def _agreement(page: Page, agreement: Agreement) -> None:
+def _add_agreement(page: Page, agreement: Agreement) -> None:
     page.section(
         "Agreement with the full test",
         "The start of each adaptive test is scored, and held against all the person's answers.",
@@ -105,16 +107,15 @@ def _agreement(page: Page, agreement: Agreement) -> None:
         page.table(table)
 
 
-def _measurement(page: Page, profile: Profile) -> None:
+def _add_measurement(page: Page, profile: Profile) -> None:
     page.section("Measurement by theta", BANDS)
-    for name in (
-        ("bias", "rmse", "se", "coverage", "items") if profile.simulated else ("se", "items")
-    ):
+    names = ("bias", "rmse", "se", "coverage", "items") if profile.simulated else ("se", "items")
+    for name in names:
         page.figure(plots.plot_by_ability(profile, name), CAPTIONS[name])
     page.table(profile.table())
 
 
-def _decisions(page: Page, study: Study, profile: Profile) -> None:
+def _add_decisions(page: Page, study: Study, profile: Profile) -> None:
     if not (profile.simulated and study.design.cuts):
         return
     cuts = ", ".join(f"{cut:g}" for cut in study.design.cuts)
@@ -122,11 +123,11 @@ def _decisions(page: Page, study: Study, profile: Profile) -> None:
     page.figure(plots.plot_by_ability(profile, "accuracy"), CAPTIONS["accuracy"])
     names = [in_words("decision", name) for name in decision_names(study.design)]
     shares = profile.decisions / profile.decisions.sum()
-    table = crossed("Shares of all examinees", "In truth", "Decided", names, shares)
+    table = cross_table("Shares of all examinees", "In truth", "Decided", names, shares)
     page.table(table, half=len(names) <= 3)
 
 
-def _item_use(page: Page, study: Study, summary: dict[str, Any]) -> None:
+def _add_item_use(page: Page, study: Study, summary: dict[str, Any]) -> None:
     bank, exposure = study.bank, study.exposure * ~study.engine.roles.columns["pretest"]
     page.section("Item use")
     overlap = Number(summary["overlap"], ".1%")
@@ -152,16 +153,18 @@ def _item_use(page: Page, study: Study, summary: dict[str, Any]) -> None:
         page.table(replace(content, title=""))
 
 
-def _examples(page: Page, study: Study, profile: Profile) -> None:
+def _add_examples(page: Page, study: Study, profile: Profile) -> None:
     if profile.simulated:
-        abilities = np.quantile(profile.sample[0], _EXAMPLES).round(2)
+        abilities = np.quantile(profile.sample[0], _EXAMPLE_QUANTILES).round(2)
         priors = np.array([study.design.prior])
         task = Task(SIMULATE, len(abilities), priors, study.seed, abilities=abilities, trace=True)
         study, people = run_study(study.engine, task, threads=1), list(range(len(abilities)))
         whose = "Further examinees, simulated on the design's own bank and prior, from low to high."
     elif study.kept is not None and study.kept.path is not None and study.items.any():
         ranked = np.argsort(study.theta, kind="stable")[: np.count_nonzero(study.items)]
-        people = list(dict.fromkeys(int(ranked[int(share * len(ranked))]) for share in _EXAMPLES))
+        people = list(
+            dict.fromkeys(int(ranked[int(share * len(ranked))]) for share in _EXAMPLE_QUANTILES)
+        )
         whose = "Some of the people, from low to high."
     else:
         return
@@ -170,7 +173,7 @@ def _examples(page: Page, study: Study, profile: Profile) -> None:
         f"{whose} The band is the 95% interval of Owen's running estimate. Each mark is an item, "
         "at its location b.",
     )
-    # A report is handed on, so it does not name the people.
+    # A report may be passed to others, so the people are numbered and not named.
     for number, person in enumerate(people, 1):
         score = f"{study.theta[person]:z.2f} (SE {study.se[person]:.2f})"
         path = plots.plot_path(study, person, name=str(number))

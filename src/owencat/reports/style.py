@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import Formatter, FuncFormatter
+from matplotlib.ticker import Formatter, FuncFormatter, MaxNLocator
 
 from owencat.common.errors import printable
 
@@ -28,6 +29,8 @@ GREY = "#555555"
 HALF = (4.3, 3.0)
 """A plot's size in inches, when two sit side by side."""
 WIDE = (8.8, 3.0)
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.9, "linestyle": ":"}
+"""The look of a reference line."""
 
 _MARKERS, _LINES = "os^Dv", ("-", "--", "-.", ":")
 _LONGEST_LABEL = 48
@@ -47,10 +50,10 @@ _STYLE: dict[Any, Any] = {
     "legend.fontsize": 8,
     "lines.linewidth": 1.5,
     "lines.markersize": 3.5,
-    "text.parse_math": False,  # A $ in an item's id is a $.
+    "text.parse_math": False,  # A $ in an item's id must not start a formula.
     "text.usetex": False,
     "svg.fonttype": "none",
-    "svg.hashsalt": "owencat",  # The same result gives the same page.
+    "svg.hashsalt": "owencat",  # A fixed salt makes the same result give the same page.
     "svg.image_inline": True,
 }
 
@@ -74,7 +77,7 @@ def _styled() -> Iterator[None]:
 def drawing(
     ax: Axes | None, title: str, x: str, y: str, size: tuple[float, float] = HALF
 ) -> Iterator[Axes]:
-    """Labelled axes to draw on: the caller's, or those of a new figure."""
+    """Give labelled axes to draw on, which are the caller's or those of a new figure."""
     with _styled():
         ax = ax or Plot(figsize=size, layout="constrained").add_subplot()
         ax.set(title=title, xlabel=x, ylabel=y)
@@ -82,14 +85,14 @@ def drawing(
 
 
 def figure_of(ax: Axes) -> Figure:
-    """What a plot function returns."""
+    """The figure that holds these axes, which is what a plot function returns."""
     figure = ax.figure.figure
     assert isinstance(figure, Figure)
     return figure
 
 
 def series(number: int) -> dict[str, Any]:
-    """The look of one line among several. Shape and dashes tell them apart in grey too."""
+    """The look of one line among several. Markers and dashes tell them apart without colour."""
     return {
         "color": COLOURS[number % len(COLOURS)],
         "marker": _MARKERS[number % len(_MARKERS)],
@@ -98,17 +101,22 @@ def series(number: int) -> dict[str, Any]:
 
 
 def percentages() -> Formatter:
-    """For an axis of shares."""
+    """Make a formatter that shows an axis of shares as percentages."""
     return FuncFormatter(lambda share, _: f"{100 * share:g}%")
 
 
+def whole_number_ticks(ax: Axes) -> None:
+    """Put the ticks of the x axis only at whole numbers."""
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+
+
 def guide(ax: Axes, y: float) -> Any:
-    """A line at the value that is aimed for."""
-    return ax.axhline(y, color=GREY, linewidth=0.9, linestyle=":")
+    """Draw a level reference line, such as a target."""
+    return ax.axhline(y, **GUIDE)
 
 
 def label(text: str, most: int = _LONGEST_LABEL) -> str:
-    """A user's text, short enough for a plot."""
+    """Shorten a user's text for a plot, by leaving out its middle."""
     text = printable(text)
     half = most // 2
     return text if len(text) <= most else f"{text[: half - 1]}…{text[-half:]}"
@@ -121,15 +129,16 @@ def name_rows(ax: Axes, names: Sequence[str]) -> None:
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
-    """Below the axes, where it can cover no data."""
+    """Put a legend below the axes, where it cannot cover any data."""
     handles, names = [handle for handle, _ in entries], [label(name) for _, name in entries]
     columns = max(int(ax.bbox.width / ax.figure.dpi * 15 // (max(map(len, names)) + 6)), 1)
     if isinstance(figure := ax.figure, Plot):  # A long legend must not squeeze the plot.
-        rows = -(-len(names) // columns)
+        rows = math.ceil(len(names) / columns)
         figure.set_figheight(figure.get_figheight() + _LEGEND_ROW * max(rows - 2, 0))
     key = ax.legend(
         handles,
-        ["name"] * len(names),  # matplotlib would drop a name that starts with _.
+        # The names are set afterwards, as matplotlib drops one that starts with an underscore.
+        ["name"] * len(names),
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         borderaxespad=4.2,
@@ -142,7 +151,7 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
 
 
 def svg(figure: Figure) -> str:
-    """The figure as an element to put in a page."""
+    """Render a figure as an SVG element to put in a page."""
     text = io.StringIO()
     with _styled():
         metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))

@@ -14,7 +14,15 @@ from owencat.cat.responses import Responses
 from owencat.cat.results import decision_names
 from owencat.cat.sampling import pick_people, responses_of
 from owencat.common.arrays import Floats, Integers
-from owencat.common.display import Number, Table, counted, crossed, for_json, for_notebook, percent
+from owencat.common.display import (
+    Number,
+    Table,
+    counted,
+    cross_table,
+    for_json,
+    for_notebook,
+    percent,
+)
 from owencat.common.words import in_words
 from owencat.studies.runner import filling_gaps, run_study
 from owencat.studies.study import Study
@@ -30,16 +38,16 @@ _MOST_STEPS = 2**24
 _LENGTHS = (1, 2, 3, 5, 7, 10, 15, 20, 25, 30, 40, 50, 75, 100, 150, 200, 500, 1000)
 
 
-class Match(NamedTuple):
-    """The score from each test's first `length` items, against the full-test score."""
+class AgreementAtLength(NamedTuple):
+    """How the score from the first `length` items of each test agrees with the full-test score."""
 
     length: int
     mean_items: float
-    """Less than `length` once some tests have ended."""
+    """This is less than `length` if some tests ended sooner."""
     correlation: float
     rmsd: float
     difference: float
-    """The mean of the adaptive score less the full one."""
+    """The mean of the adaptive score minus the full-test score."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,23 +59,26 @@ class Agreement:
     full: Study
     """The same people's scores from all their answers."""
     out_of: int
-    """How many people there are in all."""
+    """How many people there were before any sample was taken."""
     filled: bool
-    by_length: list[Match]
-    """The last is of the finished tests. It is empty if nobody answered."""
+    """Whether the answers that people lacked were simulated."""
+    by_length: list[AgreementAtLength]
+    """The last entry is for the finished tests. The list is empty if nobody answered."""
 
     @property
-    def _compared(self) -> Floats:
+    def _compared_weights(self) -> Floats:
         return _weights_compared(self.study, self.full)
 
     @property
     def full_length(self) -> float:
         """The mean number of answers, among the people who have both scores."""
-        return float(self.full.items @ self._compared / (self._compared.sum() or math.nan))
+        return float(
+            self.full.items @ self._compared_weights / (self._compared_weights.sum() or math.nan)
+        )
 
     @property
     def saved(self) -> float:
-        """The share of those answers that the adaptive test does without."""
+        """The share of the full test's items that the adaptive test saves."""
         return 1 - self.by_length[-1].mean_items / self.full_length if self.by_length else math.nan
 
     @property
@@ -75,9 +86,10 @@ class Agreement:
         """With cuts, shares of people by the full test's decision (rows) and the adaptive one."""
         if not (self.study.design.cuts and self.by_length):
             return None
-        shares, weights = np.zeros((len(self.study.design.cuts) + 1,) * 2), self._compared
-        decided = (study.rows.outcomes["decision"] for study in (self.full, self.study))
-        np.add.at(shares, tuple(decided), weights / weights.sum())
+        levels, weights = len(self.study.design.cuts) + 1, self._compared_weights
+        full, adaptive = self.full.rows.outcomes["decision"], self.study.rows.outcomes["decision"]
+        shares = np.zeros((levels, levels))
+        np.add.at(shares, (full, adaptive), weights / weights.sum())
         return shares
 
     @property
@@ -92,27 +104,28 @@ class Agreement:
             "examinees": len(self.study),
             **for_json({name: getattr(self, name) for name in names}),
             "note": PART_WHOLE,
-            "by_length": [for_json(match._asdict()) for match in self.by_length],
+            "by_length": [for_json(entry._asdict()) for entry in self.by_length],
         }
 
     def findings(self) -> list[str]:
         """The outcome, in sentences."""
         if not self.by_length:
             return []
-        last, compared = self.by_length[-1], np.count_nonzero(self._compared)
+        last, compared = self.by_length[-1], np.count_nonzero(self._compared_weights)
         whose = "The"
         if len(self.study) < self.out_of:
             whose = f"Among a random {len(self.study):,} of the people, the"
         elif compared < np.count_nonzero(_weights(self.study)):
             whose = "Among the people who have both scores, the"
         saved = percent(self.saved) if self.saved > 0 else "none"
+        correlates = (
+            "" if math.isnan(last.correlation) else f", and correlates {last.correlation:.3f}"
+        )
         found = [
             f"{whose} adaptive test takes {last.mean_items:.1f} items on average, against "
             f"{self.full_length:.1f} in the full test, and so saves {saved} of them.",
             f"Its score differs from the full-test score by {last.rmsd:.3f} (root mean square)"
-            + (
-                "." if math.isnan(last.correlation) else f", and correlates {last.correlation:.3f}."
-            ),
+            f"{correlates}.",
         ]
         if (same := self.same_decisions) is not None:
             found.append(f"{percent(same)} of people get the decision that the full test gives.")
@@ -138,12 +151,12 @@ class Agreement:
         )
 
     def tables(self) -> list[Table]:
-        """That table and, with cuts, the two tests' decisions against each other."""
+        """The agreement by length and, with cuts, a cross table of the two tests' decisions."""
         if self.decisions is None:
             return [self.table()]
         names = [in_words("decision", name) for name in decision_names(self.study.design)]
         title = "Decisions, as shares of people"
-        return [self.table(), crossed(title, "Full test", "Adaptive", names, self.decisions)]
+        return [self.table(), cross_table(title, "Full test", "Adaptive", names, self.decisions)]
 
     def __repr__(self) -> str:
         return f"Agreement({len(self.study):,} people, {counted(len(self.by_length), 'length')})"
@@ -153,10 +166,10 @@ class Agreement:
 
 
 def measure_agreement(engine: Engine, whole: Task, fill: bool, threads: int | None) -> Agreement:
-    """Replay with a trace, and score the start of each test as the design scores its end."""
-    # Tests that may be very long, or whose items Python picks, cost far more.
-    room = 0 if engine.chooser else _MOST_STEPS // engine.rules.max_items
-    task = _sample(whole, min(max(room, _FEWEST_PEOPLE), MOST_PEOPLE))
+    """Replay the test, score its first items at several lengths, and compare with full scores."""
+    # Take a smaller sample if tests can be very long or Python picks the items, as both are slow.
+    affordable = 0 if engine.chooser else _MOST_STEPS // engine.rules.max_items
+    task = _sample(whole, min(max(affordable, _FEWEST_PEOPLE), MOST_PEOPLE))
     scorer = Scorer(engine.bank, engine.design)
     scoring = replace(task, mode=SCORE, seen=None)
     full = run_study(scorer, scoring, threads)
@@ -169,17 +182,20 @@ def measure_agreement(engine: Engine, whole: Task, fill: bool, threads: int | No
     path = path[engine.roles.columns["pretest"][path["item"]] == 0]
     step = np.arange(len(path)) - np.repeat(np.cumsum(counts) - counts, counts)
     weights = _weights_compared(study, full)
-    both, matches = weights > 0, []
-    for length in _lengths(int(counts[both].max())) if both.any() else []:
+    both, by_length = weights > 0, []
+    for length in _lengths(int(counts[both].max(initial=0))):
         start, items = path[step < length], np.minimum(counts, length)
         answers = Responses((), start["item"], start["response"], np.append(0, np.cumsum(items)))
         theta = run_study(scorer, replace(scoring, responses=answers), threads).theta
-        matches.append(_match(length, items[both], theta[both], full.theta[both], weights[both]))
-    return Agreement(study, full, whole.count, fill, matches)
+        by_length.append(
+            _agreement_at(length, items[both], theta[both], full.theta[both], weights[both])
+        )
+    return Agreement(study, full, whole.count, fill, by_length)
 
 
 def _lengths(longest: int) -> list[int]:
-    return [*(length for length in _LENGTHS if length < longest), longest]
+    """The test lengths to report, which end with the longest test if there was one."""
+    return [*(length for length in _LENGTHS if length < longest), longest] if longest else []
 
 
 def _weights(study: Study) -> Floats:
@@ -191,14 +207,20 @@ def _weights_compared(study: Study, full: Study) -> Floats:
     return np.asarray(_weights(study) * ((study.items > 0) & (full.items > 0)))
 
 
-def _match(length: int, items: Integers, part: Floats, full: Floats, weights: Floats) -> Match:
-    (first, shared), (_, second) = np.cov(part, full, aweights=weights, ddof=0)
+def _agreement_at(
+    length: int, items: Integers, part: Floats, full: Floats, weights: Floats
+) -> AgreementAtLength:
+    (part_variance, covariance), (_, full_variance) = np.cov(part, full, aweights=weights, ddof=0)
     varied = np.ptp(part) > 0 and np.ptp(full) > 0
     mean_items, square, difference = np.average(
         [items, (part - full) ** 2, part - full], 1, weights
     )
-    correlation = float(shared / math.sqrt(first * second)) if varied else math.nan
-    return Match(length, float(mean_items), correlation, math.sqrt(square), float(difference))
+    correlation = (
+        float(covariance / math.sqrt(part_variance * full_variance)) if varied else math.nan
+    )
+    return AgreementAtLength(
+        length, float(mean_items), correlation, math.sqrt(square), float(difference)
+    )
 
 
 def _sample(task: Task, most: int) -> Task:

@@ -14,15 +14,15 @@ from owencat.common.display import Table, counted, for_notebook
 from owencat.common.errors import InputError, some
 from owencat.common.options import Options
 from owencat.common.words import in_words
-from owencat.studies.measured_range import Reach, rounded_theta, summed_information
+from owencat.studies.measured_range import InformationCurve, rounded_theta, summed_information
 
-# Abilities are laid out in SDs from the mean of the bank's population.
-_EDGE = 6
-_SDS = np.arange(-10 * _EDGE, 10 * _EDGE + 1) / 10
+# The grid of abilities is in SDs from the mean of the bank's population.
+_GRID_SDS = 6
+_SDS = np.arange(-10 * _GRID_SDS, 10 * _GRID_SDS + 1) / 10
 _DEFAULT_SE = 0.3
-# Less than this share of the prior's precision takes under a tenth off its variance.
+# Information below this share of the prior's precision reduces its variance by under a tenth.
 _LEAST_INFORMATION = 1 / 9
-# The keys of `suspects` speak of an exam. What people read must suit a rating scale too.
+# The keys of `suspects` use an exam's words. Tables reword them to suit a rating scale too.
 _NEUTRAL = {"is the key wrong?": "is it scored in reverse?", "difficulty": "location"}
 
 
@@ -44,9 +44,9 @@ class BankCheck:
     suspects: dict[str, list[str]]
     """The ids of the items that look wrong, by what is odd about them."""
     information: Floats
-    """At each of `abilities`, from every selectable item."""
+    """The information of all the selectable items, at each of `abilities`."""
     best_information: Floats
-    """The same, from the `max_items` most informative items there."""
+    """The information of the `max_items` most informative items, at each of `abilities`."""
 
     @property
     def population(self) -> tuple[float, float]:
@@ -55,7 +55,7 @@ class BankCheck:
 
     @property
     def abilities(self) -> Floats:
-        """Where the information was found."""
+        """The abilities at which the information was computed."""
         return _abilities(self.bank)
 
     @property
@@ -70,12 +70,13 @@ class BankCheck:
 
     @property
     def measures(self) -> list[tuple[float, float]]:
-        """The ranges outside which a score would be little but the prior."""
+        """The ranges of ability in which the items add more than a little to the prior."""
         return self._ranges(_LEAST_INFORMATION * self.population[1] ** -2)
 
     def _ranges(self, level: float) -> list[tuple[float, float]]:
         mean, sd = self.population
-        return [(mean + sd * a, mean + sd * b) for a, b in _ranges_in_sds(self.information, level)]
+        ranges = _ranges_in_sds(self.information, level)
+        return [(mean + sd * low, mean + sd * high) for low, high in ranges]
 
     def summary(self) -> dict[str, Any]:
         """The findings, as plain values."""
@@ -100,19 +101,22 @@ class BankCheck:
             ],
         }
 
-    def reach(self, edge: float = _EDGE) -> Reach:
-        """The information within `edge` SDs of the mean."""
-        within, items = np.abs(_SDS) <= edge, int(self.bank.selectable.sum())
-        whole, best, sd = (
+    def information_curve(self, sds: float = _GRID_SDS) -> InformationCurve:
+        """The information within this many SDs of the population's mean."""
+        within, sd = np.abs(_SDS) <= sds, self.population[1]
+        return InformationCurve(
+            self.abilities[within],
             self.information[within],
             self.best_information[within],
-            self.population[1],
+            items=int(self.bank.selectable.sum()),
+            length=self._best_count,
+            unit=sd,
+            prior_sd=sd,
         )
-        return Reach(self.abilities[within], whole, best, items, self._best_count, sd, sd)
 
-    def reach_to_draw(self) -> Reach:
-        """The information over the population, and as far as the bank's peak."""
-        return self.reach(max(abs(_SDS[self.information.argmax()]) + 2, 4))
+    def curve_to_plot(self) -> InformationCurve:
+        """The information over a range that covers both the population and the bank's peak."""
+        return self.information_curve(max(abs(_SDS[self.information.argmax()]) + 2, 4))
 
     @property
     def _best_count(self) -> int:
@@ -128,10 +132,12 @@ class BankCheck:
             else f"Even the whole bank does not reach SE {se:g} anywhere."
         ]
         if self.measures:
-            sds = np.linspace(-_EDGE, _EDGE, 1200)
+            sds = np.linspace(-_GRID_SDS, _GRID_SDS, 1200)
             density = np.exp(-(sds**2) / 2)
-            found += self.reach().findings(mean + sd * sds, density / density.sum(), as_se=True)
-        return found + self._blind_spots()
+            found += self.information_curve().findings(
+                mean + sd * sds, density / density.sum(), as_se=True
+            )
+        return found + self._unmeasured_ranges()
 
     def _span(self, low: float, high: float) -> str:
         return f"from {self._rounded(low)} to {self._rounded(high)}"
@@ -139,10 +145,10 @@ class BankCheck:
     def _rounded(self, theta: float) -> str:
         return rounded_theta(theta, self.population[1])
 
-    def _blind_spots(self) -> list[str]:
+    def _unmeasured_ranges(self) -> list[str]:
         ranges, (lowest, highest) = self.measures, self.abilities[[0, -1]]
         if not ranges:
-            hint = " Is it on another scale?" * bool(self.bank.selectable.any())
+            hint = " Is it on another scale?" if self.bank.selectable.any() else ""
             return [f"It can't measure anywhere {self._span(lowest, highest)}.{hint}"]
         first, last = ranges[0][0], ranges[-1][1]
         spots = [f"below about {self._rounded(first)}"] if first > lowest else []
@@ -154,7 +160,9 @@ class BankCheck:
 
     def tables(self) -> tuple[Table, Table]:
         """The suspect items, if there are any, and the standard error by ability."""
-        suspects = [(_worded(odd), len(ids), some(ids)) for odd, ids in self.suspects.items()]
+        suspects = [
+            (_in_neutral_words(odd), len(ids), some(ids)) for odd, ids in self.suspects.items()
+        ]
         header = ["theta", "whole bank", f"best {counted(self._best_count, 'item')}"]
         rows = [list(row.values()) for row in self.summary()["profile"]]
         mean, sd = self.population
@@ -169,7 +177,7 @@ class BankCheck:
 
 
 def models_in_words(counts: dict[str, int]) -> str:
-    """`80 dichotomous, 5 partial credit`."""
+    """Describe a bank's models, as in `80 dichotomous, 5 partial credit`."""
     return ", ".join(f"{count:,} {in_words('model', model)}" for model, count in counts.items())
 
 
@@ -178,10 +186,10 @@ def _abilities(bank: Bank) -> Floats:
     return np.asarray(mean + sd * _SDS)
 
 
-def _worded(oddity: str) -> str:
+def _in_neutral_words(cause: str) -> str:
     for words, neutral in _NEUTRAL.items():
-        oddity = oddity.replace(words, neutral)
-    return oddity
+        cause = cause.replace(words, neutral)
+    return cause
 
 
 def check_bank(bank: Bank, se: float | None = None, **options: Any) -> BankCheck:
@@ -195,17 +203,17 @@ def check_bank(bank: Bank, se: float | None = None, **options: Any) -> BankCheck
     whole, best = summed_information(bank, bank.selectable, _abilities(bank), settings.max_items)
     suspects = {
         cause: [bank.id_of(int(item)) for item in np.flatnonzero(odd)]
-        for cause, odd in _oddities(bank).items()
+        for cause, odd in _suspect_items(bank).items()
         if odd.any()
     }
     return BankCheck(bank, settings, suspects, whole, best)
 
 
-def _oddities(bank: Bank) -> dict[str, Flags]:
+def _suspect_items(bank: Bank) -> dict[str, Flags]:
     slopes = bank.a * (OGIVE_CONSTANT if bank.metric == "normal" else float(bank.metric))
-    # An item is odd only if it is so both in the bank's own unit and in the population's SD.
+    # An item is suspect only if it is extreme both in theta's unit and in the population's SD.
     mean, sd = bank.usual_prior
-    flat, steep, far = 0.3 / max(sd, 1), 8 / min(sd, 1), _EDGE * max(sd, 1)
+    flat, steep, far = 0.3 / max(sd, 1), 8 / min(sd, 1), _GRID_SDS * max(sd, 1)
     return {
         "slope of 0, never selected": slopes == 0,
         "negative slope, never selected; is the key wrong?": slopes < 0,
@@ -218,13 +226,16 @@ def _oddities(bank: Bank) -> dict[str, Flags]:
 
 
 def _ranges_in_sds(values: Floats, level: float) -> list[tuple[float, float]]:
-    """Where the values reach a level. Information falls off exponentially, so logs are used."""
+    """Find the ranges in which the values reach a level.
+
+    Information falls off exponentially, so the ends are interpolated between logarithms.
+    """
     excess = np.log(np.maximum(values, 1e-300) / level)
     edges = np.flatnonzero(np.diff(excess >= 0, prepend=False, append=False))
 
     def crossing(edge: int) -> float:
         if edge in (0, len(values)):
-            return float(_EDGE if edge else -_EDGE)
+            return float(_GRID_SDS if edge else -_GRID_SDS)
         share = excess[edge - 1] / (excess[edge - 1] - excess[edge])
         return round(float(np.interp(edge - 1 + share, range(len(values)), _SDS)), 2)
 

@@ -15,9 +15,10 @@ from owencat.common.arrays import Floats
 from owencat.common.display import Number, Table, for_json, for_notebook
 from owencat.studies.fixed_form import Saving
 from owencat.studies.limits import limits_broken
-from owencat.studies.profile import STATISTICS, Profile, per_person
-from owencat.studies.ranking import CRITERIA, Contender, Estimate, Ranking, difference_cell
+from owencat.studies.profile import STATISTICS, Profile
+from owencat.studies.ranking import CRITERIA, ComparedTest, Estimate, Ranking, difference_cell
 from owencat.studies.study import Study
+from owencat.studies.tally import per_person
 from owencat.version import __version__
 
 if TYPE_CHECKING:
@@ -28,21 +29,25 @@ _PEOPLE_FOR_ERRORS = 20_000
 
 
 def _influences(study: Study) -> dict[str, tuple[float, Floats]]:
-    """Each statistic, and each person's first-order part in it (the delta method)."""
+    """Compute each statistic, and each person's influence on it, for the delta method."""
     scored = study.items > 0
     found: dict[str, tuple[float, Floats]] = {}
 
-    def add(name: str, value: float, parts: Floats) -> None:
+    def add(name: str, value: float, influences: Floats) -> None:
         everyone = np.zeros(len(scored))
-        everyone[scored] = parts / scored.mean()
+        everyone[scored] = influences / scored.mean()
         found[name] = (float(value), everyone)
 
     assert study.true_theta is not None
+    cuts = study.design.cuts
     with np.errstate(invalid="ignore", divide="ignore"):
-        for name, values in per_person(study.rows).items():
+        for name, values in per_person(study.rows.outcomes, study.true_theta, cuts).items():
             mean = values[scored].sum() / scored.sum()
-            root = np.sqrt(mean) if name == "rmse" else None
-            add(name, root or mean, (values[scored] - mean) / (2 * root if root else 1))
+            deviations = values[scored] - mean
+            if name == "rmse" and mean:
+                add(name, np.sqrt(mean), deviations / (2 * np.sqrt(mean)))
+            else:
+                add(name, mean, deviations)
         x, y = (_standardized(values[scored]) for values in (study.true_theta, study.theta))
         validity = (x * y).sum() / scored.sum()
         add("validity", validity, x * y - validity * (x * x + y * y) / 2)
@@ -57,42 +62,42 @@ def _standardized(values: Floats) -> Floats:
     return np.asarray((values - values.mean()) / values.std())
 
 
-def _estimate(value: float, parts: Floats) -> Estimate:
-    return Estimate(value, float(parts.std(ddof=1)) / math.sqrt(len(parts)))
+def _estimate(value: float, influences: Floats) -> Estimate:
+    return Estimate(value, float(influences.std(ddof=1)) / math.sqrt(len(influences)))
 
 
-def pair(studies: Iterable[tuple[str, Study]]) -> dict[str, Contender]:
-    """Hold each simulation against the first. Only two are in memory at once."""
-    contenders: dict[str, Contender] = {}
-    first: dict[str, tuple[float, Floats]] = {}
+def compare_studies(studies: Iterable[tuple[str, Study]]) -> dict[str, ComparedTest]:
+    """Compare each simulation with the first. Only two are in memory at once."""
+    tests: dict[str, ComparedTest] = {}
+    baseline: dict[str, tuple[float, Floats]] = {}
     for name, study in studies:
         own = _influences(study)
         differences = {
-            key: _estimate(value - first[key][0], parts - first[key][1])
-            for key, (value, parts) in own.items()
-            if key in first
+            key: _estimate(value - baseline[key][0], influences - baseline[key][1])
+            for key, (value, influences) in own.items()
+            if key in baseline
         }
         figures = {key: _estimate(*found) for key, found in own.items()}
-        some = pick_people(len(study), min(len(study), _PEOPLE_FOR_ERRORS), study.seed)
-        sampled = {key: own[key][1][some] for key in CRITERIA if key in own}
-        contenders[name] = Contender(
+        sample = pick_people(len(study), min(len(study), _PEOPLE_FOR_ERRORS), study.seed)
+        sampled = {key: own[key][1][sample] for key in CRITERIA if key in own}
+        tests[name] = ComparedTest(
             replace(study, kept=None), Profile.of(study), figures, differences, sampled
         )
-        first = first or own
-    return contenders
+        baseline = baseline or own
+    return tests
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
     """What `compare` found. The first test is the baseline."""
 
-    tests: dict[str, Contender]
+    tests: dict[str, ComparedTest]
     savings: dict[str, Saving]
-    """For each bank, under the name of the first test on it."""
+    """The saving on each bank, under the name of the first test that uses that bank."""
 
     @property
     def baseline(self) -> Study:
-        """The first test's study, which has the seed and the conditions of all."""
+        """The first test's study. All the tests share its seed and conditions."""
         return next(iter(self.tests.values())).study
 
     @cached_property

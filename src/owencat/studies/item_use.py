@@ -8,46 +8,52 @@ import numpy as np
 from owencat.cat.chooser import Target
 from owencat.cat.engine import Scorer
 from owencat.cat.results import Rows
-from owencat.common.arrays import Floats
-from owencat.common.display import whole_if_so
+from owencat.common.arrays import Floats, are_frequencies, person_of_each
+from owencat.common.display import int_if_whole
 from owencat.studies.tasks import Done
 
-_UNSEEN_EXCESS = 0.0005  # Less than this over a cap does not show in a percentage.
+# An excess over the cap that is smaller than this does not show in a percentage.
+_INVISIBLE_EXCESS = 0.0005
 
 
 class ItemUse:
-    """The kernels count rows. Rows with weights are counted here instead, from their steps."""
+    """How often each item was given, and what content the tests had.
+
+    The kernels count every person once. People with weights are counted here instead, from the
+    steps of their tests.
+    """
 
     def __init__(self, engine: Scorer) -> None:
         self._engine = engine
         self._people = 0.0
-        self._scored = 0.0
+        self.total_length = 0.0
+        """The number of scored items in all the tests, with their weights."""
         self._given = np.zeros(len(engine.bank))
         self._achieved = np.tile([math.inf, -math.inf, 0.0], (len(engine.targets), 1))
         self._counted: list[Done] = []
         self._are_frequencies = True
         self._steps_by_squared_weight = 0.0
 
-    def count(self, done: Done) -> None:
-        """Hold what the kernels counted, until the same people's rows are added."""
-        self._counted.append(done)
+    def count(self, result: Done) -> None:
+        """Keep the kernels' counts until `add` shows whether these people have weights."""
+        self._counted.append(result)
 
     def add(self, rows: Rows) -> None:
-        """Add the people who were last counted."""
+        """Add the people whose counts were passed to `count` since the last call."""
         weights, lengths = rows.weights, rows.outcomes["items"]
         self._people += len(rows) if weights is None else float(weights.sum())
-        self._scored += float(lengths.sum() if weights is None else lengths @ weights)
+        self.total_length += float(lengths.sum() if weights is None else lengths @ weights)
         if weights is None:
-            for done in self._counted:
-                self._given[done.items] += done.given
-                self._add_content(*done.achieved.T)
-        elif rows.path is not None:  # Scoring takes no steps.
+            for result in self._counted:
+                self._given[result.items] += result.given
+                self._add_content(*result.achieved.T)
+        elif rows.path is not None:  # A study that only scores has no steps to count.
             self._add_weighted(rows.path, rows.outcomes["steps"], weights)
         self._counted.clear()
 
     def _add_weighted(self, path: np.ndarray, steps: np.ndarray, weights: Floats) -> None:
         np.add.at(self._given, path["item"], np.repeat(weights, steps))
-        self._are_frequencies &= not (weights % 1).any()
+        self._are_frequencies &= are_frequencies(weights)
         self._steps_by_squared_weight += float(steps @ weights**2)
         if self._engine.targets and weights.any():
             content = self._content_of_each(path, steps)
@@ -55,10 +61,10 @@ class ItemUse:
             self._add_content(present.min(axis=0), present.max(axis=0), weights @ content)
 
     def _content_of_each(self, path: np.ndarray, steps: np.ndarray) -> Floats:
-        """People × targets. The kernels' levels come first, and then a chooser's own targets."""
+        """Count each person's items for each target. A chooser's own targets come last."""
         engine, roles = self._engine, self._engine.roles.columns
         scored = (path["response"] >= 0) & ~roles["pretest"][path["item"]]
-        people, items = np.repeat(np.arange(len(steps)), steps)[scored], path["item"][scored]
+        people, items = person_of_each(steps)[scored], path["item"][scored]
         levels = len(engine.targets) - len(engine.chooser.targets if engine.chooser else ())
         content = np.zeros((len(steps), len(engine.targets)))
         if levels:
@@ -80,7 +86,11 @@ class ItemUse:
         return self._given / (self._people or 1)
 
     def _overlap(self) -> float | None:
-        """Among pairs of different people. A frequency is so many people; another weight, one."""
+        """The mean share of items that the tests of two different people have in common.
+
+        A row with a frequency stands for that many people. One with a sampling weight is still a
+        single person, and so is never paired with itself.
+        """
         steps = float(self._given.sum())
         with_themselves = steps if self._are_frequencies else self._steps_by_squared_weight
         pairs = self._people * steps - with_themselves
@@ -99,15 +109,19 @@ class ItemUse:
         if engine.design.capped and (cap := engine.design.max_exposure):
             if (first := engine.design.first_item) is not None:
                 exposure[engine.bank.index_of(first)] = 0
-            over = int((exposure > cap + _UNSEEN_EXCESS).sum())
+            over = int((exposure > cap + _INVISIBLE_EXCESS).sum())
             use["cap"] = {"limit": cap, "highest": float(exposure.max()), "items_over": over}
         if engine.targets and self._people:
             use["content"] = list(map(self._content, engine.targets, self._achieved.tolist()))
         return use
 
     def _content(self, target: Target, achieved: list[float]) -> dict[str, Any]:
-        """A target and what the tests had. Only a share is answered with a share."""
+        """Report a target and what was achieved. A share is given only if one was asked for."""
         asked, (least, most, total) = target.quota.model_dump(exclude_defaults=True), achieved
-        share = {"share": total / (self._scored or 1)} if "share" in asked else {}
-        counts = {"min": whole_if_so(least), "mean": total / self._people, "max": whole_if_so(most)}
+        share = {"share": total / (self.total_length or 1)} if "share" in asked else {}
+        counts = {
+            "min": int_if_whole(least),
+            "mean": total / self._people,
+            "max": int_if_whole(most),
+        }
         return {"name": target.name, "target": asked, "achieved": share | counts}

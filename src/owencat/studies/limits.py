@@ -32,11 +32,12 @@ def _gap(row: dict[str, Any]) -> float:
 
 
 def content_of(summary: dict[str, Any]) -> list[dict[str, Any]]:
-    """The rows of content, unless nobody got an item."""
+    """The summary's rows of content targets. There are none if nobody got an item."""
     return summary.get("content", []) if summary["length"]["max"] else []
 
 
-def _limited_and_shared(summary: dict[str, Any]) -> tuple[list[Any], list[Any]]:
+def _count_and_share_targets(summary: dict[str, Any]) -> tuple[list[Any], list[Any]]:
+    """Split out the content targets that limit a count, and those that set a share."""
     content = content_of(summary)
     return (
         [row for row in content if row["target"].keys() & {"min", "max"}],
@@ -46,22 +47,22 @@ def _limited_and_shared(summary: dict[str, Any]) -> tuple[list[Any], list[Any]]:
 
 def limits_broken(summary: dict[str, Any]) -> list[str]:
     """A sentence for each kind of limit that was not kept."""
-    found, (limited, shared) = [], _limited_and_shared(summary)
+    found, (counts, shares) = [], _count_and_share_targets(summary)
     if (cap := summary.get("cap")) and cap["items_over"]:
         found.append(
             f"The exposure cap of {percent(cap['limit'])} is broken by "
             f"{counted(cap['items_over'], 'item')}: up to {percent(cap['highest'])} of examinees "
             "see one."
         )
-    if broken := [row["name"] for row in limited if breaks_limit(row)]:
+    if broken := [row["name"] for row in counts if breaks_limit(row)]:
         found.append(
-            f"Some tests break {len(broken):,} of {counted(len(limited), 'content limit')}: "
+            f"Some tests break {len(broken):,} of {counted(len(counts), 'content limit')}: "
             f"{some(broken, 3)}."
         )
-    if missed := [row for row in shared if misses_share(row)]:
+    if missed := [row for row in shares if misses_share(row)]:
         worst = max(missed, key=_gap)
         found.append(
-            f"The tests miss {len(missed):,} of {counted(len(shared), 'content share')}. The "
+            f"The tests miss {len(missed):,} of {counted(len(shares), 'content share')}. The "
             f"furthest off is {worst['name']}, with {percent(worst['achieved']['share'])} of the "
             f"items against a target of {percent(worst['target']['share'])}."
         )
@@ -70,12 +71,12 @@ def limits_broken(summary: dict[str, Any]) -> list[str]:
 
 def limits_kept(summary: dict[str, Any]) -> list[str]:
     """A sentence for each kind of limit that was kept."""
-    found, (limited, shared) = [], _limited_and_shared(summary)
+    found, (counts, shares) = [], _count_and_share_targets(summary)
     if (cap := summary.get("cap")) and not cap["items_over"]:
         found.append(f"The exposure cap of {percent(cap['limit'])} is kept.")
-    if limited and not any(map(breaks_limit, limited)):
-        found.append(f"Every test keeps the {counted(len(limited), 'content limit')}.")
-    if shared and not any(map(misses_share, shared)):
-        points = max(math.ceil(1000 * max(map(_gap, shared)) - _ROUNDING), 1) / 10
+    if counts and not any(map(breaks_limit, counts)):
+        found.append(f"Every test keeps the {counted(len(counts), 'content limit')}.")
+    if shares and not any(map(misses_share, shares)):
+        points = max(math.ceil(1000 * max(map(_gap, shares)) - _ROUNDING), 1) / 10
         found.append(f"Every content share is met, to within {points:.1f} percentage points.")
     return found

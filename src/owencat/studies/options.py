@@ -1,4 +1,4 @@
-"""The options of a study, as against those of the test that it studies."""
+"""The options of a study. Those of the test that it studies are in `Design`."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""How a study went at each level of ability, in the same room for any number of people."""
+"""A study's statistics at each level of ability, in memory that does not grow with the study."""
 
 from __future__ import annotations
 
@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from owencat.cat.results import Z95, Rows, covered
+from owencat.cat.results import Z95, Rows
 from owencat.common.arrays import Floats, Integers
 from owencat.common.display import Number, Table
 from owencat.studies.study import Study
+from owencat.studies.tally import per_person, true_levels
 
 SAMPLE = 1500
 FEWEST_IN_A_TAIL = 30
@@ -18,7 +19,7 @@ _MOST_CELLS = 2048
 _MOST_GRID_POINTS = 61
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
-# What a table or a plot calls each statistic, and its format.
+# Each statistic's label and number format, for tables and plots.
 STATISTICS = {
     "items": ("Items", ".2f"),
     "validity": ("Validity", ".3f"),
@@ -31,32 +32,17 @@ STATISTICS = {
 SHARES = ("coverage", "accuracy")
 
 
-def per_person(rows: Rows) -> dict[str, Floats]:
-    """The values whose means are the statistics. For `rmse`, it is the root of the mean."""
-    outcomes, truth, cuts = rows.outcomes, rows.abilities, rows.scoring.cuts
-    values = {"items": outcomes["items"].astype(np.float64), "se": outcomes["se"].copy()}
-    if truth is not None:
-        error = outcomes["theta"] - truth
-        values |= {"rmse": error * error, "bias": error}
-        values["coverage"] = 1.0 * covered(outcomes, truth)
-        if cuts:
-            values["accuracy"] = 1.0 * (
-                np.searchsorted(cuts, truth, "right") == outcomes["decision"]
-            )
-    return values
-
-
 class Levels(NamedTuple):
     """Statistics of groups of people, with their Monte Carlo standard errors."""
 
     ability: Floats
-    """Each group's mean: true ability in a simulation, and otherwise the estimate."""
+    """Each group's mean true ability in a simulation, and otherwise its mean estimate."""
     people: Floats
     values: dict[str, Floats]
     errors: dict[str, Floats]
 
     def interval(self, name: str) -> tuple[Floats, Floats]:
-        """The 95% interval. For a share it is Wilson's, which does not close up at 100%."""
+        """The 95% interval. A share gets Wilson's interval, which keeps a width at 100%."""
         centre, margin = self.values[name], Z95 * self.errors[name]
         if name in SHARES:
             extra = Z95**2 / self.people
@@ -65,7 +51,8 @@ class Levels(NamedTuple):
         return centre - margin, centre + margin
 
 
-def _pooled(keys: Integers, sums: Floats) -> tuple[Integers, Floats]:
+def _sum_by_key(keys: Integers, sums: Floats) -> tuple[Integers, Floats]:
+    """Add up the columns of `sums` that have the same key."""
     distinct, places = np.unique(keys, return_inverse=True)
     return distinct, np.array([np.bincount(places, row) for row in sums])
 
@@ -81,7 +68,8 @@ class Profile:
         """People by true level (rows) and by decision (columns)."""
         self._ranks: Floats = np.empty(0)
         self._names: list[str] = []
-        # Sums are kept by narrow cells of ability, which widen when there are too many.
+        # Sums are kept for narrow cells of ability, which are widened when there are too many. The
+        # rows hold the count, then ability and each statistic, and then their squares.
         self._width = 2.0**-10
         self._cells: Integers = np.empty(0, dtype=np.int64)
         self._sums = np.empty((0, 0))
@@ -107,7 +95,7 @@ class Profile:
             scored &= rows.weights > 0
         if not scored.any():
             return
-        values = per_person(rows)
+        values = per_person(rows.outcomes, rows.abilities, rows.scoring.cuts)
         self._names = list(values)
         terms = np.array([np.ones(len(rows)), ability, *values.values()])
         terms = terms if scored.all() else terms[:, scored]
@@ -115,24 +103,27 @@ class Profile:
         terms = np.concatenate([terms, terms[1:] ** 2])
         if rows.weights is not None:
             terms *= rows.weights[scored]
-        self._add(*_pooled(cells, terms))
+        self._add(*_sum_by_key(cells, terms))
         self._take_sample(rows.first + np.flatnonzero(scored), ability[scored], theta[scored])
         if "accuracy" in values:
             count = len(rows.scoring.cuts) + 1
-            pairs = np.searchsorted(rows.scoring.cuts, ability, "right") * count
+            pairs = true_levels(rows.scoring.cuts, ability) * count
             found = np.bincount((pairs + rows.outcomes["decision"])[scored], minlength=count**2)
             self.decisions = self.decisions + found.reshape(count, count)
 
     def _add(self, cells: Integers, sums: Floats) -> None:
         if self:
-            cells, sums = _pooled(np.append(self._cells, cells), np.hstack([self._sums, sums]))
+            cells, sums = _sum_by_key(np.append(self._cells, cells), np.hstack([self._sums, sums]))
         while len(cells) > _MOST_CELLS:
             self._width *= 2
-            cells, sums = _pooled(cells >> 1, sums)
+            cells, sums = _sum_by_key(cells >> 1, sums)
         self._cells, self._sums = cells, sums
 
     def _take_sample(self, numbers: Integers, ability: Floats, theta: Floats) -> None:
-        """Multiples of the golden ratio fall in step with no grid and no sorted file."""
+        """Keep the people whose numbers, times the golden ratio, have the smallest fractions.
+
+        This spreads the sample evenly, even if abilities repeat on a grid or the file is sorted.
+        """
         ranks: Floats = numbers.astype(np.float64) * _GOLDEN % 1
         new = ranks < (self._ranks[-1] if len(self._ranks) == SAMPLE else 1)
         ranks = np.append(self._ranks, ranks[new])
@@ -165,17 +156,19 @@ class Profile:
         below, tail = np.cumsum(people), min(FEWEST_IN_A_TAIL, people.sum() / 2)
         low = bands[np.searchsorted(below, tail)]
         high = bands[np.searchsorted(below[:-1], below[-1] - tail, "right")]
-        return self._levels(_pooled(np.clip(bands, low, high), self._sums)[1])
+        return self._levels(_sum_by_key(np.clip(bands, low, high), self._sums)[1])
 
     def _levels(self, sums: Floats) -> Levels:
         people = sums[0]
         means, squares = np.split(sums[1:] / people, 2)
         with np.errstate(invalid="ignore", divide="ignore"):
             variance = squares - means**2
-            variance[variance < 1e-12 * squares] = 0  # That much is rounding.
-            spread = np.sqrt(variance / (people - 1))
-            spread[:, people <= 1] = np.nan
-            values, errors = (dict(zip(self._names, a[1:], strict=True)) for a in (means, spread))
+            # A variance this small is only rounding error.
+            variance[variance < 1e-12 * squares] = 0
+            standard_errors = np.sqrt(variance / (people - 1))
+            standard_errors[:, people <= 1] = np.nan
+            values = dict(zip(self._names, means[1:], strict=True))
+            errors = dict(zip(self._names, standard_errors[1:], strict=True))
             if self.simulated:
                 values["rmse"] = np.sqrt(values["rmse"])
                 errors["rmse"] = errors["rmse"] / (2 * values["rmse"])

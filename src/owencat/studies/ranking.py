@@ -15,7 +15,7 @@ from owencat.common.errors import some
 from owencat.studies.profile import STATISTICS, Profile
 from owencat.studies.study import Study
 
-_FALSE_ALARMS = 0.05
+_FAMILYWISE_ERROR = 0.05
 _MOST_DESCRIBED = 4
 _NOTABLE_EXPOSURE = 0.05
 
@@ -24,7 +24,7 @@ class Criterion(NamedTuple):
     """A statistic that tests are ranked by, and the words for it."""
 
     sign: int
-    """1 if more is better, and −1 if less is."""
+    """This is 1 if more is better, and −1 if less is better."""
     name: str
     best: str
     better: str
@@ -64,28 +64,28 @@ class Estimate(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Contender:
-    """One of the tests."""
+class ComparedTest:
+    """The results of one of the tests in a comparison."""
 
     study: Study
-    """Its summary, without the rows."""
+    """The study, which keeps its summary but not its rows."""
     profile: Profile
     figures: dict[str, Estimate]
     differences: dict[str, Estimate]
-    """This test's figures less the first one's."""
-    parts: dict[str, Floats]
-    """Some people's parts in each criterion, which give its paired error against any test."""
+    """This test's figures minus those of the first test."""
+    influences: dict[str, Floats]
+    """A sample of people's influences on each criterion, for a paired error against any test."""
 
 
 class Ranking:
-    """The tests of a comparison, held against each other. The first is the baseline."""
+    """Compares every test with every other on each criterion. The first test is the baseline."""
 
-    def __init__(self, tests: Mapping[str, Contender]) -> None:
+    def __init__(self, tests: Mapping[str, ComparedTest]) -> None:
         self._tests = tests
         self._first = next(iter(tests))
         self._people = len(tests[self._first].study)
         self._mixed_cuts = len({test.study.design.cuts for test in tests.values()} - {()}) > 1
-        self._entrants: dict[str, list[str]] = {}
+        self._ranked_tests: dict[str, list[str]] = {}
         for key in CRITERIA:
             names = [
                 name
@@ -93,34 +93,38 @@ class Ranking:
                 if key in test.figures and not math.isnan(test.figures[key].value)
             ]
             if len(names) > 1 and not (key == "accuracy" and self._mixed_cuts):
-                self._entrants[key] = names
+                self._ranked_tests[key] = names
 
     @property
     def comparisons(self) -> int:
-        """Every pair on every criterion, since the best is known only afterwards."""
-        return sum(math.comb(len(names), 2) for names in self._entrants.values())
+        """How many comparisons are allowed for. All pairs count, as any test could be best."""
+        return sum(math.comb(len(names), 2) for names in self._ranked_tests.values())
 
     @cached_property
     def critical(self) -> float:
         """How many standard errors make a difference clear, by Bonferroni's rule."""
         from scipy.special import stdtrit
 
-        return float(stdtrit(self._people - 1, 1 - _FALSE_ALARMS / 2 / max(self.comparisons, 1)))
+        return float(
+            stdtrit(self._people - 1, 1 - _FAMILYWISE_ERROR / 2 / max(self.comparisons, 1))
+        )
 
     def difference(self, key: str, name: str, other: str) -> Estimate:
-        """One test's figure on a criterion less another's."""
+        """One test's figure on a criterion minus another's, with its paired error."""
         own, theirs = self._tests[name], self._tests[other]
         if self._first in (name, other):
             error = (own.differences or theirs.differences)[key].error
         else:
-            error = float((own.parts[key] - theirs.parts[key]).std(ddof=1) / self._people**0.5)
+            error = float(
+                (own.influences[key] - theirs.influences[key]).std(ddof=1) / self._people**0.5
+            )
         return Estimate(own.figures[key].value - theirs.figures[key].value, error)
 
     @cached_property
     def _wins(self) -> set[tuple[str, str, str]]:
-        """A criterion, a test, and a test that it is clearly better than."""
+        """Every (criterion, winner, loser) for which the difference is clear."""
         wins = set()
-        for key, names in self._entrants.items():
+        for key, names in self._ranked_tests.items():
             for one, other in combinations(names, 2):
                 value, error = self.difference(key, one, other)
                 if abs(value) > self.critical * error:
@@ -133,61 +137,59 @@ class Ranking:
 
     def best(self) -> dict[str, str]:
         """The test with the best figure on each criterion."""
-        return {key: self._leader(key) for key in self._entrants}
+        return {key: self._best_test(key) for key in self._ranked_tests}
 
-    def _leader(self, key: str) -> str:
-        def merit(name: str) -> float:
-            return CRITERIA[key].sign * self._tests[name].figures[key].value
-
-        return max(self._entrants[key], key=merit)
+    def _best_test(self, key: str) -> str:
+        sign, names = CRITERIA[key].sign, self._ranked_tests[key]
+        return max(names, key=lambda name: sign * self._tests[name].figures[key].value)
 
     def note(self) -> str:
-        """What "clear" means here."""
+        """A sentence that explains what counts as a clear difference."""
         return (
             f"A clear difference is over {self.critical:.2f} standard errors, which allows for "
             f"{counted(self.comparisons, 'comparison')}."
         )
 
     def findings(self) -> list[str]:
-        """The best on each count and on all; then, if there are few, each against the first."""
-        if not self._entrants:
+        """Name the best tests and, if there are only a few, compare each with the first."""
+        if not self._ranked_tests:
             return []
         others = list(self._tests)[1:]
-        found = [*map(self._best_on, self._entrants)] if len(others) > 1 else []
+        found = [*map(self._best_on, self._ranked_tests)] if len(others) > 1 else []
         found.append(self._overall())
         if self._mixed_cuts:
             found.append("The tests' cut scores differ, so their decisions are not ranked.")
-        found.append(self._least_exposed())
+        found.append(self._exposure_note())
         if len(others) <= _MOST_DESCRIBED:
             found += map(self._against_first, others)
         return [sentence for sentence in found if sentence]
 
     def _overall(self) -> str:
-        keys = [key for key, names in self._entrants.items() if len(names) == len(self._tests)]
-        counts = _listed([CRITERIA[key].name for key in keys])
+        keys = [key for key, names in self._ranked_tests.items() if len(names) == len(self._tests)]
+        criteria = _joined_with_and([CRITERIA[key].name for key in keys])
         names = list(self._tests)
         wins = {(a, b) for a in names for b in names if any(self._beats(k, a, b) for k in keys)}
         unbeaten = [name for name in names if all((other, name) not in wins for other in names)]
         if not unbeaten:
-            text = f"On {counts}, no test is best: each is clearly beaten on one count or more."
-            outdone = {loser for winner, loser in wins if (loser, winner) not in wins}
-            if 0 < len(outdone) < len(names):
+            text = f"On {criteria}, no test is best: each is clearly beaten on one count or more."
+            dominated = {loser for winner, loser in wins if (loser, winner) not in wins}
+            if 0 < len(dominated) < len(names):
                 text += (
-                    f" The best trade-offs are {some([n for n in names if n not in outdone])}: "
+                    f" The best trade-offs are {some([n for n in names if n not in dominated])}: "
                     "each other test is clearly worse than a rival on some count, and better on "
                     "none."
                 )
             return text
         if len(unbeaten) == len(self._tests):
-            return f"On {counts}, no test is clearly better than another."
+            return f"On {criteria}, no test is clearly better than another."
         verb, them = ("is", "it") if len(unbeaten) == 1 else ("are", "them")
         return (
-            f"On {counts}, the best {verb} {some(unbeaten)}: no test clearly beats {them} on any "
+            f"On {criteria}, the best {verb} {some(unbeaten)}: no test clearly beats {them} on any "
             "count."
         )
 
     def _best_on(self, key: str) -> str:
-        best, names = self._leader(key), self._entrants[key]
+        best, names = self._best_test(key), self._ranked_tests[key]
         close = [name for name in names if name != best and not self._beats(key, best, name)]
         if all(won != key for won, *_ in self._wins):
             return f"The tests show no clear difference in {CRITERIA[key].name}."
@@ -195,20 +197,22 @@ class Ranking:
         text = CRITERIA[key].best.format(best, shown)
         return f"{text} It is not clearly ahead of {some(close)}." if close else text
 
-    def _least_exposed(self) -> str:
-        """Exposure control costs precision, so a ranking without it would count against it."""
-        tops = {name: test.study.summary()["max_exposure"] for name, test in self._tests.items()}
-        lowest, highest = min(tops.values()), max(tops.values())
+    def _exposure_note(self) -> str:
+        """Mention top exposure if it varies, since the ranking sees only its cost in precision."""
+        exposures = {
+            name: test.study.summary()["max_exposure"] for name, test in self._tests.items()
+        }
+        lowest, highest = min(exposures.values()), max(exposures.values())
         if highest - lowest < _NOTABLE_EXPOSURE:
             return ""
         return (
             f"The ranking leaves out top exposure, which runs from {percent(lowest)} "
-            f"({min(tops, key=tops.__getitem__)}) to {percent(highest)}."
+            f"({min(exposures, key=exposures.__getitem__)}) to {percent(highest)}."
         )
 
     def _against_first(self, name: str) -> str:
         first, clauses = self._first, []
-        for key, names in self._entrants.items():
+        for key, names in self._ranked_tests.items():
             if first in names and name in names:
                 criterion = CRITERIA[key]
                 verdict = f"shows no clear difference in {criterion.name}"
@@ -218,7 +222,7 @@ class Ranking:
                     verdict = criterion.worse
                 shown = difference_cell(key, self._tests[name].differences[key])
                 clauses.append(f"{verdict} ({shown})")
-        return f"Against {first}, {name} {_listed(clauses)}."
+        return f"Against {first}, {name} {_joined_with_and(clauses)}."
 
 
 def difference_cell(key: str, found: Estimate) -> Number:
@@ -229,5 +233,5 @@ def difference_cell(key: str, found: Estimate) -> Number:
     return Number(found.value, f"+{form}", found.error)
 
 
-def _listed(parts: Sequence[str]) -> str:
+def _joined_with_and(parts: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))

@@ -26,11 +26,12 @@ if TYPE_CHECKING:
 
 
 def _named(names: Sequence[str | None], codes: Integers) -> Texts:
+    """Look up the name of each code. A code of −1 gives None."""
     return np.array([*names, None], dtype=object)[codes]
 
 
 def _settings(engine: Scorer) -> dict[str, Any]:
-    """A table may run to thousands of rows, so it is recorded as the bank is."""
+    """The design's settings, with each long table replaced by its size and a fingerprint."""
     settings = engine.settings()
     for name in settings.keys() & {"blueprint", "stimuli"}:
         digest = hashlib.sha256(json.dumps(settings[name], sort_keys=True).encode()).hexdigest()

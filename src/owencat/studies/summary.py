@@ -9,7 +9,7 @@ from owencat.studies.limits import breaks_limit, content_of, misses_share
 
 
 def summary_table(title: str, summary: dict[str, Any]) -> Table:
-    """The figures that the study has."""
+    """Tabulate the figures of a summary, leaving out those that this study lacks."""
     total = summary.get("weighted_examinees", summary["examinees"])
 
     def shares(field: str) -> Callable[[dict[str, float]], str]:
@@ -61,7 +61,7 @@ def _length(length: dict[str, Any]) -> str:
 
 
 def content_table(summary: dict[str, Any]) -> Table:
-    """What was asked of the tests' content, and what they had. It may have no rows."""
+    """Tabulate each content target beside what the tests achieved. There may be no rows."""
     rows = [
         (row["name"], *_target(row["target"], row["achieved"]), _verdict(row))
         for row in content_of(summary)

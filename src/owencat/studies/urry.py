@@ -26,7 +26,7 @@ _EXAMINEES = 20_000
 _CHANCES = (0.47, 0.45, 0.48, 0.53)
 _TABLE_1 = (712, 803, 658, 742, 583, 657, 538, 607, 632, 712, 583, 658, 517, 583, 477, 538)
 _UNIFORM, _ITS_PATTERN = 0.6254, "1001"
-# Item, response, estimate and standard error.
+# Each row holds an item, the response, the estimate and its standard error.
 _TABLE_2 = (
     (3, 0, -0.6766, 0.7363),
     (2, 1, -0.3904, 0.6694),
@@ -43,7 +43,8 @@ _TABLE_2 = (
     (11, 0, -1.2506, 0.2549),
     (16, 1, -1.2104, 0.2489),
 )
-# Bank, SE, most items; then the mean length, the validity and the size of the sample.
+# Each row holds a bank, the target SE and the length limit, and then the paper's mean length,
+# validity and sample size.
 _TABLE_3 = (
     ("A", 0.32, None, 12.2, 0.928, 50),
     ("A", 0.25, None, 18.4, 0.956, 50),
@@ -60,12 +61,12 @@ STAND_IN = (
 
 
 def stand_in_for_c() -> Bank:
-    """See STAND_IN."""
+    """Make up a bank like Urry's bank C, as `STAND_IN` describes."""
     return generate_bank(80, slopes=(0.5, 1.7), difficulties=(-1, 2.5), guessing=0.2, seed=1968)
 
 
 def simulated(bank: Bank, count: int, seed: int, **options: Any) -> Study:
-    """A study of people from N(0, 1)."""
+    """Simulate a test with these options on people from N(0, 1)."""
     task = Task(SIMULATE, count, np.array([(0.0, 1.0)]), seed)
     return run_study(build_engine(bank, Design.of(options)), task)
 
@@ -75,7 +76,7 @@ def _digits(scores: Any) -> str:
 
 
 def table_1(seed: int) -> Part:
-    """The chance of each pattern on four items."""
+    """Reproduce Table 1, the chance of each response pattern on four items."""
     chances = np.array(_CHANCES)
     bank = Bank(1.0, 1 - np.log(chances / (1 - chances)) / 1.7, metric=1.7)
     patterns, paper = response_patterns(bank, 1.0), np.array(_TABLE_1) / 10_000
@@ -98,7 +99,7 @@ def table_1(seed: int) -> Part:
 
 
 def table_2(seed: int) -> Part:
-    """One examinee, step by step."""
+    """Reproduce Table 2, which follows one examinee step by step."""
     engine = build_engine(BUILT_IN["urry-a"](), Design.of({**PROCEDURE, "se": 0.25}))
     attempt = Attempt.begin(engine, Start(prior=(0, 1), seed=seed, examinee=0, seen=()), None)
     for _, response, _, _ in _TABLE_2:
@@ -110,7 +111,13 @@ def table_2(seed: int) -> Part:
     ]
     same = sum(row[2] == row[3] for row in rows)
     gap = max(max(abs(row[4] - row[5]), abs(row[6] - row[7])) for row in rows)
-    header = ["Step", "Answer", *_both("Item"), *_both("Theta"), *_both("SE")]
+    header = [
+        "Step",
+        "Answer",
+        *_paper_and_ours("Item"),
+        *_paper_and_ours("Theta"),
+        *_paper_and_ours("SE"),
+    ]
     return Part(
         "Urry's Table 2: one examinee on bank A",
         [
@@ -121,38 +128,45 @@ def table_2(seed: int) -> Part:
     )
 
 
-def _both(name: str) -> tuple[str, str]:
+def _paper_and_ours(name: str) -> tuple[str, str]:
     return f"{name}, paper", f"{name}, ours"
 
 
 def table_3(seed: int) -> Part:
-    """Length and validity on three banks."""
+    """Reproduce Table 3, the mean length and the validity on three banks."""
     banks = {"A": BUILT_IN["urry-a"](), "B": BUILT_IN["urry-b"](), "C": stand_in_for_c()}
     rows, within = [], 0
     for name, se, most, length, validity, size in _TABLE_3:
         study = simulated(banks[name], _EXAMINEES, seed, **PROCEDURE, se=se, max_items=most)
         ours = study.summary()
         assert study.true_theta is not None
-        samples = zip(*(a.reshape(-1, size) for a in (study.true_theta, study.theta)), strict=True)
-        small = [study.items.reshape(-1, size).mean(1), [np.corrcoef(*s)[0, 1] for s in samples]]
-        (short, low), (long, high) = np.quantile(small, [0.025, 0.975], axis=1)
+        # Cut our examinees into samples of the paper's size, to see how much such samples vary.
+        samples = zip(
+            study.true_theta.reshape(-1, size), study.theta.reshape(-1, size), strict=True
+        )
+        validities = [np.corrcoef(true, estimated)[0, 1] for true, estimated in samples]
+        short, long = np.quantile(study.items.reshape(-1, size).mean(axis=1), [0.025, 0.975])
+        low, high = np.quantile(validities, [0.025, 0.975])
         if name != "C":
             within += int(short <= length <= long) + int(low <= validity <= high)
         rows.append(
             (
                 "C (stand-in)" if name == "C" else name,
                 f"SE {se}" + (f" or {most} items" if most else ""),
-                *(Number(length, ".1f"), Number(ours["length"]["mean"], ".1f")),
-                *(f"{short:.1f} to {long:.1f}", validity, ours["validity"]),
+                Number(length, ".1f"),
+                Number(ours["length"]["mean"], ".1f"),
+                f"{short:.1f} to {long:.1f}",
+                validity,
+                ours["validity"],
                 f"{low:.3f} to {high:.3f}",
             )
         )
     header = [
         "Bank",
         "Stop",
-        *_both("Items"),
+        *_paper_and_ours("Items"),
         "Items, range",
-        *_both("Validity"),
+        *_paper_and_ours("Validity"),
         "Validity, range",
     ]
     return Part(
@@ -167,15 +181,18 @@ def table_3(seed: int) -> Part:
 
 
 def number_right_validity(bank: Bank) -> float:
-    """Urry's yardstick: the correlation of the raw total with an ability that is N(0, 1)."""
+    """The correlation of the number right with an ability that is N(0, 1), as Urry used it."""
     abilities = np.linspace(-6, 6, 121)
-    weights, (expected, noise) = np.exp(-(abilities**2) / 2), total_score(bank, abilities)
-    (ability, shared), (_, score) = np.cov(abilities, expected, aweights=weights, ddof=0)
-    return float(shared / math.sqrt(ability * (score + np.average(noise, weights=weights))))
+    weights, (expected, error_variance) = np.exp(-(abilities**2) / 2), total_score(bank, abilities)
+    (ability_variance, covariance), (_, true_variance) = np.cov(
+        abilities, expected, aweights=weights, ddof=0
+    )
+    total_variance = true_variance + np.average(error_variance, weights=weights)
+    return float(covariance / math.sqrt(ability_variance * total_variance))
 
 
 def saving(seed: int) -> Part:
-    """The share of a conventional test that tailoring makes needless."""
+    """Check Urry's claim about the share of a conventional test that an adaptive one saves."""
     bank = stand_in_for_c()
     *_, se, most, length, validity, _ = _TABLE_3[-1]
     study = simulated(bank, _EXAMINEES, seed, **PROCEDURE, se=se, max_items=most)
@@ -201,8 +218,7 @@ def saving(seed: int) -> Part:
         [
             f"The paper saves {_SAVED_C:.0%} of an 80-item test at the same validity. On the "
             f"stand-in, {shortest} items match the whole test scored by number right, which "
-            "saves "
-            f"{Number(matched.saved, '.0%')}."
+            f"saves {Number(matched.saved, '.0%')}."
         ],
         Table(
             "",
@@ -215,7 +231,7 @@ def saving(seed: int) -> Part:
 
 
 def priors(seed: int) -> Part:
-    """What prior information saves, and what a wrong prior costs."""
+    """Find how many items prior information saves, and what a wrong prior costs."""
     ability, noise = np.random.default_rng(seed).standard_normal((2, _EXAMINEES // 2))
     engine = build_engine(BUILT_IN["urry-b"](), Design.of({"se": 0.3}))
 
@@ -230,7 +246,8 @@ def priors(seed: int) -> Part:
     cases |= {f"Right, r = {r}": run(r, r) for r in (0.5, 0.7, 0.8, 0.9)}
     cases |= {f"r = 0.8, but {shift:g} SD too high": run(0.8, 0.8, shift) for shift in (0.5, 1)}
     cases |= {f"r = 0.8 assumed, {real:g} in truth": run(0.8, real) for real in (0.5, 0)}
-    none, _, _, right, _, _, shifted, *_ = cases.values()
+    none, right = cases["None: N(0, 1)"], cases["Right, r = 0.8"]
+    shifted = cases["r = 0.8, but 1 SD too high"]
 
     def saved(case: dict[str, Any]) -> float:
         return float(1 - case["length"]["mean"] / none["length"]["mean"])

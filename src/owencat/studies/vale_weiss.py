@@ -21,7 +21,8 @@ POOLS = (
     "The pools have made-up parameters over the paper's ranges: a from 0.4 to 2.8, b from -3 to "
     "3, c = 0.2."
 )
-# Items and grid; then the time as a share of the full search's, and the equivalent pool.
+# Each row holds the pool's size and the grid, and then the paper's time as a share of the full
+# search's, and its equivalent pool.
 _TABLE_1 = (
     (200, (6, 8), 0.33526, 76.932),
     (313, (8, 12), 0.19080, 71.404),
@@ -29,11 +30,12 @@ _TABLE_1 = (
 )
 _GRIDS = ((2, 3), (4, 6), (6, 8), (8, 12), (12, 18), (16, 24), (32, 48), (64, 96), (128, 192))
 _GRID_POOLS = (200, 580, 10_000)
-_SLOW_PEOPLE, _QUICK_PEOPLE, _EXAMINEES = 300, 3000, 10_000
+_FULL_PEOPLE, _BLOCKED_PEOPLE = 300, 3000  # The full search is slower, so it is timed on fewer.
+_EXAMINEES = 10_000
 
 
 class Cost(NamedTuple):
-    """Of one test."""
+    """The mean cost of one test, and the scores that the tests gave."""
 
     seconds: float
     evaluations: float
@@ -41,7 +43,7 @@ class Cost(NamedTuple):
 
 
 def pool(items: int) -> Bank:
-    """See POOLS."""
+    """Make up a pool of items, as `POOLS` describes."""
     return generate_bank(items, metric="normal", seed=1977)
 
 
@@ -57,22 +59,20 @@ def _cost(bank: Bank, people: int, seed: int, repeats: int = 1, **options: Any) 
 
 def equivalent_pool(items: int, share: float) -> float:
     """The pool that a full search covers with this share of its work (equations 20 to 22)."""
-    gone = (LENGTH - 1) / 2
-    return share * (items - gone) + gone
+    mean_used = (LENGTH - 1) / 2
+    return share * (items - mean_used) + mean_used
 
 
 def table_1(seed: int) -> Part:
-    """The blocked search against the full one."""
+    """Reproduce Table 1, which compares the blocked search with the full one."""
     rows, same = [], True
     for items, grid, paper_share, paper_pool in _TABLE_1:
-        full = _cost(pool(items), _SLOW_PEOPLE, seed, 2, search="full")
-        blocks = _cost(pool(items), _QUICK_PEOPLE, seed, 2, search="blocks", grid=grid)
-        same &= np.array_equal(full.theta, blocks.theta[:_SLOW_PEOPLE])
-        # A coarse clock can read nothing at all.
-        timed, counted = (
-            blocks.seconds / (full.seconds or np.nan),
-            blocks.evaluations / full.evaluations,
-        )
+        full = _cost(pool(items), _FULL_PEOPLE, seed, 2, search="full")
+        blocks = _cost(pool(items), _BLOCKED_PEOPLE, seed, 2, search="blocks", grid=grid)
+        same &= np.array_equal(full.theta, blocks.theta[:_FULL_PEOPLE])
+        # A coarse clock can report that no time has passed.
+        timed = blocks.seconds / (full.seconds or np.nan)
+        counted = blocks.evaluations / full.evaluations
         shares = (Number(share, ".1%") for share in (paper_share, timed, counted))
         pools = (paper_pool, *(equivalent_pool(items, share) for share in (timed, counted)))
         rows.append((items, "{} × {}".format(*grid), *shares, *(Number(n, ".0f") for n in pools)))
@@ -82,7 +82,7 @@ def table_1(seed: int) -> Part:
         [
             f"On {items} items the blocked search takes {timed:.1%} of the full search's time and "
             f"{counted:.1%} of its evaluations; the paper has {paper_share:.1%} of the time. The "
-            f"two searches gave {'the same' if same else 'DIFFERENT'} scores to {_SLOW_PEOPLE} "
+            f"two searches gave {'the same' if same else 'DIFFERENT'} scores to {_FULL_PEOPLE} "
             "examinees on each pool."
         ],
         Table(
@@ -97,7 +97,7 @@ def table_1(seed: int) -> Part:
 
 
 def grid_size(seed: int) -> Part:
-    """Which grid makes the least work."""
+    """Find the grid of blocks that needs the fewest evaluations."""
     names = ["{} × {}".format(*grid) for grid in _GRIDS]
     designs: list[dict[str, Any]] = [{"search": "blocks", "grid": grid} for grid in _GRIDS]
     designs += [{"search": "blocks"}]
@@ -132,7 +132,7 @@ def grid_size(seed: int) -> Part:
 
 
 def difficulty_alone(seed: int) -> Part:
-    """What a simpler rule loses."""
+    """Find what is lost by choosing items on their difficulty alone."""
     rows, longer = [], []
     for name, bank in {"580 items": pool(580), "Urry's B": BUILT_IN["urry-b"]()}.items():
         lengths = []

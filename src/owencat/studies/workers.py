@@ -16,12 +16,12 @@ from owencat.common.errors import InputError, logger
 from owencat.common.threads import usable_cores
 from owencat.studies.tasks import Done, Task, perform
 
-_TASKS_PER_PARCEL = 4  # Sending work elsewhere costs more, so it goes in larger pieces.
-_PARCELS_IN_FLIGHT = 64
+_TASKS_PER_BATCH = 4  # Sending work to another process is costly, so several tasks go at once.
+_BATCHES_IN_FLIGHT = 64
 
 
-class _Shipped:
-    """An engine in transit. A worker builds it once, and knows it again by its token."""
+class _PickledEngine:
+    """An engine to send to other processes, which load it once and cache it by its token."""
 
     def __init__(self, engine: Scorer, dumps: Callable[[object], bytes]) -> None:
         self.token = uuid.uuid4().hex
@@ -34,70 +34,76 @@ class _Shipped:
         return hash(self.token)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Shipped) and other.token == self.token
+        return isinstance(other, _PickledEngine) and other.token == self.token
 
 
 @lru_cache(maxsize=2)
-def _unpack(shipped: _Shipped) -> Any:
-    logger.disabled = True  # The caller has had the notices already.
+def _load_engine(pickled: _PickledEngine) -> Any:
+    # The caller has already seen the notices that building the engine gives.
+    logger.disabled = True
     try:
-        return pickle.loads(shipped.data)
+        return pickle.loads(pickled.data)
     finally:
         logger.disabled = False
 
 
-def _perform_all(engine: Scorer | _Shipped, tasks: list[Task], halt: Event | None) -> list[Done]:
-    built = _unpack(engine) if isinstance(engine, _Shipped) else engine
+def _perform_all(
+    engine: Scorer | _PickledEngine, tasks: list[Task], halt: Event | None
+) -> list[Done]:
+    built = _load_engine(engine) if isinstance(engine, _PickledEngine) else engine
     return [perform(built, task, halt) for task in tasks]
 
 
-def _result(future: Any) -> Any:
-    """In short waits, since polars' signal handler keeps Ctrl-C from ending a long one."""
+def _wait_for(future: Any) -> Any:
+    """Wait in short spells, because polars' signal handler keeps Ctrl-C from ending a long wait."""
     while not future.done():
         with suppress(TimeoutError):
             future.exception(timeout=0.1)
     return future.result()
 
 
-def _same(value: object) -> object:
+def _identity(value: object) -> object:
     return value
 
 
 class Workers:
     """Runs tasks and gives back their results in order, with only a few under way at once."""
 
-    def __init__(self, engine: Scorer, executor: Any, window: int) -> None:
-        self._engine, self._executor, self._window = engine, executor, window
-        self._sent: Any = engine
-        self._parcel = 1
+    def __init__(self, engine: Scorer, executor: Any, most_in_flight: int) -> None:
+        self._engine, self._executor, self._most_in_flight = engine, executor, most_in_flight
+        self._worker_engine: Any = engine
+        self._batch_size = 1
         if executor is None or isinstance(executor, ThreadPoolExecutor):
             return
-        self._parcel = _TASKS_PER_PARCEL
+        self._batch_size = _TASKS_PER_BATCH
         if isinstance(executor, Executor):
-            self._sent = _Shipped(engine, pickle.dumps)
+            self._worker_engine = _PickledEngine(engine, pickle.dumps)
         else:
             import cloudpickle
 
-            # As a task rather than scattered data, so that Dask can remake it if a worker dies.
-            self._sent = executor.submit(_same, _Shipped(engine, cloudpickle.dumps), pure=False)
+            # Dask gets the engine as a task, not as scattered data, so that it can make it again if
+            # a worker dies.
+            self._worker_engine = executor.submit(
+                _identity, _PickledEngine(engine, cloudpickle.dumps), pure=False
+            )
 
     def results(self, tasks: Iterable[Task], alone: bool) -> Iterator[Done]:
-        """`alone` says that the work is too little to share out."""
+        """Yield the results in order. With `alone`, the work is too small to share out."""
         if alone or self._executor is None:
             yield from (perform(self._engine, task) for task in tasks)
             return
         options = {} if isinstance(self._executor, Executor) else {"pure": False}
         waiting, running = iter(tasks), deque[Any]()
-        halt = Event() if self._sent is self._engine else None
+        halt = Event() if self._worker_engine is self._engine else None
         try:
-            while parcel := list(islice(waiting, self._parcel)):
+            while batch := list(islice(waiting, self._batch_size)):
                 running.append(
-                    self._executor.submit(_perform_all, self._sent, parcel, halt, **options)
+                    self._executor.submit(_perform_all, self._worker_engine, batch, halt, **options)
                 )
-                if len(running) >= self._window:
-                    yield from _result(running.popleft())
+                if len(running) >= self._most_in_flight:
+                    yield from _wait_for(running.popleft())
             while running:
-                yield from _result(running.popleft())
+                yield from _wait_for(running.popleft())
         finally:
             if halt:
                 halt.set()
@@ -107,13 +113,13 @@ class Workers:
 
 @contextmanager
 def open_workers(engine: Scorer, threads: int | None, executor: Any) -> Iterator[Workers]:
-    """Workers on the caller's executor or Dask client, or else on threads of our own."""
-    # Threads would only take turns at a chooser's Python code.
+    """Open workers on the caller's executor or Dask client, or else on threads of our own."""
+    # A chooser runs Python code, which holds the GIL, so more threads would not help.
     threads = threads or (1 if engine.chooser else usable_cores())
     if executor is not None:
         if not (isinstance(executor, Executor) or hasattr(executor, "scheduler_info")):
             raise InputError("executor must be a concurrent.futures.Executor or a Dask client")
-        yield Workers(engine, executor, _PARCELS_IN_FLIGHT)
+        yield Workers(engine, executor, _BATCHES_IN_FLIGHT)
     elif threads == 1:
         yield Workers(engine, None, 1)
     else:

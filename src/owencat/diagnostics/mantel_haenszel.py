@@ -10,8 +10,9 @@ import numpy as np
 from owencat.common.arrays import Floats
 from owencat.diagnostics.posteriors import ratio
 
-_DELTA = -2.35  # ETS's scale: a negative value is against the focal group.
-_NOTHING = 1e-9
+# This turns a log odds ratio into ETS's delta, which is negative against the focal group.
+_DELTA = -2.35
+_NEGLIGIBLE = 1e-9
 
 
 class Tables(NamedTuple):
@@ -21,8 +22,9 @@ class Tables(NamedTuple):
     focal: Floats
     levels: Floats
     certainty: Floats | None = None
-    """Given if the counts are spread over posteriors. That shrinks a difference and its variance
-    to a share: in the first row for each item's mean difference, in the second for its trend."""
+    """This is given if the counts are spread over posteriors, which shrinks a difference and its
+    variance to a share of their size. The first row holds that share for each item's mean
+    difference, and the second row for its trend."""
 
 
 class Contrast(NamedTuple):
@@ -32,42 +34,43 @@ class Contrast(NamedTuple):
     delta_se: Floats
     chi2: Floats
     delta_low: Floats
-    """In the lower half of the strata."""
+    """Delta in the lower half of the strata."""
     delta_high: Floats
     crossing_chi2: Floats
-    """Of a trend in the groups' difference, from the low strata to the high."""
+    """The test of a trend in the groups' difference, from the low strata to the high ones."""
 
 
-def _cuts(counts: Floats) -> tuple[Floats, Floats]:
+def _above_and_below(counts: Floats) -> tuple[Floats, Floats]:
     """How many are above each cut between two scores, and how many below it."""
     below = np.cumsum(counts, axis=2)
     return below[:, :, -1:] - below[:, :, :-1], below[:, :, :-1]
 
 
-def _spread(reference: Floats, focal: Floats, odds: Floats) -> Floats:
+def _variance_terms(reference: Floats, focal: Floats, odds: Floats) -> Floats:
     """Each stratum's term of Liu and Agresti's variance, before division by its size squared."""
-    (a, b), (c, d), odds = _cuts(reference), _cuts(focal), odds[:, None, None]
+    (a, b), (c, d), odds = _above_and_below(reference), _above_and_below(focal), odds[:, None, None]
     # Each cut goes with itself once, and with every earlier cut twice.
     paired_b, paired_d = (2 * np.cumsum(below, axis=2) - below for below in (b, d))
     terms = odds * paired_b * c * (a + odds * b) + a * paired_d * (odds * c + d)
     return np.asarray(terms.sum(axis=2))
 
 
-def _sums(ahead: Floats, behind: Floats) -> tuple[Floats, Floats]:
-    """The odds ratio's top and bottom. If either is 0, both gain a half to keep it finite."""
-    top, bottom = ahead.sum(axis=1), behind.sum(axis=1)
-    half = 0.5 * (np.minimum(top, bottom) < _NOTHING)
-    return top + half, bottom + half
+def _odds_ratio_sums(concordant: Floats, discordant: Floats) -> tuple[Floats, Floats]:
+    """The odds ratio's numerator and denominator. If either is 0, a half is added to both."""
+    numerator, denominator = concordant.sum(axis=1), discordant.sum(axis=1)
+    half = 0.5 * (np.minimum(numerator, denominator) < _NEGLIGIBLE)
+    return numerator + half, denominator + half
 
 
 def contrast(tables: Tables) -> Contrast:
-    """Compare the groups."""
+    """Compute each item's delta and its two tests from the groups' tables."""
     reference, focal, levels, certainty = tables
+    # Counts of whole people lose one degree of freedom in each stratum. Spread counts do not.
     counted = certainty is None
     kept, trend_kept = (1.0, 1.0) if certainty is None else certainty
     scores, both = np.arange(reference.shape[2]), reference + focal
     sizes, focal_sizes = both.sum(axis=2), focal.sum(axis=2)
-    share = 1 / np.maximum(sizes, _NOTHING)
+    share = 1 / np.maximum(sizes, _NEGLIGIBLE)
     mean = both @ scores * share
     spread = (both @ scores**2 * share - mean**2) * focal_sizes * (sizes - focal_sizes)
     variances = np.nan_to_num(ratio(spread, sizes - counted))
@@ -76,26 +79,32 @@ def contrast(tables: Tables) -> Contrast:
     if len(scores) == 2:  # ETS's test has the continuity correction.
         excess = np.maximum(excess - 0.5, 0)
 
-    (a, b), (c, d) = _cuts(reference), _cuts(focal)
-    ahead, behind = (a * d).sum(axis=2) * share, (b * c).sum(axis=2) * share
-    top, bottom = _sums(ahead, behind)
+    (a, b), (c, d) = _above_and_below(reference), _above_and_below(focal)
+    concordant, discordant = (a * d).sum(axis=2) * share, (b * c).sum(axis=2) * share
+    numerator, denominator = _odds_ratio_sums(concordant, discordant)
     # Liu and Agresti's variance depends on which way the scores run. For two scores, the mean
     # of both ways is Robins, Breslow and Greenland's.
-    rising = _spread(reference, focal, top / bottom)
-    falling = _spread(focal[:, :, ::-1], reference[:, :, ::-1], top / bottom)
-    error = ((rising + falling) * share**2).sum(axis=1) / (2 * top**2)
-    error = np.where(top == ahead.sum(axis=1), error, 1 / top + 1 / bottom)
+    rising = _variance_terms(reference, focal, numerator / denominator)
+    falling = _variance_terms(focal[:, :, ::-1], reference[:, :, ::-1], numerator / denominator)
+    error = ((rising + falling) * share**2).sum(axis=1) / (2 * numerator**2)
+    error = np.where(numerator == concordant.sum(axis=1), error, 1 / numerator + 1 / denominator)
 
-    heights = levels - ratio(variances @ levels, variance)[:, None]
-    logs = np.log(top / bottom)
-    halves = (_sums(ahead * half, behind * half) for half in (heights < 0, heights >= 0))
+    centred_levels = levels - ratio(variances @ levels, variance)[:, None]
+    logs = np.log(numerator / denominator)
+    halves = (
+        _odds_ratio_sums(concordant * half, discordant * half)
+        for half in (centred_levels < 0, centred_levels >= 0)
+    )
     low, high = (logs / kept + (np.log(np.divide(*sums)) - logs) / trend_kept for sums in halves)
-    trend, trend_variance = (heights * excesses).sum(axis=1), (heights**2 * variances).sum(axis=1)
-    has_trend = trend_variance > _NOTHING
+    trend, trend_variance = (
+        (centred_levels * excesses).sum(axis=1),
+        (centred_levels**2 * variances).sum(axis=1),
+    )
+    has_trend = trend_variance > _NEGLIGIBLE
     return Contrast(
         _DELTA * logs / kept,
         -_DELTA * np.sqrt(error / kept),
-        ratio(excess**2, kept * variance * (variance > _NOTHING)),
+        ratio(excess**2, kept * variance * (variance > _NEGLIGIBLE)),
         np.where(has_trend, _DELTA * low, np.nan),
         np.where(has_trend, _DELTA * high, np.nan),
         ratio(trend**2, trend_kept * trend_variance * has_trend),

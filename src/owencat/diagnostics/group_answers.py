@@ -17,19 +17,19 @@ _MATCHES_KEPT = 3
 _PRIOR_STEPS = 20
 
 
-class Expected(NamedTuple):
+class ExpectedCounts(NamedTuple):
     """A group's answers to an item, each spread over its person's posterior."""
 
     counts: Floats
     """Grid × scores."""
-    spread: Floats
-    """At each point, the variance of the total score by the model."""
-    doubt: Floats
+    variance: Floats
+    """The model's variance of the group's total score, at each point of the grid."""
+    lost_information: Floats
     """The posterior covariances of the residual and of the residual × ability, summed over people.
     It is the information that is lost by not knowing their abilities."""
 
 
-class Takers:
+class GroupAnswers:
     """A group's answers, which can be read by person or by item."""
 
     def __init__(self, posteriors: Posteriors, people: Integers) -> None:
@@ -44,34 +44,39 @@ class Takers:
         self._by_row = self.by_person.T.tocsr()
         self.counts: Floats = np.add.reduceat(self._by_row @ self.weights, self._firsts[:-1])
         """How many answered each item."""
-        self._matches: dict[bytes, Match] = {}
+        self._matches: dict[bytes, MatchingScores] = {}
 
-    def match(self, items: Flags) -> "Match":
-        """On these items. The latest few are kept, as the reference is in every comparison."""
+    def match(self, items: Flags) -> "MatchingScores":
+        """Score the group on these items.
+
+        The latest few results are cached, because the reference group is in every comparison.
+        """
         key = items.tobytes()
         # The proxy avoids a cycle, so that a group's memory is freed as soon as it is dropped.
-        match = self._matches.pop(key) if key in self._matches else Match(proxy(self), items)
+        match = (
+            self._matches.pop(key) if key in self._matches else MatchingScores(proxy(self), items)
+        )
         self._matches[key] = match
         if len(self._matches) > _MATCHES_KEPT:
             del self._matches[next(iter(self._matches))]
         return match
 
     def people_by_score(self, item: int) -> list[Integers]:
-        """Who got each score on an item."""
+        """List the people who got each score on an item."""
         edges = self._by_row.indptr[self._firsts[item] : self._firsts[item + 1] + 1]
         return [self._by_row.indices[start:stop] for start, stop in pairwise(edges)]
 
 
-class Match:
-    """A group's abilities, by its answers to some items. A studied item is always added to them."""
+class MatchingScores:
+    """A group's abilities, judged by some items and always by the item that is being tested."""
 
-    def __init__(self, answers: Takers, items: Flags) -> None:
+    def __init__(self, answers: GroupAnswers, items: Flags) -> None:
         self._answers, self._items, self._posteriors = answers, items, answers.posteriors
         used = np.repeat(items, self._posteriors.bank.categories)
         logs = answers.by_person @ (self._posteriors.logs * used[:, None])
         logs -= logs.max(axis=1, keepdims=True)
         self._likelihoods = np.exp(np.maximum(logs, _LOWEST_LOG, out=logs), out=logs)
-        self._expected: dict[int, Expected] = {}
+        self._expected: dict[int, ExpectedCounts] = {}
 
     @cached_property
     def _moments(self) -> Floats:
@@ -89,11 +94,11 @@ class Match:
 
     @property
     def least_variance(self) -> float:
-        """Of anyone's posterior, under everyone's prior."""
+        """The smallest posterior variance of anyone in the group, under the common prior."""
         return float((self._sums[:, 2] / self._sums[:, 0] - self._theta**2).min())
 
     def scores(self, item: int) -> list[Floats]:
-        """For each score on an item, its people's posterior means under everyone's prior."""
+        """For each score on an item, give its people's posterior means under the common prior."""
         by_score = self._answers.people_by_score(item)
         if self._items[item]:
             return [self._theta[people] for people in by_score]
@@ -105,23 +110,23 @@ class Match:
 
     @cached_property
     def _own_prior(self) -> Floats:
-        """The group's abilities, by steps of EM that assume no shape."""
+        """Estimate the group's distribution of ability by EM, without assuming a shape."""
         prior, weights = self._posteriors.prior.copy(), self._answers.weights
         for _ in range(_PRIOR_STEPS):
             prior *= weights / (self._likelihoods @ prior) @ self._likelihoods / weights.sum()
         return prior
 
-    def expected(self, item: int) -> Expected:
+    def expected(self, item: int) -> ExpectedCounts:
         """The answers to an item, spread over their people's posteriors within this group."""
         if item not in self._expected:
-            self._expected[item] = self._spread(item)
+            self._expected[item] = self._expected_counts(item)
         return self._expected[item]
 
-    def _spread(self, item: int) -> Expected:
+    def _expected_counts(self, item: int) -> ExpectedCounts:
         grid, chances = self._posteriors.grid, self._posteriors.chances(item)
         values = np.arange(len(chances))
         residuals = values[:, None] - values @ chances
-        counts, doubt = np.zeros(chances.shape), np.zeros((2, 2))
+        counts, lost_information = np.zeros(chances.shape), np.zeros((2, 2))
         for score, people in enumerate(self._answers.people_by_score(item)):
             prior = self._own_prior * (1 if self._items[item] else chances[score])
             likelihoods = self._likelihoods[people]
@@ -129,6 +134,8 @@ class Match:
             sums = likelihoods @ np.vstack([prior, prior * terms]).T
             shares = self._answers.weights[people] / sums[:, 0]
             counts[score] = shares @ likelihoods * prior
-            doubt += terms * counts[score] @ terms.T
-            doubt -= sums[:, 1:].T * (shares / sums[:, 0]) @ sums[:, 1:]
-        return Expected(counts.T, counts.sum(axis=0) * (chances * residuals**2).sum(axis=0), doubt)
+            lost_information += terms * counts[score] @ terms.T
+            lost_information -= sums[:, 1:].T * (shares / sums[:, 0]) @ sums[:, 1:]
+        return ExpectedCounts(
+            counts.T, counts.sum(axis=0) * (chances * residuals**2).sum(axis=0), lost_information
+        )
