@@ -12,7 +12,7 @@ import owencat as oc
 from owencat.cli.main import main
 from owencat.reports.findings import study_findings
 from owencat.reports.page import Page
-from owencat.reports.study_page import information_curve_of
+from owencat.reports.study_page import information_of
 
 
 @pytest.fixture(autouse=True)
@@ -33,7 +33,7 @@ def read(path="report.html"):
 
 def findings(study):
     profile = oc.Profile.of(study)
-    return " ".join(study_findings(study, profile, information_curve_of(study, profile)))
+    return " ".join(study_findings(study, profile, information_of(study, profile)))
 
 
 def marked_test(**design):

@@ -95,9 +95,8 @@ class Assembler:
         objective[np.flatnonzero(request.out_of_order)] -= _VIOLATION_PENALTY
         if request.closing:
             objective[: len(request.eligible)] -= 4 * EXPOSURE_PENALTY
-        loose = request._replace(
-            eligible=request.eligible | request.out_of_order, objective=objective
-        )
+        possible = request.eligible | request.out_of_order
+        loose = request._replace(eligible=possible, objective=objective)
         lengths = (len(given) if request.closing else longest, longest)
         if last is None:
             penalties = model.penalties * _VIOLATION_PENALTY
@@ -126,17 +125,13 @@ class Assembler:
             gaps = np.abs(totals - np.clip(totals, lower, upper))
             if model.violations(np.append(given, item))[~soft].any():
                 return np.inf
-            return float(
-                _VIOLATION_PENALTY * model.penalties[soft] @ gaps[soft] - request.objective[item]
-            )
+            penalty = _VIOLATION_PENALTY * model.penalties[soft] @ gaps[soft]
+            return float(penalty - request.objective[item])
 
-        items = next(
-            model.shortlists(np.flatnonzero(request.eligible), request.objective, given, length)
-        )
+        eligible = np.flatnonzero(request.eligible)
+        items = next(model.shortlists(eligible, request.objective, given, length))
         costs = np.array([cost(item) for item in items])
-        if not np.isfinite(costs).any():
-            return items[:0]
-        return items[[costs.argmin()]]
+        return items[[costs.argmin()]] if np.isfinite(costs).any() else items[:0]
 
     def _solve(
         self,

@@ -34,9 +34,8 @@ class Feasibility:
         objective = np.append(np.full(len(eligible), item_value), np.zeros(len(model.passages)))
         length = None
         for items in model.shortlists(np.flatnonzero(eligible), objective, first, lengths[1]):
-            program = model.program(
-                objective, first, model.columns(np.append(items, first)), lengths
-            )
+            columns = model.columns(np.append(items, first))
+            program = model.program(objective, first, columns, lengths)
             x = solve(program, 0.0)
             length = None if x is None else round((program.matrix @ x)[LENGTH_ROW])
             if length == (lengths[1] if item_value > 0 else lengths[0]):

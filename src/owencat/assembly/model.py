@@ -112,7 +112,7 @@ class Model:
         return np.unique(mixed, return_inverse=True)[1]
 
     @cached_property
-    def _items_of_required_rows(self) -> list[Integers]:
+    def _required_pools(self) -> list[Integers]:
         """For each row that calls for some of certain items or passages, the items concerned."""
         rows = self.matrix[np.flatnonzero((self.lower > 0) | (self.shares > 0))].tocsr()
         size, members = len(self.usable), self.passages.members
@@ -132,10 +132,7 @@ class Model:
         items = items[np.arange(len(items)) - np.searchsorted(kinds, kinds) < places]
         if len(items) > 2 * _SHORTLIST:
             ranked, of = items[np.argsort(-objective[items], kind="stable")], self.passages.of
-            best = [
-                ranked[np.isin(ranked, wanted)][: 4 * places]
-                for wanted in self._items_of_required_rows
-            ]
+            best = [ranked[np.isin(ranked, pool)][: 4 * places] for pool in self._required_pools]
             top = ranked[: _SHORTLIST // (5 if self.passages else 1)]
             few = np.concatenate([top, given, *best])
             in_their_passages = np.isin(of[items], of[few]) & (of[items] != ALONE)

@@ -76,9 +76,8 @@ class _Builder:
     ) -> None:
         """Add a row to the constraint that was named last."""
         weights = np.ones(len(columns)) if weights is None else weights
-        self._rows.append(
-            _Row(columns, weights, lower, upper, share, penalty, len(self._names) - 1)
-        )
+        constraint = len(self._names) - 1
+        self._rows.append(_Row(columns, weights, lower, upper, share, penalty, constraint))
 
     def _report(self, name: str, lower: float, upper: float, measure: Measure) -> None:
         """Add a target that a study's summary reports on."""
@@ -195,9 +194,8 @@ class _Builder:
             ranks = np.where(of == ALONE, UNRANKED, ranks[of])
         varied = any(np.ptp(ranks[members]) for members in self._passages.members)
         self._orders[row.what] = order = Order(row.label, ranks, varied)
-        self._report(
-            f"{row.label}, out of turn", 0, 0, lambda _, items: order.count_out_of_order(items, of)
-        )
+        name = f"{row.label}, out of turn"
+        self._report(name, 0, 0, lambda _, items: order.count_out_of_order(items, of))
 
     def _per_passage(self, fewest: Floats, most: Floats) -> None:
         for number, members in enumerate(self._passages.members):

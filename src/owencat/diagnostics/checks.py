@@ -239,11 +239,9 @@ class Diagnostics:
                 f"{len(self._everyone):,} people; --sample sets how many answers."
             )
         if common.why_not_comparable:
-            which = (
-                "S-X² and alpha"
-                if common.is_fixed_form
-                else "S-X², alpha and item-rest correlations"
-            )
+            which = "S-X², alpha and item-rest correlations"
+            if common.is_fixed_form:
+                which = "S-X² and alpha"
             notes.append(f"{which} are not computed: {common.why_not_comparable}.")
         elif common.highest_total > HIGHEST_TOTAL:
             notes.append(f"S-X² is not computed for a test of over {HIGHEST_TOTAL:,} points.")

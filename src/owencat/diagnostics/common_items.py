@@ -62,10 +62,8 @@ class CommonItems:
         by_answer = (posteriors.weights * theta)[posteriors.people]
         sums = np.bincount(posteriors.items, by_answer, len(answer_counts))
         between = (sums[others] ** 2 / answer_counts[others]).sum()
-        return bool(
-            between
-            > variance * (4 * others.sum() + _TAILORED_SHIFT**2 * answer_counts[others].sum())
-        )
+        limit = 4 * others.sum() + _TAILORED_SHIFT**2 * answer_counts[others].sum()
+        return bool(between > variance * limit)
 
     def alpha(self) -> float:
         """Cronbach's alpha of the common items."""
@@ -74,9 +72,8 @@ class CommonItems:
         posteriors, count = self.posteriors, self.items.sum()
         shares = self.weights / self.weights.sum()
         points = shares[posteriors.people] * posteriors.scores * self.items[posteriors.items]
-        item_variances = (
-            points @ posteriors.scores - (np.bincount(posteriors.items, points) ** 2).sum()
-        )
+        item_means = np.bincount(posteriors.items, points)
+        item_variances = points @ posteriors.scores - (item_means**2).sum()
         total_variance = shares @ (self.totals - shares @ self.totals) ** 2
         return float(count / (count - 1) * (1 - ratio(item_variances, total_variance)))
 
@@ -121,9 +118,8 @@ class CommonItems:
         observed, joint = np.zeros((2, len(items), self.highest_total + 1, size))
         rows = {item: row for row, item in enumerate(items.tolist())}
         common = np.flatnonzero(self.items).tolist()
-        start = self._with_items(
-            posteriors.prior[None], [item for item in common if item not in rows]
-        )
+        others = [item for item in common if item not in rows]
+        start = self._with_items(posteriors.prior[None], others)
         asked = [item for item in common if item in rows]
         for item, rest in self._without_each(start, asked):
             for score, chances in enumerate(posteriors.chances(item)):
@@ -134,10 +130,8 @@ class CommonItems:
                 joint[row] = whole @ posteriors.chances(item).T
             for score, places in posteriors.answers_to(item, len(self.weights)):
                 people = posteriors.people[places]
-                counts = np.bincount(
-                    self.totals[people], self.weights[people], self.highest_total + 1
-                )
-                observed[row, :, score] = counts
+                totals, weights = self.totals[people], self.weights[people]
+                observed[row, :, score] = np.bincount(totals, weights, self.highest_total + 1)
         # The lowest and highest totals allow only one answer, so they say nothing about fit.
         observed[(joint > 0).sum(axis=2) < 2] = 0
         shares = np.nan_to_num(ratio(joint, joint.sum(axis=2, keepdims=True)))
@@ -160,7 +154,7 @@ class CommonItems:
         yield from self._without_each(self._with_items(totals, left), right)
 
 
-def _merge_sparse_cells(
+def _merge_cells(
     observed: Floats, expected: Floats, enough: Callable[[Floats], Flags]
 ) -> tuple[Floats, Floats]:
     """Merge neighbouring cells along the second axis until their expected counts are enough."""
@@ -187,11 +181,8 @@ def _pearson(observed: Floats, expected: Floats) -> tuple[Floats, Floats]:
         below = np.cumsum(counts, axis=1)
         return np.asarray(np.minimum(below, below[:, -1:] - below).max(axis=1) >= _SMALLEST_CELL)
 
-    observed, expected = (
-        t.reshape(-1, size) for t in _merge_sparse_cells(observed, expected, has_two_cells)
-    )
-    observed, expected = _merge_sparse_cells(
-        observed, expected, lambda count: count >= _SMALLEST_CELL
-    )
+    observed, expected = _merge_cells(observed, expected, has_two_cells)
+    observed, expected = observed.reshape(-1, size), expected.reshape(-1, size)
+    observed, expected = _merge_cells(observed, expected, lambda count: count >= _SMALLEST_CELL)
     chi2 = np.nansum(ratio((observed - expected) ** 2, expected).reshape(items, -1), axis=1)
     return chi2, np.maximum((expected > 0).sum(axis=1) - 1, 0).reshape(items, -1).sum(axis=1)

@@ -152,10 +152,9 @@ def _purified(comparison: GroupComparison, critical: float) -> tuple[Contrast, F
 
 def compare_groups(posteriors: Posteriors, groups: Groups) -> Dif:
     """Test every item in every group. With no DIF, the chance of any flag is about 5% or less."""
+    counted = posteriors.weights > 0
     reference, *others = (
-        GroupAnswers(
-            posteriors, np.flatnonzero((groups.members == group) & (posteriors.weights > 0))
-        )
+        GroupAnswers(posteriors, np.flatnonzero((groups.members == group) & counted))
         for group in range(len(groups.names))
     )
     ids = np.array(posteriors.bank.ids, dtype=object)

@@ -53,9 +53,7 @@ class GroupAnswers:
         """
         key = items.tobytes()
         # The proxy avoids a cycle, so that a group's memory is freed as soon as it is dropped.
-        match = (
-            self._matches.pop(key) if key in self._matches else MatchingScores(proxy(self), items)
-        )
+        match = self._matches.pop(key, None) or MatchingScores(proxy(self), items)
         self._matches[key] = match
         if len(self._matches) > _MATCHES_KEPT:
             del self._matches[next(iter(self._matches))]
@@ -136,6 +134,5 @@ class MatchingScores:
             counts[score] = shares @ likelihoods * prior
             lost_information += terms * counts[score] @ terms.T
             lost_information -= sums[:, 1:].T * (shares / sums[:, 0]) @ sums[:, 1:]
-        return ExpectedCounts(
-            counts.T, counts.sum(axis=0) * (chances * residuals**2).sum(axis=0), lost_information
-        )
+        variance = counts.sum(axis=0) * (chances * residuals**2).sum(axis=0)
+        return ExpectedCounts(counts.T, variance, lost_information)

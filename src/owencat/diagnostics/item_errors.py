@@ -126,9 +126,8 @@ def _information(bank: Bank, tailoring: tuple[float, ...]) -> Floats:
         change = _derivatives(roots, items)
         own = slice(change.shape[2])
         for table, share in zip(information, tailoring, strict=True):
-            weights = np.repeat(
-                grid_weights(*examinee_distribution(items, share)), items.categories.max(), axis=1
-            )
+            by_ability = grid_weights(*examinee_distribution(items, share))
+            weights = np.repeat(by_ability, items.categories.max(), axis=1)
             table[rows, own, own] = (change.swapaxes(1, 2) * weights[:, None]) @ change
     return information
 
@@ -178,9 +177,8 @@ def as_stated(bank: Bank) -> Estimates:
     with_floor[..., 1] = 1
     with_floor *= errors[:, 1:2] * (bank.c > 0)[:, None]
     unexplained = np.maximum(errors**2 - with_floor**2, errors**2 / 10)
-    logs = np.log(
-        np.divide(unexplained, _diagonal(given_floor), np.ones_like(unexplained), where=free)
-    )
+    ratios = np.divide(unexplained, _diagonal(given_floor), np.ones_like(unexplained), where=free)
+    logs = np.log(ratios)
     log_noise = logs.sum(axis=2) / np.maximum(free.sum(axis=1), 1)
     # Choose the tailoring under which all of an item's errors imply the same number of answers. One
     # item is weak evidence of that, so the bank's mean disagreement counts as much as its own.
@@ -193,9 +191,8 @@ def as_stated(bank: Bank) -> Estimates:
     covariance = noise[:, None, None] * given_floor[best] + _outer(with_floor[best])
     # The sample of a tailored item is only roughly known, so its correlations are shrunk.
     tailoring = np.array(_TAILORING)[best[0]] * stated
-    covariance *= 1 - _CORRELATION_SHRINKAGE * tailoring[:, None, None] * (
-        1 - np.eye(errors.shape[1])
-    )
+    off_diagonal = 1 - np.eye(errors.shape[1])
+    covariance *= 1 - _CORRELATION_SHRINKAGE * tailoring[:, None, None] * off_diagonal
     implied = np.sqrt(_diagonal(covariance))
     rescaling = np.divide(errors, implied, np.zeros_like(errors), where=implied > 0)
     return Estimates(bank, covariance * _outer(rescaling), noise, stated, tailoring)

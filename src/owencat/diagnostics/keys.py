@@ -87,6 +87,5 @@ def option_table(posteriors: Posteriors, choices: Choices) -> pl.DataFrame:
     distractor = ~keyed & pl.col("option").is_not_null() & (people >= _FEWEST_CHOOSERS)
     significant = pl.col("z") > -special.ndtri(FALSE_ALARMS / max(table["item"].n_unique(), 1))
     best = (r == r.filter(distractor).max().over("item")) & (r > pl.col("key_r").fill_null(0))
-    return table.with_columns(likely_key=(distractor & significant & best).fill_null(False)).drop(
-        "key_r", "z"
-    )
+    likely_key = (distractor & significant & best).fill_null(False)
+    return table.with_columns(likely_key=likely_key).drop("key_r", "z")

@@ -91,15 +91,11 @@ def contrast(tables: Tables) -> Contrast:
 
     centred_levels = levels - ratio(variances @ levels, variance)[:, None]
     logs = np.log(numerator / denominator)
-    halves = (
-        _odds_ratio_sums(concordant * half, discordant * half)
-        for half in (centred_levels < 0, centred_levels >= 0)
-    )
+    low_and_high = (centred_levels < 0, centred_levels >= 0)
+    halves = (_odds_ratio_sums(concordant * half, discordant * half) for half in low_and_high)
     low, high = (logs / kept + (np.log(np.divide(*sums)) - logs) / trend_kept for sums in halves)
-    trend, trend_variance = (
-        (centred_levels * excesses).sum(axis=1),
-        (centred_levels**2 * variances).sum(axis=1),
-    )
+    trend = (centred_levels * excesses).sum(axis=1)
+    trend_variance = (centred_levels**2 * variances).sum(axis=1)
     has_trend = trend_variance > _NEGLIGIBLE
     return Contrast(
         _DELTA * logs / kept,

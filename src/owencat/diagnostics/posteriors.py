@@ -36,9 +36,8 @@ def _grid(bank: Bank, longest: int, mean: float, sd: float) -> Floats:
     coarse = np.linspace(-_GRID_SDS, _GRID_SDS, _FEWEST_POINTS)
     best = np.sort(information(bank, mean + sd * coarse), axis=1)[:, -max(longest, 1) :]
     count = int(2 * _GRID_SDS * sd * np.sqrt(best.sum(axis=1).max()))
-    return mean + sd * np.linspace(
-        -_GRID_SDS, _GRID_SDS, min(max(count, _FEWEST_POINTS), _MOST_POINTS)
-    )
+    count = min(max(count, _FEWEST_POINTS), _MOST_POINTS)
+    return mean + sd * np.linspace(-_GRID_SDS, _GRID_SDS, count)
 
 
 class Posteriors:
@@ -61,11 +60,8 @@ class Posteriors:
         assert answers.starts is not None
         self.bank, self.sd, self.starts = bank, sd, answers.starts
         lengths = answers.lengths
-        self.people, self.items, self.scores = (
-            person_of_each(lengths),
-            answers.items,
-            answers.scores,
-        )
+        self.people = person_of_each(lengths)
+        self.items, self.scores = answers.items, answers.scores
         self.weights: Floats = np.where(
             lengths, 1.0 if answers.weights is None else answers.weights, 0
         )

@@ -105,12 +105,7 @@ def assign_roles(table: Table, stated: Mapping[str, str]) -> dict[str, str]:
     found: dict[str, list[str]] = {}
     for written, column in zip(table.header or table.columns, table.columns, strict=True):
         role = "metric" if _is_scaling_constant(table, column) else role_of(written)
-        if (
-            role
-            and role not in settled
-            and column not in taken
-            and _suits_role(table, column, role)
-        ):
+        if role and role not in settled and column not in taken and _suits(table, column, role):
             found.setdefault(role, []).append(column)
     if not (found.keys() | roles.keys()) & {"b", "b1"}:
         # In a table with no difficulty, `d` is mirt's intercept and not a ceiling, unless the user
@@ -149,7 +144,7 @@ def _checked(role: str) -> str:
     )
 
 
-def _suits_role(table: Table, column: str, role: str) -> bool:
+def _suits(table: Table, column: str, role: str) -> bool:
     """Whether a column's values suit a role. A `difficulty` of easy and hard does not."""
     cells = table.text(column).drop_nulls()
     if role == "model":

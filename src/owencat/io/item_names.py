@@ -19,7 +19,7 @@ UNCALIBRATED_ADVICE = "If the bank has rows without parameters, --keep-uncalibra
 _POSITIONS = ("position", "itemposition", "order", "itemorder", "sequence", "coposicao")
 
 
-def _normalized(name: str) -> str:
+def _plain(name: str) -> str:
     """Undo what programs do to a name, such as R's added X and dots, or lost leading zeros."""
     dotted = re.sub(r"[\W_]", ".", unicodedata.normalize("NFC", name).casefold())
     return re.sub(r"^(x(?=[\d.]))?(0+(?=\d))?", "", dotted)
@@ -31,12 +31,10 @@ def match_items(names: Sequence[str], ids: Sequence[str]) -> list[int]:
     places = [exact.get(name, -1) for name in names]
     if -1 not in places or len(set(places)) > len(ids):
         return places
-    loose = [_normalized(name) for name in ids]
+    loose = [_plain(name) for name in ids]
     counts = Counter(loose)
     unique = {name: place for place, name in enumerate(loose) if counts[name] == 1}
-    return [
-        unique.get(_normalized(n), -1) if p < 0 else p for n, p in zip(names, places, strict=True)
-    ]
+    return [unique.get(_plain(n), -1) if p < 0 else p for n, p in zip(names, places, strict=True)]
 
 
 def _bare(name: str) -> str:

@@ -235,18 +235,12 @@ def calibration_page(result: Calibration, title: str, command: str) -> Page:
         "fitted curves, and curve p tests that gap. One p in twenty is under 0.05 by chance.",
     )
     items = diagnostics.items.sort(pl.col("flags").is_null(), maintain_order=True)
-    words = (
-        pl.col("flags")
-        .str.split(", ")
-        .list.eval(pl.element().replace(_FLAG_LABELS))
-        .list.join(", ")
-    )
-    items = items.with_columns(words)
+    labels = pl.col("flags").str.split(", ").list.eval(pl.element().replace(_FLAG_LABELS))
+    items = items.with_columns(labels.list.join(", "))
     items = items.select(column for column in items if column.count())
     items = items.with_columns(pl.col(pl.String).fill_null(""))
     page.table(frame_table("Statistics, flagged items first", items, MOST_SHOWN))
     page.table(parameter_table(result.bank, result.estimated, MOST_SHOWN))
-    page.how_to_repeat(
-        {"bank": result.bank.fingerprint, **result.fit.summary()["settings"]}, command
-    )
+    settings = result.fit.summary()["settings"]
+    page.how_to_repeat({"bank": result.bank.fingerprint, **settings}, command)
     return page

@@ -3,13 +3,7 @@
 from owencat.common.display import Table, counted
 from owencat.reports import bank_plots, plots
 from owencat.reports.page import Page
-from owencat.reports.study_page import (
-    BANDS,
-    CAPTIONS,
-    INFORMATION,
-    information_curve_of,
-    settings_of,
-)
+from owencat.reports.study_page import BANDS, CAPTIONS, INFORMATION, information_of, settings_of
 from owencat.studies.bank_check import BankCheck, models_in_words
 from owencat.studies.compare import Comparison
 from owencat.studies.ranking import CRITERIA
@@ -50,7 +44,7 @@ def comparison_page(comparison: Comparison, title: str, command: str) -> Page:
         caption = f"Fixed lengths, by the rule “{saving.select}”, with no limits on items."
         page.figure(plots.plot_saving(saving), caption)
         if (test := tests[name]).profile:
-            curve = information_curve_of(test.study, test.profile)
+            curve = information_of(test.study, test.profile)
             page.figure(bank_plots.plot_information(curve), INFORMATION)
             gaps = curve.findings(*test.profile.distribution)
             page.findings += [f"{name}: {sentence}" if whose else sentence for sentence in gaps]

@@ -50,7 +50,7 @@ def study_page(
         page.figure(plots.plot_estimates(profile), caption)
     page.table(summary_table("", summary), half=beside)
     if profile:
-        curve = information_curve_of(study, profile)
+        curve = information_of(study, profile)
         page.findings = study_findings(study, profile, curve)
         if agreement and agreement.by_length:
             page.findings[1:1] = agreement.findings()
@@ -81,7 +81,7 @@ def settings_of(study: Study) -> dict[str, Any]:
     return {name: value for name, value in facts.items() if value is not None}
 
 
-def information_curve_of(study: Study, profile: Profile) -> InformationCurve:
+def information_of(study: Study, profile: Profile) -> InformationCurve:
     """The bank's information, over the abilities of nearly all these people."""
     bank, engine = study.bank, study.engine
     usable = engine.constraints.usable if isinstance(engine, Engine) else bank.a != 0
@@ -91,9 +91,8 @@ def information_curve_of(study: Study, profile: Profile) -> InformationCurve:
     low, high = max(mean - 3.5 * sd, abilities[0]), min(mean + 3.5 * sd, abilities[-1])
     span = min(low, mean - 3 * unit), max(high, mean + 3 * unit)
     prior_sd = math.inf if study.design.scoring in ("ml", "wle") else study.design.prior[1]
-    return InformationCurve.of(
-        bank, usable, span, round(study.summary()["length"]["mean"]), unit, prior_sd
-    )
+    length = round(study.summary()["length"]["mean"])
+    return InformationCurve.of(bank, usable, span, length, unit, prior_sd)
 
 
 def _add_agreement(page: Page, agreement: Agreement) -> None:
@@ -162,9 +161,8 @@ def _add_examples(page: Page, study: Study, profile: Profile) -> None:
         whose = "Further examinees, simulated on the design's own bank and prior, from low to high."
     elif study.kept is not None and study.kept.path is not None and study.items.any():
         ranked = np.argsort(study.theta, kind="stable")[: np.count_nonzero(study.items)]
-        people = list(
-            dict.fromkeys(int(ranked[int(share * len(ranked))]) for share in _EXAMPLE_QUANTILES)
-        )
+        chosen = (int(ranked[int(share * len(ranked))]) for share in _EXAMPLE_QUANTILES)
+        people = list(dict.fromkeys(chosen))
         whose = "Some of the people, from low to high."
     else:
         return

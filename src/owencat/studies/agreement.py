@@ -72,9 +72,8 @@ class Agreement:
     @property
     def full_length(self) -> float:
         """The mean number of answers, among the people who have both scores."""
-        return float(
-            self.full.items @ self._compared_weights / (self._compared_weights.sum() or math.nan)
-        )
+        weights = self._compared_weights
+        return float(self.full.items @ weights / (weights.sum() or math.nan))
 
     @property
     def saved(self) -> float:
@@ -215,12 +214,8 @@ def _agreement_at(
     mean_items, square, difference = np.average(
         [items, (part - full) ** 2, part - full], 1, weights
     )
-    correlation = (
-        float(covariance / math.sqrt(part_variance * full_variance)) if varied else math.nan
-    )
-    return AgreementAtLength(
-        length, float(mean_items), correlation, math.sqrt(square), float(difference)
-    )
+    r = float(covariance / math.sqrt(part_variance * full_variance)) if varied else math.nan
+    return AgreementAtLength(length, float(mean_items), r, math.sqrt(square), float(difference))
 
 
 def _sample(task: Task, most: int) -> Task:

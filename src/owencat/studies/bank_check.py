@@ -134,9 +134,8 @@ class BankCheck:
         if self.measures:
             sds = np.linspace(-_GRID_SDS, _GRID_SDS, 1200)
             density = np.exp(-(sds**2) / 2)
-            found += self.information_curve().findings(
-                mean + sd * sds, density / density.sum(), as_se=True
-            )
+            shares = density / density.sum()
+            found += self.information_curve().findings(mean + sd * sds, shares, as_se=True)
         return found + self._unmeasured_ranges()
 
     def _span(self, low: float, high: float) -> str:
@@ -160,9 +159,7 @@ class BankCheck:
 
     def tables(self) -> tuple[Table, Table]:
         """The suspect items, if there are any, and the standard error by ability."""
-        suspects = [
-            (_in_neutral_words(odd), len(ids), some(ids)) for odd, ids in self.suspects.items()
-        ]
+        suspects = [(_reworded(odd), len(ids), some(ids)) for odd, ids in self.suspects.items()]
         header = ["theta", "whole bank", f"best {counted(self._best_count, 'item')}"]
         rows = [list(row.values()) for row in self.summary()["profile"]]
         mean, sd = self.population
@@ -186,7 +183,7 @@ def _abilities(bank: Bank) -> Floats:
     return np.asarray(mean + sd * _SDS)
 
 
-def _in_neutral_words(cause: str) -> str:
+def _reworded(cause: str) -> str:
     for words, neutral in _NEUTRAL.items():
         cause = cause.replace(words, neutral)
     return cause

@@ -188,15 +188,11 @@ def match_validity(
         else:
             too_short = length
         if enough is None:
-            hopeless = (
-                _signal_to_noise(goal)
-                > _GIVE_UP_FACTOR * _signal_to_noise(tried[length]) * longest / length
-            )
+            best_hope = _GIVE_UP_FACTOR * _signal_to_noise(tried[length]) * longest / length
+            hopeless = _signal_to_noise(goal) > best_hope
             length = length if hopeless and length >= _GIVE_UP_LENGTH else min(2 * length, longest)
         else:  # The ratio of signal to noise is nearly linear in length, so interpolate it.
-            low, wanted, high = (
-                _signal_to_noise(r) for r in (tried[too_short], goal, tried[enough])
-            )
+            low, wanted, high = map(_signal_to_noise, (tried[too_short], goal, tried[enough]))
             guess = too_short + (enough - too_short) * (wanted - low) / (high - low or 1)
             length = min(max(round(guess), too_short + 1), enough - 1)
     limits = (design.capped, design.content, design.blueprint, design.enemies, design.passages)

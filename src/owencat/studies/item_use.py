@@ -119,9 +119,6 @@ class ItemUse:
         """Report a target and what was achieved. A share is given only if one was asked for."""
         asked, (least, most, total) = target.quota.model_dump(exclude_defaults=True), achieved
         share = {"share": total / (self.total_length or 1)} if "share" in asked else {}
-        counts = {
-            "min": int_if_whole(least),
-            "mean": total / self._people,
-            "max": int_if_whole(most),
-        }
+        mean = total / self._people
+        counts = {"min": int_if_whole(least), "mean": mean, "max": int_if_whole(most)}
         return {"name": target.name, "target": asked, "achieved": share | counts}

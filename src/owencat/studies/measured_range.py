@@ -91,9 +91,8 @@ class InformationCurve:
         imprecise, items = self.whole_bank < self.required, f"all {counted(self.items, 'item')}"
         cause = f"{items} together have an information under {self.required:.3g}"
         if as_se:
-            cause = (
-                f"{items} and the prior leave a standard error above {IMPRECISE_SE * self.unit:.3g}"
-            )
+            limit = IMPRECISE_SE * self.unit
+            cause = f"{items} and the prior leave a standard error above {limit:.3g}"
         found = []
         for start, stop in np.flatnonzero(np.diff(imprecise, prepend=0, append=0)).reshape(-1, 2):
             low = self._crossing(start) if start else self.abilities[0]
@@ -106,9 +105,8 @@ class InformationCurve:
                 low, where, remedy = -np.inf, f"below about {right}", "items for the low end"
             elif stop == len(imprecise):
                 high, where, remedy = np.inf, f"above about {left}", "items for the high end"
-            if (
-                share := shares[(abilities > low) & (abilities < high)].sum()
-            ) >= _LEAST_SHARE_REPORTED:
+            share = shares[(abilities > low) & (abilities < high)].sum()
+            if share >= _LEAST_SHARE_REPORTED:
                 found.append(
                     f"The bank can't measure precisely {where} ({share:.0%} of people), where "
                     f"{cause}. It needs {remedy}."

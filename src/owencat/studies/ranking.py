@@ -105,9 +105,8 @@ class Ranking:
         """How many standard errors make a difference clear, by Bonferroni's rule."""
         from scipy.special import stdtrit
 
-        return float(
-            stdtrit(self._people - 1, 1 - _FAMILYWISE_ERROR / 2 / max(self.comparisons, 1))
-        )
+        tail = _FAMILYWISE_ERROR / 2 / max(self.comparisons, 1)
+        return float(stdtrit(self._people - 1, 1 - tail))
 
     def difference(self, key: str, name: str, other: str) -> Estimate:
         """One test's figure on a criterion minus another's, with its paired error."""
@@ -115,9 +114,8 @@ class Ranking:
         if self._first in (name, other):
             error = (own.differences or theirs.differences)[key].error
         else:
-            error = float(
-                (own.influences[key] - theirs.influences[key]).std(ddof=1) / self._people**0.5
-            )
+            paired = own.influences[key] - theirs.influences[key]
+            error = float(paired.std(ddof=1) / self._people**0.5)
         return Estimate(own.figures[key].value - theirs.figures[key].value, error)
 
     @cached_property

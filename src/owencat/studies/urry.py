@@ -111,13 +111,7 @@ def table_2(seed: int) -> Part:
     ]
     same = sum(row[2] == row[3] for row in rows)
     gap = max(max(abs(row[4] - row[5]), abs(row[6] - row[7])) for row in rows)
-    header = [
-        "Step",
-        "Answer",
-        *_paper_and_ours("Item"),
-        *_paper_and_ours("Theta"),
-        *_paper_and_ours("SE"),
-    ]
+    header = ["Step", "Answer", *_paper_and_ours("Item", "Theta", "SE")]
     return Part(
         "Urry's Table 2: one examinee on bank A",
         [
@@ -128,8 +122,8 @@ def table_2(seed: int) -> Part:
     )
 
 
-def _paper_and_ours(name: str) -> tuple[str, str]:
-    return f"{name}, paper", f"{name}, ours"
+def _paper_and_ours(*names: str) -> list[str]:
+    return [f"{name}, {source}" for name in names for source in ("paper", "ours")]
 
 
 def table_3(seed: int) -> Part:
@@ -184,9 +178,8 @@ def number_right_validity(bank: Bank) -> float:
     """The correlation of the number right with an ability that is N(0, 1), as Urry used it."""
     abilities = np.linspace(-6, 6, 121)
     weights, (expected, error_variance) = np.exp(-(abilities**2) / 2), total_score(bank, abilities)
-    (ability_variance, covariance), (_, true_variance) = np.cov(
-        abilities, expected, aweights=weights, ddof=0
-    )
+    moments = np.cov(abilities, expected, aweights=weights, ddof=0)
+    (ability_variance, covariance), (_, true_variance) = moments
     total_variance = true_variance + np.average(error_variance, weights=weights)
     return float(covariance / math.sqrt(ability_variance * total_variance))
 
