@@ -26,8 +26,7 @@ def examples(page):
     return [(kind, name, text) for kind, name, text in blocks if name or kind in ("python", "sh")]
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if examples(p)], ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch, request):
+def run_examples(page, tmp_path, monkeypatch, request):
     if any("../shared" in text for *_, text in examples(page)):
         (tmp_path / "shared").symlink_to(request.getfixturevalue("shared"))
     (tmp_path / "work").mkdir()
@@ -45,6 +44,11 @@ def test_examples_run(page, tmp_path, monkeypatch, request):
                     assert cli._parser(words[0]).parse_args(words).run
                 else:
                     assert cli.main(words) == 0, words
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if examples(p)], ids=lambda page: page.name)
+def test_examples_run(page, tmp_path, monkeypatch, request):
+    run_examples(page, tmp_path, monkeypatch, request)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
