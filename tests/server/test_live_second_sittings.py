@@ -10,7 +10,7 @@ from hosting import PLATFORM, exported, finish, start, write_test
 
 import owencat as oc
 from owencat.api.exam import read_exam
-from owencat.server.stored_tests import freeze, thaw
+from owencat.server.stored_tests import deserialize, serialize
 
 
 def test_a_rosters_earlier_results_choose_the_start_and_not_the_score(serve, tmp_path):
@@ -53,14 +53,14 @@ def test_a_stored_test_keeps_the_prior_that_it_was_served_with(design, prior, tm
     path = write_test(tmp_path, design)
     bank = pl.read_csv(tmp_path / "quiz.csv").with_columns(population_mean=0.5, population_sd=2)
     bank.write_csv(tmp_path / "quiz.csv")
-    test = thaw(freeze(read_exam(str(path)))).test
+    test = deserialize(serialize(read_exam(str(path)))).test
     assert (test.design.prior, test.bank.population) == (prior, (0.5, 2))
 
 
 def test_a_stored_design_opens_though_a_new_one_like_it_is_refused(tmp_path):
-    stored = json.loads(zlib.decompress(freeze(read_exam(str(write_test(tmp_path))))))
+    stored = json.loads(zlib.decompress(serialize(read_exam(str(write_test(tmp_path))))))
     stored["design"] = {"scale": [50, 10], "se": 3, "prior": [0, 1000]}
-    test = thaw(zlib.compress(json.dumps(stored).encode())).test
+    test = deserialize(zlib.compress(json.dumps(stored).encode())).test
     attempt = test.start()
     attempt.answer(attempt.next_item(), 1)
     assert np.isfinite(test.resume(attempt.to_json()).result.theta)

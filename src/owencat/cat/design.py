@@ -1,7 +1,5 @@
 """A design: everything about a test except its bank."""
 
-import hashlib
-import json
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
@@ -9,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from owencat.cat.requirement import Requirement
+from owencat.cat.stored_designs import design_fingerprint
 from owencat.common.options import Listed, Options, Paired
 
 FARTHEST_PRIOR = 1e6
@@ -238,15 +237,15 @@ class Design(Scoring):
         return not (self.target_se or self.decides or self.min_information)
 
     def settings(self) -> dict[str, Any]:
-        """The options that differ from their defaults, fit for JSON."""
+        """The options that differ from today's defaults, as JSON values, to show to people.
+
+        To store a design, use `stored_designs.settings_in_force`, since defaults can change.
+        """
         settings = self.model_dump(mode="json", exclude_defaults=True, exclude={"rule"})
         if self.rule:
             settings["rule"] = getattr(self.rule, "__name__", type(self.rule).__name__)
         return settings
 
     def fingerprint(self) -> str:
-        """Changes with any option that could alter an attempt's course."""
-        settings = self.settings()
-        for name in ("search", "grid", "scale", "bands", "rule"):
-            settings.pop(name, None)
-        return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
+        """A digest that changes with any option or default that could alter an attempt's course."""
+        return design_fingerprint(self)

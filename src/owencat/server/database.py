@@ -14,7 +14,7 @@ from owencat.api.exam import Exam
 from owencat.common.errors import InputError
 from owencat.io.overwriting import check_input
 from owencat.server.schema import versions
-from owencat.server.stored_tests import thaw
+from owencat.server.stored_tests import deserialize
 
 PATIENCE = 5
 """Seconds to wait for a connection or a lock."""
@@ -154,7 +154,7 @@ class Database:
     def _read_exam(self, test: str, version: int) -> Exam:
         query = select(versions.c.content).filter_by(test=test, number=version)
         with self.reading() as connection:
-            return thaw(connection.execute(query).scalar_one())
+            return deserialize(connection.execute(query).scalar_one())
 
 
 def _find_file(path: Path, create: bool) -> None:

@@ -8,6 +8,7 @@ import polars as pl
 from sqlalchemy import select
 
 from owencat.cat.starts import START_COLUMN
+from owencat.cat.stored_designs import settings_in_force
 from owencat.common.errors import InputError
 from owencat.io.bank_output import write_bank
 from owencat.io.output import Destination, atomic_path, table_writer
@@ -97,7 +98,9 @@ def _write_version(records: Records, part: str, path: Destination) -> None:
     if part == "bank":
         write_bank(test.bank, path)
         return
-    lines = [f"{key} = {_toml(value)}\n" for key, value in test.engine.settings().items()]
+    # TOML has no null, so an option that is switched off is left out.
+    settings = settings_in_force(test.design)
+    lines = [f"{key} = {_toml(value)}\n" for key, value in settings.items() if value is not None]
     with atomic_path(path) as scratch:
         scratch.write_text("".join(lines), encoding="utf-8")
 

@@ -17,7 +17,7 @@ from owencat.server import schema
 from owencat.server.database import Database
 from owencat.server.markup import to_html
 from owencat.server.roster import Person, new_code, read_roster
-from owencat.server.stored_tests import freeze
+from owencat.server.stored_tests import canonical_text, serialize
 
 
 @dataclass(frozen=True)
@@ -82,16 +82,16 @@ def _checked_digest(path: Path) -> str:
 
 def publish(database: Database, edition: Edition) -> int:
     """Store the test unless it is there already, and return the number of its version."""
-    name, content = edition.exam.name, freeze(edition.exam)
+    name, content = edition.exam.name, serialize(edition.exam)
     digest = hashlib.sha256(zlib.decompress(content)).hexdigest()
     tests, versions = schema.tests, schema.versions
     with database.setting_up() as connection:
         first = {"name": name, "version": 1, "examinees": 0, "revision": 0}
         connection.execute(database.insert(tests).on_conflict_do_nothing(), first)
-        own = versions.c.test == name
-        number = connection.scalar(select(versions.c.number).where(own).filter_by(digest=digest))
+        number = _find_version(connection, name, content, digest)
         if number is None:
-            number = (connection.scalar(select(func.max(versions.c.number)).where(own)) or 0) + 1
+            last = connection.scalar(select(func.max(versions.c.number)).filter_by(test=name))
+            number = (last or 0) + 1
             row = {"test": name, "number": number, "digest": digest, "created": time.time()}
             connection.execute(versions.insert(), row | {"content": content})
         connection.execute(tests.update().filter_by(name=name).values(version=number))
@@ -102,6 +102,24 @@ def publish(database: Database, edition: Edition) -> int:
         if edition.people is not None:
             _enrol(connection, name, edition.people)
     return int(number)
+
+
+def _find_version(connection: Connection, test: str, content: bytes, digest: str) -> int | None:
+    """The number of the stored version that is the same test as this content, if there is one."""
+    versions = schema.versions
+    query = select(versions.c.number, versions.c.digest).filter_by(test=test)
+    numbers: dict[str, int] = {
+        row.digest: row.number for row in connection.execute(query.order_by(versions.c.number))
+    }
+    if digest in numbers:
+        return numbers[digest]
+    # An earlier release may have stored the same test in other words, under another digest.
+    wanted = canonical_text(content)
+    for number in reversed(numbers.values()):
+        stored = select(versions.c.content).filter_by(test=test, number=number)
+        if canonical_text(connection.execute(stored).scalar_one()) == wanted:
+            return number
+    return None
 
 
 def _enrol(connection: Connection, test: str, people: list[Person]) -> None:
