@@ -117,7 +117,7 @@ def sit(people):
     import httpx
 
     from owencat.api.exam import read_exam
-    from owencat.server.app import Plan, create_app
+    from owencat.server.app import WorkerConfig, create_app
     from owencat.server.database import Database
     from owencat.server.publishing import prepare, publish
 
@@ -136,8 +136,8 @@ def sit(people):
 
     with Database("served.db") as database:
         served = {"questions": publish(database, prepare(read_exam("questions.csv")))}
-        plan = Plan.of({"served": served, "admin_secret": "only-for-this-benchmark"})
-        asyncio.run(everyone(create_app(database, plan)))
+        config = WorkerConfig.of({"served": served, "admin_secret": "only-for-this-benchmark"})
+        asyncio.run(everyone(create_app(database, config)))
 
 
 def call(folder, size, expressions):

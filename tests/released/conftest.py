@@ -6,7 +6,7 @@ from fastapi.testclient import TestClient
 from outcomes import KEY, RELEASE, SECRET
 
 from owencat.api.exam import read_exam
-from owencat.server.app import Plan, create_app
+from owencat.server.app import WorkerConfig, create_app
 from owencat.server.database import Database
 from owencat.server.publishing import prepare, publish
 
@@ -23,8 +23,8 @@ def serve(tmp_path):
             database = stack.enter_context(Database(address))
             exams = [read_exam(str(RELEASE / "server" / f"{n}.toml"), **options) for n in names]
             served = {exam.name: publish(database, prepare(exam)) for exam in exams}
-            plan = Plan.of({"served": served, "admin_secret": SECRET, "api_key": KEY})
-            client = stack.enter_context(TestClient(create_app(database, plan)))
+            config = WorkerConfig.of({"served": served, "admin_secret": SECRET, "api_key": KEY})
+            client = stack.enter_context(TestClient(create_app(database, config)))
             client.served, client.database = served, database
             return client
 

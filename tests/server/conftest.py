@@ -8,7 +8,7 @@ from fastapi.testclient import TestClient
 from hosting import KEY, SECRET
 
 from owencat.api.exam import read_exam
-from owencat.server.app import Plan, create_app
+from owencat.server.app import WorkerConfig, create_app
 from owencat.server.database import Database
 from owencat.server.publishing import prepare, publish
 
@@ -47,10 +47,12 @@ def serve(db):
 
         def started(*sources, **options):
             database = stack.enter_context(Database(db))
-            editions = [prepare(read_exam(str(source))) for source in sources]
-            served = {edition.exam.name: publish(database, edition) for edition in editions}
-            plan = Plan.of({"served": served, "admin_secret": SECRET, "api_key": KEY} | options)
-            client = stack.enter_context(TestClient(create_app(database, plan)))
+            tests = [prepare(read_exam(str(source))) for source in sources]
+            served = {test.exam.name: publish(database, test) for test in tests}
+            config = WorkerConfig.of(
+                {"served": served, "admin_secret": SECRET, "api_key": KEY} | options
+            )
+            client = stack.enter_context(TestClient(create_app(database, config)))
             client.database = database
             return client
 

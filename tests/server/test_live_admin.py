@@ -88,7 +88,7 @@ def test_deleting_a_person_leaves_nothing_of_them(serve, tmp_path):
 
 def test_attempts_are_listed_by_page_and_found(serve, tmp_path, monkeypatch):
     monkeypatch.setattr("owencat.server.admin.PAGE", 2)
-    monkeypatch.setattr("owencat.server.records._AT_ONCE", 2)
+    monkeypatch.setattr("owencat.server.records._CHUNK_SIZE", 2)
     client, names = serve(write_test(tmp_path, serve="ask_name = true")), ["one", "100%", "three"]
     assert client.post("/api/tests/quiz/attempts", json={"name": " "}).status_code == 422
     for name in names:

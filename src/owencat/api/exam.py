@@ -1,4 +1,4 @@
-"""A test that is ready for people: its design, its questions, and how it is given."""
+"""A test that is ready to give to people: its design, its questions, and how it is given."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -26,7 +26,10 @@ _NEEDS_PARAMETERS = ("se", "min_information", "cuts")
 
 @dataclass(frozen=True)
 class Exam:
-    """Without questions, someone else shows the items and marks them."""
+    """An adaptive test with its questions and the options for giving it.
+
+    If there are no questions, another system shows the items and marks the answers.
+    """
 
     name: str
     test: AdaptiveTest
@@ -35,18 +38,21 @@ class Exam:
 
     @property
     def title(self) -> str:
-        """What examinees know it as."""
+        """The title that examinees see."""
         return self.giving.title or self.name
 
     @property
     def most_items(self) -> int:
-        """No one is asked more than this."""
+        """The most items that anyone can be asked, including pretest items."""
         constraints = self.test.engine.constraints
         return constraints.length + constraints.pretest_items
 
 
 def read_exam(source: str, **options: Any) -> Exam:
-    """Read and check everything. The options are of `Design`, `BankOptions` and `Giving`."""
+    """Read and check a design file, a bank or the demo.
+
+    The options are the fields of `Design`, `BankOptions` and `Giving`.
+    """
     stored, serving = read_settings(source)
     giving = Giving.of(Giving.take(serving) | Giving.take(options))
     stored |= options
@@ -72,13 +78,13 @@ def read_exam(source: str, **options: Any) -> Exam:
         if not giving.pilot:
             notice(f"{source}: no item has parameters, so this is a pilot, with no ability score")
     if pilot or blank.any():
-        bank = _with_stand_ins(bank, blank | (pilot & ~bank.selectable), questions, float(pilot))
+        bank = _with_placeholders(bank, blank | (pilot & ~bank.selectable), questions, float(pilot))
     giving = giving.model_copy(update={"pilot": pilot})
     return Exam(giving.name or DEMO, AdaptiveTest(bank, **design), giving, questions)
 
 
 def _pilot_design(source: str, design: dict[str, Any], items: int) -> dict[str, Any]:
-    """Everyone gets every question in order, unless a shorter or random form is asked for."""
+    """A pilot's design. By default, everyone gets every question in order."""
     select = design.get("select", "fixed")
     unfit = [name for name in _NEEDS_PARAMETERS if design.get(name)]
     unfit += [] if select in ("fixed", "random") else [f"select {select}"]
@@ -90,10 +96,14 @@ def _pilot_design(source: str, design: dict[str, Any], items: int) -> dict[str, 
     return {"select": select, **({"max_items": items} if select == "random" else {}), **design}
 
 
-def _with_stand_ins(
+def _with_placeholders(
     bank: Bank, blank: Flags, questions: Mapping[str, Question], slope: float
 ) -> Bank:
-    """Made-up parameters, with the right number of categories. No score ever rests on them."""
+    """The bank with placeholder parameters for the `blank` items.
+
+    The placeholders give each item the right number of categories. No reported score depends on
+    them.
+    """
     rows = [row[~np.isnan(row)] for row in bank.thresholds]
     models = bank.model_names
     for item in np.flatnonzero(blank).tolist():

@@ -1,1 +1,1 @@
-"""The command line: parse, call, show."""
+"""The command line. Each command parses its arguments, calls the library and shows the result."""

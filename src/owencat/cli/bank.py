@@ -8,7 +8,7 @@ import polars as pl
 
 from owencat.cat.synthetic import Recipe, generate_bank
 from owencat.cli.options import add_json, add_options, given
-from owencat.cli.reporting import add_report, check_report, command_of, write_report
+from owencat.cli.reporting import add_report, check_report, command_line, write_report
 from owencat.cli.show import print_json, print_table, show
 from owencat.common.display import figure
 from owencat.common.errors import some
@@ -64,7 +64,7 @@ def _check(args: Namespace) -> None:
         _show(args.bank, summary)
         show(found.tables(), found.findings())
     title = f"Check of {Path(args.bank).name}"
-    write_report(args, found, title=title, command=command_of("bank check", args))
+    write_report(args, found, title=title, command=command_line("bank check", args))
 
 
 def _show(name: str, summary: dict[str, Any]) -> None:

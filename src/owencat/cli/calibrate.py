@@ -8,7 +8,7 @@ from owencat.calibration.fit import Calibrating
 from owencat.calibration.result import Calibration, group_table, summary_table
 from owencat.calibration.tables import ROWS_SHOWN, frame_table, parameter_table
 from owencat.cli.options import add_json, add_options, given
-from owencat.cli.reporting import add_report, check_report, command_of, write_report
+from owencat.cli.reporting import add_report, check_report, command_line, write_report
 from owencat.cli.show import print_json, say_written, show
 from owencat.common.errors import InputError
 from owencat.diagnostics.checks import Diagnosing
@@ -35,7 +35,10 @@ def configure(parser: ArgumentParser) -> None:
         "--out", type=Output, metavar="FILE", help="the bank: .csv, .xlsx, .parquet or .json"
     )
     group.add_argument(
-        "--statistics", type=Output, metavar="FILE", help="a row an item: its fit and its flags"
+        "--statistics",
+        type=Output,
+        metavar="FILE",
+        help="a row for each item: its fit and its flags",
     )
     add_report(group)
     add_json(group)
@@ -46,7 +49,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    """Calibrate, write the bank, and then see how well it fits. Returns the exit status."""
+    """Calibrate, write the bank, and show how well it fits. Returns the exit status."""
     options = {name: value for name, value in vars(args).items() if name in ANCHOR_OPTIONS}
     for model in (Calibrating, Grouping, Diagnosing, ResponseOptions):
         options |= given(args, model)
@@ -67,9 +70,10 @@ def run(args: Namespace) -> int:
     else:
         _show(args, title, result)
     say_written(args, args.out, args.statistics)
-    command = command_of("calibrate", args, statistics=None, no_diagnostics=None)
+    command = command_line("calibrate", args, statistics=None, no_diagnostics=None)
     write_report(args, result, title=title, command=command)
-    # A script must not go on with such a bank unawares. Under --json, the summary tells it.
+    # Fail if the fit did not converge, so that a script does not use the bank unawares. Under
+    # --json, the summary says so instead.
     return int(not (result.converged or args.json))
 
 

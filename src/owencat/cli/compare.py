@@ -9,9 +9,9 @@ from typing import Any
 
 from owencat.cat.design import Design
 from owencat.cli.options import add_json, add_options
-from owencat.cli.reporting import add_report, check_report, command_of, write_report
+from owencat.cli.reporting import add_report, check_report, command_line, write_report
 from owencat.cli.show import print_json, progress, say_written, show
-from owencat.cli.studies import BANK_HELP, Settings, add_design, cluster
+from owencat.cli.studies import BANK_HELP, Settings, add_design, dask_client
 from owencat.common.errors import InputError, did_you_mean
 from owencat.io.banks import BankOptions
 from owencat.io.design import is_design
@@ -51,9 +51,12 @@ def run(args: Namespace) -> None:
     if designs := [name for name in args.banks if is_design(name)]:
         args.banks = [name for name in args.banks if name not in designs]
         args.design = [*designs, *(args.design or [])]
-    tests, options = _tests(args)
+    tests, options = _build_tests(args)
     people = Simulating.of(options).examinees
-    with cluster(args) as client, progress("Comparing", people and people * len(tests)) as advance:
+    with (
+        dask_client(args) as client,
+        progress("Comparing", people and people * len(tests)) as advance,
+    ):
         found = compare(
             tests,
             fixed_form=getattr(args, "fixed_form", True),
@@ -68,18 +71,18 @@ def run(args: Namespace) -> None:
     if args.out:
         write_table(found.frame(), args.out)
         say_written(args, args.out)
-    title = f"Comparison on {', '.join(_short(args.banks))}" if args.banks else ""
-    command = command_of("compare", args, seed=found.baseline.seed)
+    title = f"Comparison on {', '.join(_short_names(args.banks))}" if args.banks else ""
+    command = command_line("compare", args, seed=found.baseline.seed)
     write_report(args, found, title=title, command=command)
 
 
-def _tests(args: Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The tests by name, and the options of the study."""
+def _build_tests(args: Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Build the tests to compare. Returns them by name, with the options of the study."""
     from owencat.api.adaptive_test import AdaptiveTest
     from owencat.api.analyses import MOST_COMPARED
 
-    axes = [_files("bank", args.banks), _files("design", args.design)]
-    axes += [_sweep(args, text) for text in args.sweep or []]
+    axes = [_file_axis("bank", args.banks), _file_axis("design", args.design)]
+    axes += [_sweep_axis(args, text) for text in args.sweep or []]
     if len({key for axis in axes for values in axis.values() for key in values}) < len(axes):
         raise InputError("--sweep names an option twice; list all its values in one")
     if prod(map(len, axes)) > MOST_COMPARED:
@@ -91,30 +94,30 @@ def _tests(args: Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
         settings = Settings(Namespace(**flags))
         varied = [name for (name, _), axis in zip(choice, axes, strict=True) if len(axis) > 1]
         name = " ".join(varied) or Path(settings.bank).name
-        for key, value in settings.of(Simulating).items():
+        for key, value in settings.options_for(Simulating).items():
             if shared.setdefault(key, value) != value:
                 raise InputError(f"the design files differ in {key}; give --{key} for them all")
         try:
-            tests[name] = AdaptiveTest(settings.bank, **settings.of(BankOptions, Design))
+            tests[name] = AdaptiveTest(settings.bank, **settings.options_for(BankOptions, Design))
         except InputError as error:
             raise InputError(f"{name}: {error}" if varied else str(error)) from None
     return tests, shared
 
 
-def _short(paths: Sequence[str]) -> Sequence[str]:
+def _short_names(paths: Sequence[str]) -> Sequence[str]:
     names = [Path(path).name for path in paths]
     return names if len(set(names)) == len(names) else paths
 
 
-def _files(key: str, paths: Sequence[str] | None) -> dict[str, dict[str, Any]]:
+def _file_axis(key: str, paths: Sequence[str] | None) -> dict[str, dict[str, Any]]:
     if not paths:
         return {"": {key: None}}
     if len(set(paths)) < len(paths):
         raise InputError(f"the same {key} is named twice")
-    return {name: {key: path} for name, path in zip(_short(paths), paths, strict=True)}
+    return {name: {key: path} for name, path in zip(_short_names(paths), paths, strict=True)}
 
 
-def _sweep(args: Namespace, text: str) -> dict[str, dict[str, Any]]:
+def _sweep_axis(args: Namespace, text: str) -> dict[str, dict[str, Any]]:
     name, _, listed = text.partition("=")
     name, fields = name.strip().replace("-", "_"), Design.model_fields
     values = [value.strip() for value in listed.split(";" if ";" in listed else ",")]
@@ -125,5 +128,6 @@ def _sweep(args: Namespace, text: str) -> dict[str, dict[str, Any]]:
     if name in args:
         raise InputError(f"{name} is both swept and given as a flag; leave one out")
     unset = {"none": fields[name].get_default(call_default_factory=True)}
-    unset = unset if not unset["none"] else {}  # To `decide`, none is a value.
+    # "none" switches off an option that is off by default. For `decide`, it is an ordinary value.
+    unset = unset if not unset["none"] else {}
     return {f"{name}={value}": {name: unset.get(value.lower(), value)} for value in values}

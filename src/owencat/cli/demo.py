@@ -1,4 +1,4 @@
-"""`owencat demo`: the main job, on Urry's ideal bank B."""
+"""`owencat demo`: one adaptive test and a simulation, on Urry's ideal bank B."""
 
 import os
 import tempfile
@@ -16,12 +16,12 @@ _REPORT = "owencat-demo.html"
 
 
 def configure(parser: ArgumentParser) -> None:
-    """The report may be sent elsewhere."""
+    """Declare the arguments."""
     add_report(parser)
 
 
 def run(args: Namespace) -> None:
-    """One test step by step, and then a study."""
+    """Show one test step by step, and then a simulation of many."""
     from owencat.api.adaptive_test import AdaptiveTest
     from owencat.studies.fixed_form import find_saving
     from owencat.studies.populations import draw_responses

@@ -8,7 +8,7 @@ from owencat.common.errors import InputError, notice, some
 from owencat.io.output import check_destination, check_output
 from owencat.io.overwriting import Output, check_input
 from owencat.io.serving_options import Storing
-from owencat.server.options import EXPORTS, Selecting
+from owencat.server.options import EXPORTS, ExportOptions
 
 _FLAGS = {part: "out" if part == "results" else part for part in EXPORTS}
 
@@ -19,14 +19,14 @@ def configure(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("output: .csv, .xlsx, .parquet or .json")
     for part, meaning in EXPORTS.items():
         group.add_argument(f"--{_FLAGS[part]}", type=Output, metavar="FILE", help=meaning)
-    add_options(parser, "which attempts and items", Selecting)
+    add_options(parser, "which attempts and items", ExportOptions)
     add_options(parser, "the database", Storing)
 
 
 def run(args: Namespace) -> None:
     """Write what is asked for, all as of one moment. The server may be running."""
     from owencat.io.serving_settings import hosting_of, read_settings
-    from owencat.server.database import Database, refusing_faults
+    from owencat.server.database import Database, reporting_database_errors
     from owencat.server.exports import check_export, write_export
     from owencat.server.records import Records
 
@@ -39,14 +39,14 @@ def run(args: Namespace) -> None:
             check_input(source)
     for part, path in wanted.items():
         (check_destination if part == "design" else check_output)(path)
-    selecting = Selecting.of(given(args, Selecting))
+    options = ExportOptions.of(given(args, ExportOptions))
     address = hosting_of([args.test], given(args, Storing)).db or ""
     with (
-        refusing_faults(address),
+        reporting_database_errors(address),
         Database(address, create=False) as database,
         database.reading() as connection,
     ):
-        records = Records(database, connection, serving["name"], selecting)
+        records = Records(database, connection, serving["name"], options)
         for part in wanted:
             check_export(records, part)
         if changed := records.changed_items():

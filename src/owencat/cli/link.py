@@ -7,7 +7,7 @@ from owencat.api.calibration import BaseOptions, link
 from owencat.calibration.linking import Linking
 from owencat.calibration.tables import ROWS_SHOWN, frame_table, link_table
 from owencat.cli.options import add_json, add_options, given
-from owencat.cli.reporting import add_report, check_report, command_of, write_report
+from owencat.cli.reporting import add_report, check_report, command_line, write_report
 from owencat.cli.show import print_json, say_written, show
 from owencat.common.errors import InputError
 from owencat.io.bank_output import write_bank
@@ -50,5 +50,5 @@ def run(args: Namespace) -> None:
         show([link_table(title, result), anchors])
     if args.out:
         say_written(args, args.out)
-    command = command_of("link", args, bank=[args.bank, args.base], base=None, merge=None)
+    command = command_line("link", args, bank=[args.bank, args.base], base=None, merge=None)
     write_report(args, result, title=title, command=command)

@@ -1,4 +1,4 @@
-"""Find the command, run it, and turn what goes wrong into one message."""
+"""Find the command, run it, and report any failure in one message."""
 
 import io
 import logging
@@ -38,7 +38,7 @@ _EXTRAS = {
 
 
 class _Parser(ArgumentParser):
-    """A mistyped command is bad input like any other. Subcommands get this class too."""
+    """A parser that raises InputError for a mistyped command line. Subcommands inherit it."""
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See {self.prog} --help")
@@ -77,7 +77,7 @@ def _parser(wanted: str | None) -> ArgumentParser:
 
 
 def _short_usage(command: ArgumentParser) -> str:
-    """Dozens of flags in the usage line would bury an error message."""
+    """A usage line without the flags, since dozens of them would bury an error message."""
     names = [
         f"[{action.metavar}]" if action.nargs == "?" else str(action.metavar or action.dest.upper())
         for action in command._actions
@@ -87,7 +87,7 @@ def _short_usage(command: ArgumentParser) -> str:
 
 
 def _joined_negatives(words: Sequence[str]) -> list[str]:
-    """argparse would take the value in `--prior -1,2` for a flag."""
+    """Join `--prior -1,2` into `--prior=-1,2`, or argparse would read the value as a flag."""
     joined: list[str] = []
     for word in words:
         negative = word[:1] == "-" and word[1:2] in set("0123456789.")
@@ -115,7 +115,7 @@ def _run(words: Sequence[str]) -> int:
 
 
 class _Notices(logging.Handler):
-    """Writes to whatever stderr is at the time, which a progress bar may have taken over."""
+    """Prints each notice once. It looks up stderr each time, as a progress bar may replace it."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -145,14 +145,15 @@ def main(words: Sequence[str] | None = None) -> int:
         extra = next((name for name, needs in _EXTRAS.items() if module in needs.split()), None)
         if extra is None:
             raise
-        # pip finds owencat installed already, from wherever, and adds only what it lacks.
+        # pip sees that owencat is installed, whatever its source, and adds only the missing
+        # packages.
         command = f'{shlex.quote(sys.executable)} -m pip install "owencat[{extra}]"'
         notice(f"owencat: this needs the {extra} extra. Install it with: {command}")
         return 2
     except KeyboardInterrupt:
         notice("owencat: interrupted")
         return 130
-    except BrokenPipeError:  # as under `| head`
+    except BrokenPipeError:  # The reader has closed the pipe, as `head` does.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     finally:

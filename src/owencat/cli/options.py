@@ -11,7 +11,7 @@ from owencat.common.options import Options, choices_of
 def add_options(
     parser: ArgumentParser, title: str, model: type[Options], skip: Collection[str] = ()
 ) -> None:
-    """A flag for each field. Values stay text here; the model checks them."""
+    """Add a flag for each field of the model. Values stay as text until the model checks them."""
     group = parser.add_argument_group(title)
     for name, field in model.model_fields.items():
         if name in skip:
@@ -32,7 +32,7 @@ def add_options(
 
 
 def add_json(parser: ArgumentParser | Any) -> None:
-    """The --json flag."""
+    """Add the --json flag."""
     parser.add_argument("--json", action="store_true", help="print only the summary, as JSON")
 
 

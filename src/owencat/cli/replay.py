@@ -6,7 +6,7 @@ from pathlib import Path
 
 from owencat.cat.design import Design
 from owencat.cli.options import add_options, given
-from owencat.cli.reporting import command_of, write_report
+from owencat.cli.reporting import command_line, write_report
 from owencat.cli.studies import (
     Outputs,
     Settings,
@@ -14,7 +14,7 @@ from owencat.cli.studies import (
     add_design,
     add_outputs,
     add_responses,
-    cluster,
+    dask_client,
 )
 from owencat.common.errors import InputError
 from owencat.io.banks import BankOptions
@@ -42,24 +42,24 @@ def run(args: Namespace) -> None:
         _run_deck(args)
         return
     settings, outputs = Settings(args), Outputs(args)
-    test = AdaptiveTest(settings.bank, **settings.of(BankOptions, Design))
-    responses = read_responses(args.responses, test.bank, **settings.of(ResponseOptions))
-    with cluster(args) as client, outputs.watching("Replaying", len(responses)) as watch:
+    test = AdaptiveTest(settings.bank, **settings.options_for(BankOptions, Design))
+    responses = read_responses(args.responses, test.bank, **settings.options_for(ResponseOptions))
+    with dask_client(args) as client, outputs.watching("Replaying", len(responses)) as watch:
         study = test.replay(
             responses,
-            **settings.of(Replaying),
+            **settings.options_for(Replaying),
             trace=outputs.traced,
             keep=False,
             executor=client,
             watchers=[watch],
         )
-        found = agreement(test, responses, **settings.of(Replaying))
+        found = agreement(test, responses, **settings.options_for(Replaying))
     outputs.finish(f"Replay of {args.responses}", study.summary(), found)
     write_report(
         args,
         study,
         title=f"Replay of {Path(args.responses).name} on {Path(settings.bank).name}",
-        command=command_of("replay", args),
+        command=command_line("replay", args),
         profile=outputs.profile,
         agreement=found,
     )
@@ -72,7 +72,7 @@ def _run_deck(args: Namespace) -> None:
 
     if args.bank or args.design:
         raise InputError("a deck holds its own bank, responses and design; name nothing else")
-    command, args.responses = command_of("replay", args), args.deck
+    command, args.responses = command_line("replay", args), args.deck
     jobs, outputs = read_deck(args.deck, getattr(args, "encoding", None)), Outputs(args)
     if args.report and len(jobs) > 1:
         raise InputError(f"{args.deck}: a report is of one job, and this deck has {len(jobs)}")

@@ -1,4 +1,4 @@
-"""What the commands that write a report share."""
+"""Helpers for the commands that can write an HTML report."""
 
 import os
 import shlex
@@ -8,12 +8,12 @@ from typing import Any
 from owencat.cli.show import say_written
 from owencat.io.overwriting import Output
 
-_NAMED = ("bank", "banks", "responses")
-_NO_BEARING = ("out", "trace", "report", "json", "cluster", "threads")
+_POSITIONAL = ("bank", "banks", "responses")
+_WITHOUT_EFFECT_ON_RESULTS = ("out", "trace", "report", "json", "cluster", "threads")
 
 
 def add_report(parser: ArgumentParser | Any) -> None:
-    """The --report flag."""
+    """Add the --report flag."""
     parser.add_argument(
         "--report", type=Output, metavar="FILE.html", help="a page of findings and plots"
     )
@@ -27,20 +27,25 @@ def check_report(args: Namespace) -> None:
         page.check_report(args.report)
 
 
-def command_of(name: str, args: Namespace, **settled: Any) -> str:
-    """The command as it could be typed again, with what was settled as it ran."""
+def command_line(name: str, args: Namespace, **overrides: Any) -> str:
+    """The command line that repeats this run.
+
+    `overrides` replaces arguments, for example with a seed that was drawn during the run. A value
+    of None leaves the argument out.
+    """
     words, flags = ["owencat", *name.split()], []
-    for key, value in (vars(args) | settled).items():
+    for key, value in (vars(args) | overrides).items():
         flag = key.replace("_", "-")
-        if key in _NO_BEARING or value is None or callable(value):
+        if key in _WITHOUT_EFFECT_ON_RESULTS or value is None or callable(value):
             continue
         if key == "key" and not os.path.exists(value):
-            value = "KEY"  # A report is handed on, and the right answers must not go with it.
+            # Reports get shared, so they must not reveal the answer key.
+            value = "KEY"
         if isinstance(value, bool):
             flags.append(f"--{flag}" if value else f"--no-{flag}")
             continue
         for text in map(str, value if isinstance(value, list) else [value]):
-            if key in _NAMED:
+            if key in _POSITIONAL:
                 words.append(text)
             else:
                 flags += [f"--{flag}={text}"] if text.startswith("-") else [f"--{flag}", text]

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 
 from owencat.cli.options import add_json, add_options, given
-from owencat.cli.reporting import add_report, check_report, command_of, write_report
+from owencat.cli.reporting import add_report, check_report, command_line, write_report
 from owencat.cli.show import print_json, show
 from owencat.studies.reproduce import Reproducing, reproduce
 
@@ -25,4 +25,4 @@ def run(args: Namespace) -> None:
     else:
         for title, findings, table in found.parts.values():
             show([replace(table, title=title)], findings)
-    write_report(args, found, command=command_of("reproduce", args))
+    write_report(args, found, command=command_line("reproduce", args))

@@ -30,9 +30,9 @@ def run(args: Namespace) -> None:
     from owencat.api.inputs import bank_from
 
     settings, outputs = Settings(args), Outputs(args)
-    options = settings.of(BankOptions, Scoring, Running)
+    options = settings.options_for(BankOptions, Scoring, Running)
     bank = bank_from(settings.bank, options)
-    responses = read_responses(args.responses, bank, **settings.of(ResponseOptions))
+    responses = read_responses(args.responses, bank, **settings.options_for(ResponseOptions))
     with outputs.watching("Scoring", len(responses)) as watch:
         watcher = _adding_person_fit(watch, responses) if args.person_fit else watch
         study = score(bank, responses, **options, keep=False, watchers=[watcher])

@@ -38,11 +38,11 @@ def run(args: Namespace) -> None:
     if not sources:
         raise InputError("name a design file or a bank of questions, or give --demo")
     hosting = hosting_of(sources, given(args, Hosting))
-    editions = [prepare(read_exam(source, **options)) for source in sources]
-    check_tests(editions)
+    prepared_tests = [prepare(read_exam(source, **options)) for source in sources]
+    check_tests(prepared_tests)
     if not args.check:
-        serve(editions, hosting)
+        serve(prepared_tests, hosting)
         return
-    for edition in editions:
-        exam = edition.exam
+    for prepared in prepared_tests:
+        exam = prepared.exam
         print(f"{exam.name}: {len(exam.questions):,} questions, up to {exam.most_items:,} a test")

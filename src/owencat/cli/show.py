@@ -21,7 +21,7 @@ _PIPED_WIDTH = 1000
 
 
 def say(text: str) -> None:
-    """Print. If the reader has gone, as `head` does, the job goes on to write its files."""
+    """Print a line. If the reader has closed the pipe, carry on so that files get written."""
     try:
         print(text, flush=True)
     except BrokenPipeError:
@@ -29,12 +29,12 @@ def say(text: str) -> None:
 
 
 def print_json(summary: Any) -> None:
-    """The summary alone on stdout."""
+    """Print the summary to stdout as JSON."""
     say(json.dumps(summary, indent=2, allow_nan=False))
 
 
 def say_written(args: Namespace, *paths: str | None) -> None:
-    """Name those of the files that were asked for. Under --json, stdout is for the summary."""
+    """Say which files were written. Under --json, this goes to stderr to keep stdout clean."""
     if written := ", ".join(filter(None, paths)):
         if getattr(args, "json", False):
             notice(f"Wrote {written}")
@@ -43,7 +43,7 @@ def say_written(args: Namespace, *paths: str | None) -> None:
 
 
 def show(tables: Iterable[Table], findings: Sequence[str] = ()) -> None:
-    """Tables with their notes, and then sentences."""
+    """Print the tables with their notes, and then the findings."""
     for table in tables:
         if table.rows:
             print_table(table.title, table.header, table.rows, table.digits)
@@ -66,7 +66,7 @@ def _print_prose(text: str) -> None:
 def print_table(
     title: str, header: Sequence[str] | None, rows: Iterable[Sequence[Any]], digits: int = 3
 ) -> None:
-    """Numbers go to the right and words to the left. No cell is read as markup."""
+    """Print a table with numbers aligned right and text left. No cell is read as markup."""
     from rich import box
     from rich.console import Console
     from rich.table import Table as Grid
@@ -76,7 +76,7 @@ def print_table(
     names = [printable(name) for name in header or [""] * len(columns)]
     cells = [[printable(figure(cell, digits)) for cell in column] for column in columns]
     longest = [max(map(cell_len, column), default=0) for column in cells]
-    # A heading may break between its words, and so may a long text, but never a figure.
+    # Find each column's least width. Headings and long texts may wrap, but numbers may not.
     least = [
         max([min(width, _LONGEST_UNBROKEN), *map(cell_len, name.split())])
         for name, width in zip(names, longest, strict=True)
@@ -89,16 +89,18 @@ def print_table(
         say("\n".join(map(str.rstrip, captured.get().splitlines())))
 
     draw(Text(f"\n{printable(title)}", style="bold"))
-    for number, block in enumerate(_blocks(least, console.width)):
+    for number, block in enumerate(_column_groups(least, console.width)):
         grid = Grid(box=box.SIMPLE_HEAD, show_header=header is not None, show_edge=False)
-        roomy = sum(max(longest[n], cell_len(names[n])) + _GAP for n in block) <= console.width
+        fits_unwrapped = (
+            sum(max(longest[n], cell_len(names[n])) + _GAP for n in block) <= console.width
+        )
         for n in block:
             words = header is None or any(isinstance(cell, str) for cell in columns[n])
             grid.add_column(
                 Text(names[n]),
                 justify="left" if words else "right",
                 overflow="fold",
-                width=None if roomy or longest[n] > least[n] else least[n],
+                width=None if fits_unwrapped or longest[n] > least[n] else least[n],
             )
         for row in zip(*(cells[n] for n in block), strict=True):
             grid.add_row(*map(Text, row))
@@ -107,8 +109,8 @@ def print_table(
         draw(grid)
 
 
-def _blocks(widths: Sequence[int], room: int) -> list[list[int]]:
-    """The columns in runs that fit, each led by the first column."""
+def _column_groups(widths: Sequence[int], room: int) -> list[list[int]]:
+    """Split the columns into groups that fit the width. Each group repeats the first column."""
     blocks = [[0]]
     for column in range(1, len(widths)):
         if len(blocks[-1]) > 1 and sum(widths[n] + _GAP for n in [*blocks[-1], column]) > room:
@@ -119,7 +121,7 @@ def _blocks(widths: Sequence[int], room: int) -> list[list[int]]:
 
 @contextmanager
 def progress(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
-    """A bar on stderr, if that is a terminal. Call what it yields with each amount done."""
+    """Show a progress bar if stderr is a terminal. Yields a function that advances the bar."""
     if not sys.stderr.isatty():
         yield lambda amount: None
         return

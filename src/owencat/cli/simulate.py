@@ -5,8 +5,8 @@ from pathlib import Path
 
 from owencat.cat.design import Design
 from owencat.cli.options import add_options
-from owencat.cli.reporting import command_of, write_report
-from owencat.cli.studies import Outputs, Settings, add_bank, add_design, add_outputs, cluster
+from owencat.cli.reporting import command_line, write_report
+from owencat.cli.studies import Outputs, Settings, add_bank, add_design, add_outputs, dask_client
 from owencat.io.banks import BankOptions
 from owencat.studies.options import Simulating
 
@@ -20,14 +20,14 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    """Simulate, streaming the results so that memory stays flat."""
+    """Run the simulation, and stream its results so that memory does not grow with them."""
     from owencat.api.adaptive_test import AdaptiveTest
 
     settings, outputs = Settings(args), Outputs(args)
-    options = settings.of(Simulating)
+    options = settings.options_for(Simulating)
     people = Simulating.of(options).examinees
-    test = AdaptiveTest(settings.bank, **settings.of(BankOptions, Design))
-    with cluster(args) as client, outputs.watching("Simulating", people) as watch:
+    test = AdaptiveTest(settings.bank, **settings.options_for(BankOptions, Design))
+    with dask_client(args) as client, outputs.watching("Simulating", people) as watch:
         study = test.simulate(
             **options, trace=outputs.traced, keep=False, executor=client, watchers=[watch]
         )
@@ -36,6 +36,6 @@ def run(args: Namespace) -> None:
         args,
         study,
         title=f"Simulation on {Path(settings.bank).name}",
-        command=command_of("simulate", args, seed=study.seed),
+        command=command_line("simulate", args, seed=study.seed),
         profile=outputs.profile,
     )

@@ -31,32 +31,32 @@ _CONNECT_SECONDS = 10
 
 
 def add_bank(parser: ArgumentParser) -> None:
-    """The bank, how to read it, and the design file."""
+    """Add the arguments for the bank, how to read it, and the design file."""
     parser.add_argument("bank", metavar="BANK", nargs="?", help=BANK_HELP)
     parser.add_argument("--design", metavar="FILE.toml", help="options from a file; flags win")
     add_options(parser, "reading the bank", BankOptions)
 
 
 def add_responses(parser: ArgumentParser) -> None:
-    """The responses, and how to read them."""
+    """Add the arguments for the responses and how to read them."""
     parser.add_argument("responses", metavar="RESPONSES", nargs="?", help="a file, wide or long")
     add_options(parser, "reading the responses", ResponseOptions, skip=BankOptions.model_fields)
 
 
 def add_design(parser: ArgumentParser) -> None:
-    """How the test runs, and where a study of it does."""
+    """Add the design's options, and the --cluster flag."""
     add_options(parser, "the design", Design, skip={"rule"})
     parser.add_argument("--cluster", metavar="ADDRESS", help="run on this Dask scheduler")
 
 
 def add_outputs(parser: ArgumentParser, trace: bool = True) -> None:
-    """Where the results go."""
+    """Add the flags that say where the results go."""
     group = parser.add_argument_group("output")
     group.add_argument(
-        "--out", type=Output, metavar="FILE", help="a row a person: .csv, .xlsx or .parquet"
+        "--out", type=Output, metavar="FILE", help="a row for each person: .csv, .xlsx or .parquet"
     )
     if trace:
-        text = f"a row a step; with no FILE, show the first {_TRACES_SHOWN} tests here"
+        text = f"a row for each step; with no FILE, show the first {_TRACES_SHOWN} tests here"
         group.add_argument(
             "--trace", type=Output, metavar="FILE", nargs="?", const=_TO_TERMINAL, help=text
         )
@@ -65,7 +65,7 @@ def add_outputs(parser: ArgumentParser, trace: bool = True) -> None:
 
 
 class Settings:
-    """The options in force: the design file's, overridden by flags."""
+    """The options in force, which are those of the design file unless a flag overrides them."""
 
     def __init__(self, args: Namespace) -> None:
         self._args = args
@@ -84,7 +84,7 @@ class Settings:
         if "responses" in args and args.responses is None:
             raise InputError("name a bank and then a file of responses")
 
-    def of(self, *models: type[Options]) -> dict[str, Any]:
+    def options_for(self, *models: type[Options]) -> dict[str, Any]:
         """The options that belong to these models."""
         found: dict[str, Any] = {}
         for model in models:
@@ -93,8 +93,8 @@ class Settings:
 
 
 @contextmanager
-def cluster(args: Namespace) -> Iterator[Any]:
-    """A Dask client if --cluster asks for one."""
+def dask_client(args: Namespace) -> Iterator[Any]:
+    """Yield a Dask client if --cluster asks for one, and otherwise None."""
     if not getattr(args, "cluster", None):
         yield None
         return
@@ -109,7 +109,7 @@ def cluster(args: Namespace) -> Iterator[Any]:
 
 
 class Outputs:
-    """Takes a study's rows as they come, for its files and for the terminal."""
+    """Receives a study's rows as they are produced, and sends them to files and the terminal."""
 
     def __init__(self, args: Namespace) -> None:
         self._args = args
@@ -123,12 +123,12 @@ class Outputs:
             check_output(path)
         check_report(args)
         self.profile = Profile() if getattr(args, "report", None) else None
-        """What a report needs of the rows."""
+        """The statistics that a report needs, gathered from the rows."""
         self._first: Rows | None = None
 
     @contextmanager
     def watching(self, label: str, people: int | None) -> Iterator[Callable[[Rows], None]]:
-        """The watcher to run the study with. Its files appear only if the study ends well."""
+        """Yield the watcher to pass to the study. The files appear only if the study succeeds."""
         for path, _ in self._files:
             check_output(path, people or 0)
         with ExitStack() as stack:

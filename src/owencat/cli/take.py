@@ -42,7 +42,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    """Ask until the test stops, the time is up, or the input ends."""
+    """Ask questions until the test stops, the time is up, or the input ends."""
     from owencat.api.exam import read_exam
 
     if args.demo == bool(args.test or args.design):
@@ -71,7 +71,7 @@ def run(args: Namespace) -> None:
 
 
 def _say(text: str, end: str = "\n") -> None:
-    """The dialogue goes to stderr, which leaves stdout to the result."""
+    """Print part of the dialogue. It goes to stderr, so that stdout holds only the result."""
     print("\n".join(map(printable, text.splitlines())), end=end, file=sys.stderr, flush=True)
 
 
@@ -81,16 +81,19 @@ def _shown(content: Content) -> str:
 
 
 def _ask(item: Item, question: Question | None) -> int | None:
-    """The score, or None if the input has ended. Without a question, it is typed directly."""
+    """Ask one item and return its score, or None if the input has ended.
+
+    For an item without a question, the user types the score itself.
+    """
     if question is None:
         _say(f"Give item {item.id}.")
     else:
         _say("\n\n".join(map(_shown, filter(None, [question.context, question.stem]))))
         for letter, option in zip(LETTERS, question.options, strict=False):
             _say(f"  {letter}  {_shown(option)}")
-    # A program that pipes in the wrong thing would never stop.
+    # Piped input gets only a few tries, or a program that sent wrong answers would never stop.
     piped = not sys.stdin.isatty()
-    # polars' own handler would restart the wait for a line, so that Ctrl-C did nothing.
+    # Restore Python's Ctrl-C handler. The one that polars installs would go on waiting for input.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for tries in count(1):
         _say("Your answer: " if question else f"Score, 0 to {item.categories - 1}: ", end="")

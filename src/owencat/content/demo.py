@@ -9,7 +9,8 @@ from owencat.cat.bank import Bank
 DEMO = "demo"
 _PER_KIND = 12
 _Draw = Callable[[int, int], int]
-# From easy to hard: each makes a sum, its answer, and the size of a likely slip.
+# The kinds of question, from easy to hard. Each returns a calculation, its answer, and the size of
+# a likely mistake, which is the gap between the options.
 _KINDS: list[Callable[[_Draw], tuple[str, int, int]]] = [
     lambda r: (f"{(x := r(3, 9))} + {(y := r(2, 9))}", x + y, 1),
     lambda r: (f"{(x := r(11, 19))} − {(y := r(2, 7))}", x - y, 1),
@@ -27,12 +28,12 @@ _KINDS: list[Callable[[_Draw], tuple[str, int, int]]] = [
 
 
 def demo_bank() -> Bank:
-    """The same questions every time."""
-    chance = Random(1971)
+    """The demo's bank, which has the same questions every time."""
+    generator = Random(1971)
 
     def draw(low: int, high: int) -> int:
-        """Only `random` itself is promised to stay the same from one Python to the next."""
-        return low + int(chance.random() * (high - low + 1))
+        """A random integer. Unlike `randint`, `random` gives the same in every Python version."""
+        return low + int(generator.random() * (high - low + 1))
 
     rows: dict[str, tuple[Any, ...]] = {}
     for level, make in enumerate(_KINDS, 1):
@@ -50,7 +51,7 @@ def demo_bank() -> Bank:
 
 
 def demo_settings() -> dict[str, Any]:
-    """What its design file would hold."""
+    """The demo's options, as a design file would hold them."""
     return {
         "bank": demo_bank(),
         "min_items": 10,

@@ -1,8 +1,8 @@
-"""Which options a key names: by letter, by their own words, or by number."""
+"""Find the options that an answer key names, whether by letter, by text or by number."""
 
 from collections.abc import Callable, Mapping, Sequence
 
-from owencat.content.question import LETTERS, folded
+from owencat.content.question import LETTERS, normalize_text
 
 Choice = tuple[str, Sequence[str]]
 """A key as written, and the texts of the options."""
@@ -10,9 +10,12 @@ Places = frozenset[int]
 
 
 def _by_names(key: str, names: Sequence[str]) -> Places:
-    """Nothing, unless the key, or every part of `A|C`, is a name. Exact spelling comes first."""
+    """The positions of the names in a key such as `A` or `A|C`, or none if a part is unknown.
+
+    An exact match is tried first, and then one that ignores case and spacing.
+    """
     for parts in ([key], [part.strip() for part in key.split("|")]):
-        for spelt in (str, folded):
+        for spelt in (str, normalize_text):
             known = [spelt(name) for name in names]
             if all(known.count(spelt(part)) == 1 for part in parts):
                 return frozenset(known.index(spelt(part)) for part in parts)
@@ -28,9 +31,10 @@ def _by_number(key: str, options: Sequence[str]) -> Places:
 
 
 def right_options(choices: Mapping[int, Choice]) -> dict[int, set[Places]]:
-    """Each key's possible readings, of which there should be one.
+    """The possible readings of each item's key. A usable key has exactly one.
 
-    The key 2 may be the second option or the one that says 2, and the whole sheet shows which.
+    The key 2 may mean the second option, or the option whose text is 2. A way of reading that fits
+    every key in the table is preferred.
     """
 
     def fits(reading: Callable[[str, Sequence[str]], Places]) -> bool:
@@ -44,7 +48,8 @@ def right_options(choices: Mapping[int, Choice]) -> dict[int, set[Places]]:
     for item, choice in choices.items():
         places = {reading(*choice) for reading in readings or (_by_letter, _by_names, _by_number)}
         found[item] = places - {frozenset()}
-        # Among keys of mixed kinds, a number that no option says may well be a mistyped answer.
+        # If the keys are of mixed kinds, a number that matches no option's text may be a mistyped
+        # answer, so it is not read as a position.
         mixed = not readings and not (_by_letter(*choice) or _by_names(*choice))
         if mixed and not all_numbers:
             found[item] = set()

@@ -16,7 +16,7 @@ LONGEST_ANSWER = 500
 _DECIMAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]{1,3})?")
 _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}([, '][0-9]{3})+([.,][0-9]+)?")
 _FRACTION = re.compile(r"([-+]?[0-9]+) ?/ ?(0*[1-9][0-9]*)")
-# Phones replace these as one types.
+# Phones turn straight quotes and hyphens into these characters as one types.
 _TYPOGRAPHY = str.maketrans("‘’“”−–", "''\"\"--")
 
 
@@ -25,7 +25,7 @@ class Media:
     """An image or a recording."""
 
     source: str
-    """Its path; on the server, the digest that it is stored under."""
+    """The file's path or, on the server, the digest that it is stored under."""
     kind: Literal["image", "audio"]
     description: str
 
@@ -56,14 +56,14 @@ class Question:
     context: Content | None = None
     options: tuple[Content, ...] = ()
     scores: tuple[int, ...] = ()
-    """Of each option."""
+    """The score of each option."""
     keys: tuple[str, ...] = ()
     """The right answers to a question without options."""
     tolerance: str = "0"
 
     @property
     def categories(self) -> int:
-        """Its scores run from 0 to one less than this."""
+        """The number of possible scores, which run from 0."""
         return len(self.options) if self.kind == "rating" else 2
 
     @property
@@ -72,11 +72,11 @@ class Question:
         return [*filter(None, [self.context]), self.stem, *self.options]
 
     def recorded(self, answer: str) -> str:
-        """An answer as it is kept, so that a repeat of it can be recognised."""
+        """An answer in the form that is stored, so that a repeat of it can be recognised."""
         return answer.strip().upper() if self.options else answer.strip()
 
     def mark(self, answer: str) -> Marked:
-        """Score an option's letter, or what was typed. What is no answer raises InputError."""
+        """Score an option's letter or a typed answer. An invalid answer raises InputError."""
         answer = self.recorded(answer)
         if self.options:
             letters = LETTERS[: len(self.options)]
@@ -86,8 +86,9 @@ class Question:
         if not 0 < len(answer) <= LONGEST_ANSWER:
             raise InputError(f"Type an answer of 1 to {LONGEST_ANSWER} characters.")
         if self.kind == "text":
-            return Marked(answer, int(folded(answer) in map(folded, self.keys)))
-        # Otherwise "12/4" would be a right answer to "What is 12/4?".
+            return Marked(answer, int(normalize_text(answer) in map(normalize_text, self.keys)))
+        # Accept a fraction only if a key is one. Otherwise "12/4" would be a right answer to "What
+        # is 12/4?".
         values = numbers_in(answer, fractions=any("/" in key for key in self.keys))
         if not values:
             raise InputError("Type a number alone, such as 12 or -0.5, without units.")
@@ -96,14 +97,14 @@ class Question:
         return Marked(answer, int(any(abs(v - key) <= margin for v in values for key in keys)))
 
 
-def folded(text: str) -> str:
-    """Text without the differences that are no part of an answer."""
+def normalize_text(text: str) -> str:
+    """Text with its letter case, spacing, quotes and dashes made uniform, for comparing answers."""
     return " ".join(unicodedata.normalize("NFC", text.casefold()).translate(_TYPOGRAPHY).split())
 
 
 def numbers_in(text: str, fractions: bool = False) -> set[Fraction]:
-    """Each number that the text could mean. 1,500 is two; what is not a number is none."""
-    text = folded(text)
+    """Every number that the text could mean. For example, "1,500" could be 1500 or 1.5."""
+    text = normalize_text(text)
     if len(text) > LONGEST_ANSWER:
         return set()
     if fractions and (found := _FRACTION.fullmatch(text)):

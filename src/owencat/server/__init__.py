@@ -1,1 +1,1 @@
-"""The live test: its database, its HTTP API and its pages."""
+"""The server that gives live tests: its database, its HTTP API and its pages."""

@@ -1,4 +1,4 @@
-"""What every request passes first: limits on size and rate, and the two secrets."""
+"""Access control: limits on the size and rate of requests, and checks of the two secrets."""
 
 import hmac
 import os
@@ -17,12 +17,12 @@ API_KEY = "OWENCAT_API_KEY"
 SHORTEST_SECRET = 16
 LARGEST_BODY = 64 * 1024
 _MOST_ADDRESSES = 100_000
-_POLICY = (
+_CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; media-src blob:; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
 _HEADERS = [
-    (b"content-security-policy", _POLICY.encode()),
+    (b"content-security-policy", _CONTENT_SECURITY_POLICY.encode()),
     (b"x-content-type-options", b"nosniff"),
     (b"referrer-policy", b"no-referrer"),
     (b"cache-control", b"no-store"),
@@ -31,23 +31,23 @@ _TOO_LARGE = f"A request holds at most {LARGEST_BODY:,} bytes."
 
 
 def secret_from_environment(name: str) -> str | None:
-    """The variable's value, if it is set."""
+    """The secret in this environment variable, or None if it is not set."""
     value = os.environ.get(name)
-    return _strong(value, name) if value else None
+    return _checked_secret(value, name) if value else None
 
 
 def secret_from_file(path: Path) -> str:
-    """The secret in this file, which is made if need be, for its owner alone."""
+    """The secret in this file. A missing file is created, and only its owner can read it."""
     try:
         if not path.exists():
             path.touch(mode=0o600)
             path.write_text(secrets.token_urlsafe(24) + "\n")
-        return _strong(path.read_text(errors="replace"), str(path))
+        return _checked_secret(path.read_text(errors="replace"), str(path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; or set {ADMIN_SECRET}") from None
 
 
-def _strong(secret: str, source: str) -> str:
+def _checked_secret(secret: str, source: str) -> str:
     secret = secret.strip()
     if len(secret) < SHORTEST_SECRET or not (secret.isascii() and secret.isprintable()):
         raise InputError(f"{source}: a secret is {SHORTEST_SECRET} or more ASCII characters")
@@ -62,15 +62,15 @@ def check_bearer(header: str | None, secret: str | None, what: str) -> None:
         raise HTTPException(401, f"This needs the {what}.", {"WWW-Authenticate": "Bearer"})
 
 
-class Allowance:
-    """A token bucket for each address: so many requests in so many seconds."""
+class RateLimiter:
+    """Allows each client address a number of requests in a number of seconds (a token bucket)."""
 
     def __init__(self, requests: float, seconds: float) -> None:
         self._cost, self._window = seconds / requests, seconds
         self._paid_until: dict[str, float] = {}
 
-    def spend(self, scope: Scope) -> None:
-        """Count a request, or refuse it."""
+    def count_request(self, scope: Scope) -> None:
+        """Count a request, or refuse it with status 429 if its address is over the limit."""
         address, now = (scope.get("client") or ("",))[0], time.monotonic()
         until = max(self._paid_until.get(address, now), now)
         if (wait := until - now + self._cost - self._window) > 1e-9 and until > now:
@@ -81,18 +81,18 @@ class Allowance:
         self._paid_until[address] = until + self._cost
 
 
-class Guard:
-    """Middleware that applies the limits, and tells browsers to load nothing from elsewhere."""
+class LimitsMiddleware:
+    """Applies the size and rate limits, and tells browsers to load nothing from other hosts."""
 
     def __init__(self, app: ASGIApp, rate: float) -> None:
-        self._app, self._allowance = app, Allowance(10 * rate, 10)
+        self._app, self._limiter = app, RateLimiter(10 * rate, 10)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         received = 0
 
-        async def counted() -> Message:
+        async def receive_within_limit() -> Message:
             nonlocal received
             message = await receive()
             received += len(message.get("body", b""))
@@ -100,14 +100,14 @@ class Guard:
                 raise HTTPException(413, _TOO_LARGE, {"Connection": "close"})
             return message
 
-        async def guarded(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 message["headers"] = [*message["headers"], *_HEADERS]
             await send(message)
 
         try:
-            self._allowance.spend(scope)
+            self._limiter.count_request(scope)
         except HTTPException as refusal:
             reply = JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
-            return await reply(scope, receive, guarded)
-        return await self._app(scope, counted, guarded)
+            return await reply(scope, receive, send_with_headers)
+        return await self._app(scope, receive_within_limit, send_with_headers)

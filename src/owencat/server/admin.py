@@ -14,51 +14,51 @@ from sqlalchemy import func, or_, select
 
 from owencat.content.question import LETTERS
 from owencat.server.access import check_bearer
-from owencat.server.bodies import STORABLE
+from owencat.server.bodies import WITHOUT_NUL
 from owencat.server.database import Database
 from owencat.server.examinees import Id
 from owencat.server.exports import result_columns, write_export
-from owencat.server.options import EXPORTS, Selecting
+from owencat.server.options import EXPORTS, ExportOptions
 from owencat.server.records import Records, is_over, stem_of
 from owencat.server.schema import attempts, roster, tests, versions
-from owencat.server.sitting import Row
+from owencat.server.stored_attempt import Row
 
 Part = StrEnum("Part", list(EXPORTS))  # type: ignore[misc]
-Text = Annotated[str, Query(pattern=STORABLE)]
+Text = Annotated[str, Query(pattern=WITHOUT_NUL)]
 PAGE = 100
 MOST_ITEMS_LISTED = 1000
-_NO_ONE = "This test has no one with that id."
+_NO_SUCH_PERSON = "This test has no one with that id."
 
 
-def _selecting(
+def _export_options(
     version: int | None = None, finished: bool = False, without: Text = "", new_keys: bool = False
-) -> Selecting:
+) -> ExportOptions:
     asked = {"version": version, "finished": finished, "new_keys": new_keys}
-    return Selecting.of(asked | {"without": without or ()})
+    return ExportOptions.of(asked | {"without": without or ()})
 
 
-Selected = Annotated[Selecting, Depends(_selecting)]
+ExportQuery = Annotated[ExportOptions, Depends(_export_options)]
 
 
 def admin_routes(database: Database, served: Collection[str], secret: str) -> APIRouter:
-    """The secret is checked by the router, so no route can be added without it."""
+    """The admin routes. The router itself checks the secret, so a new route cannot omit it."""
 
     def signed_in(request: Request) -> None:
         check_bearer(request.headers.get("authorization"), secret, "admin secret")
 
-    guards = [Depends(HTTPBearer(auto_error=False)), Depends(signed_in)]
-    router = APIRouter(prefix="/api/admin", dependencies=guards, tags=["admin"])
+    checks = [Depends(HTTPBearer(auto_error=False)), Depends(signed_in)]
+    router = APIRouter(prefix="/api/admin", dependencies=checks, tags=["admin"])
 
     @contextmanager
-    def opened(test: str, selecting: Selecting) -> Iterator[Records]:
+    def open_records(test: str, options: ExportOptions) -> Iterator[Records]:
         with database.reading() as connection:
             if connection.scalar(select(tests.c.name).filter_by(name=test)) is None:
                 raise HTTPException(404, "There is no such test.")
-            yield Records(database, connection, test, selecting)
+            yield Records(database, connection, test, options)
 
     @router.get("/tests")
     def overview() -> list[Row]:
-        """Every test in the database, those being served first, and how many have sat it."""
+        """Every test in the database with its counts of attempts. Those being served come first."""
         over = func.count().filter(is_over(time.time()))
         query = select(attempts.c.test, func.count(), over).group_by(attempts.c.test)
         with database.reading() as connection:
@@ -83,41 +83,41 @@ def admin_routes(database: Database, served: Collection[str], secret: str) -> AP
         return found
 
     @router.get("/tests/{test}/attempts")
-    def listing(
+    def list_attempts(
         test: Id,
-        selecting: Selected,
+        options: ExportQuery,
         find: Text = "",
         before: Annotated[int, Query(ge=1, lt=2**31)] = 2**31 - 1,
     ) -> Row:
         """The newest attempts, with scores so far. Pass `next` as `before` for older ones."""
         named = [c.icontains(find, autoescape=True) for c in (attempts.c.person, attempts.c.name)]
-        with opened(test, selecting) as records:
-            sittings = records.sittings(
+        with open_records(test, options) as records:
+            found = records.find_attempts(
                 attempts.c.number < before, or_(*named), limit=PAGE + 1, newest_first=True
             )
             return {
                 "columns": result_columns(records),
-                "attempts": records.results(sittings[:PAGE]),
-                "next": sittings[PAGE - 1].row["number"] if len(sittings) > PAGE else None,
+                "attempts": records.results(found[:PAGE]),
+                "next": found[PAGE - 1].row["number"] if len(found) > PAGE else None,
             }
 
     @router.get("/tests/{test}/person")
-    def path(test: Id, id: Text) -> Row:
-        """One person's result, and each step to it."""
-        with opened(test, Selecting()) as records:
-            sittings = records.sittings(attempts.c.person == id, limit=1)
-            if not sittings:
-                raise HTTPException(404, _NO_ONE)
-            exam, steps = sittings[0].exam, records.steps(sittings)
+    def person(test: Id, id: Text) -> Row:
+        """One person's result, and each step of their test."""
+        with open_records(test, ExportOptions()) as records:
+            found = records.find_attempts(attempts.c.person == id, limit=1)
+            if not found:
+                raise HTTPException(404, _NO_SUCH_PERSON)
+            exam, steps = found[0].exam, records.steps(found)
             for step in steps:
                 question = exam.questions.get(step["item"])
                 step["stem"] = stem_of(exam, step["item"])
                 if question and question.options and step["given"]:
                     step["given"] += f": {question.options[LETTERS.index(step['given'])].text}"
-            return records.results(sittings)[0] | {"steps": steps}
+            return records.results(found)[0] | {"steps": steps}
 
     @router.delete("/tests/{test}/person", status_code=204)
-    def erase(test: Id, id: Text) -> None:
+    def delete_person(test: Id, id: Text) -> None:
         """Delete a person's attempt, answers and roster entry. Exposure counts stay."""
         with database.writing() as connection:
             deleted = [
@@ -125,25 +125,25 @@ def admin_routes(database: Database, served: Collection[str], secret: str) -> AP
                 for table in (attempts, roster)
             ]
         if not any(deleted):
-            raise HTTPException(404, _NO_ONE)
-        database.forget_deleted()
+            raise HTTPException(404, _NO_SUCH_PERSON)
+        database.purge_deleted_rows()
 
     @router.get("/tests/{test}/items")
-    def items(test: Id, selecting: Selected) -> list[Row]:
+    def items(test: Id, options: ExportQuery) -> list[Row]:
         """The exposure of the thousand items shown most."""
-        with opened(test, selecting) as records:
+        with open_records(test, options) as records:
             return records.exposure(MOST_ITEMS_LISTED)
 
     @router.get("/tests/{test}/export/{part}", response_class=Response)
     def export(
         test: Id,
         part: Part,
-        selecting: Selected,
+        options: ExportQuery,
         format: Literal["csv", "xlsx", "parquet", "json"] = "csv",
     ) -> Response:
         """The files of `owencat export`."""
         name = "design.toml" if part == "design" else f"{part}.{format}"
-        with tempfile.TemporaryDirectory() as folder, opened(test, selecting) as records:
+        with tempfile.TemporaryDirectory() as folder, open_records(test, options) as records:
             write_export(records, part, Path(folder, name))
             content = Path(folder, name).read_bytes()
         saved_as = {"Content-Disposition": f'attachment; filename="{name}"'}

@@ -1,4 +1,4 @@
-"""The web application: the API, the two pages, and how each kind of failure is told."""
+"""The web application: the API, the two pages, and the reply to each kind of failure."""
 
 import time
 from collections.abc import AsyncIterator, Mapping
@@ -13,12 +13,12 @@ from fastapi.staticfiles import StaticFiles
 
 from owencat.common.errors import InputError, notice
 from owencat.io.serving_options import Hosting
-from owencat.server.access import Guard
+from owencat.server.access import LimitsMiddleware
 from owencat.server.admin import admin_routes
 from owencat.server.bodies import Problem
 from owencat.server.database import Database
 from owencat.server.examinees import add_examinee_routes
-from owencat.server.group_commit import OUTAGES
+from owencat.server.group_commit import OUTAGE_ERRORS
 from owencat.version import __version__
 
 _STATIC = Path(__file__).with_name("static")
@@ -26,8 +26,8 @@ _SECONDS_BETWEEN_NOTICES = 10
 _UNAVAILABLE = "The database is unavailable or full, so this was not confirmed. Send it again."
 
 
-class Plan(Hosting):
-    """All that a worker needs to know."""
+class WorkerConfig(Hosting):
+    """The settings that a worker process needs to run the application."""
 
     served: dict[str, int]
     """The version of each test that new attempts get."""
@@ -35,14 +35,14 @@ class Plan(Hosting):
     api_key: str | None = None
 
 
-def _explained(fault: Mapping[str, Any]) -> str:
+def _describe_fault(fault: Mapping[str, Any]) -> str:
     if fault["type"] == "json_invalid" or isinstance(fault.get("input"), bytes):
         return "Send the body as JSON, with the header Content-Type: application/json."
     return f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}"
 
 
-def create_app(database: Database, plan: Plan) -> FastAPI:
-    """The application, over a database in which the tests are published."""
+def create_app(database: Database, config: WorkerConfig) -> FastAPI:
+    """Build the application on a database in which the tests have been published."""
 
     @asynccontextmanager
     async def running(_: FastAPI) -> AsyncIterator[None]:
@@ -58,13 +58,14 @@ def create_app(database: Database, plan: Plan) -> FastAPI:
         redoc_url=None,
         responses={"4XX": {"model": Problem}, 503: {"model": Problem}},
     )
-    app.add_middleware(Guard, rate=plan.max_rate)
-    add_examinee_routes(app, database, plan.served, plan.api_key, plan.max_starts)
-    app.include_router(admin_routes(database, plan.served, plan.admin_secret))
+    app.add_middleware(LimitsMiddleware, rate=config.max_rate)
+    add_examinee_routes(app, database, config.served, config.api_key, config.max_starts)
+    app.include_router(admin_routes(database, config.served, config.admin_secret))
     app.mount("/static", StaticFiles(directory=_STATIC))
     last_notice = 0.0
 
-    # Both pages stand at the top, so that their relative links hold under a proxy's prefix.
+    # Both pages are at the top level, so that their relative links still work when a proxy serves
+    # them under a prefix.
     @app.get("/", include_in_schema=False)
     async def test_page() -> FileResponse:
         return FileResponse(_STATIC / "test.html")
@@ -78,8 +79,8 @@ def create_app(database: Database, plan: Plan) -> FastAPI:
         return JSONResponse({"detail": str(error)}, 422)
 
     @app.exception_handler(RequestValidationError)
-    async def bad_shape(_: Request, error: RequestValidationError) -> JSONResponse:
-        faults = [_explained(fault) for fault in error.errors()[:5]]
+    async def invalid_request(_: Request, error: RequestValidationError) -> JSONResponse:
+        faults = [_describe_fault(fault) for fault in error.errors()[:5]]
         return JSONResponse({"detail": "; ".join(faults).encode(errors="replace").decode()}, 422)
 
     async def outage(_: Request, error: Exception) -> JSONResponse:
@@ -90,6 +91,6 @@ def create_app(database: Database, plan: Plan) -> FastAPI:
             notice(f"owencat: at {time.ctime()}, the database is refusing requests: {cause}")
         return JSONResponse({"detail": _UNAVAILABLE}, 503, {"Retry-After": "2"})
 
-    for kind in OUTAGES:
+    for kind in OUTAGE_ERRORS:
         app.add_exception_handler(kind, outage)
     return app

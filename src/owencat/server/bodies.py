@@ -9,20 +9,20 @@ from owencat.cat.design import PriorMean, PriorSD
 from owencat.content.question import LONGEST_ANSWER, Kind
 from owencat.server.roster import LONGEST_NAME
 
-STORABLE = r"^[^\x00]*$"  # PostgreSQL's text cannot hold a NUL.
-Name = Annotated[str, Field(max_length=LONGEST_NAME, pattern=STORABLE)]
-ItemId = Annotated[str, Field(pattern=STORABLE)]
+WITHOUT_NUL = r"^[^\x00]*$"  # PostgreSQL's text cannot hold a NUL.
+Name = Annotated[str, Field(max_length=LONGEST_NAME, pattern=WITHOUT_NUL)]
+ItemId = Annotated[str, Field(pattern=WITHOUT_NUL)]
 Entry = Literal["open", "name", "code", "key"]
 
 
-class _Shape(BaseModel):
+class _Body(BaseModel):
     model_config = ConfigDict(
         extra="forbid", coerce_numbers_to_str=True, use_attribute_docstrings=True
     )
 
 
-class StartBody(_Shape):
-    """Empty, for an open test."""
+class StartBody(_Body):
+    """The request to start an attempt. It is empty for a test that anyone may enter."""
 
     code: Name | None = None
     """An entry code, for a test with a roster."""
@@ -32,16 +32,16 @@ class StartBody(_Shape):
     prior: tuple[PriorMean, PriorSD] | None = None
     """API key only: the mean and SD of their ability. It counts in their score."""
     earlier: PriorMean | None = None
-    """API key only: their theta at an earlier sitting. It only chooses where the test starts."""
+    """API key only: their theta from an earlier test. It only chooses where this one starts."""
     seen: tuple[ItemId, ...] = ()
     """API key only: items that they must not get."""
 
 
-class AnswerBody(_Shape):
+class AnswerBody(_Body):
     """An item, with either an answer or a score."""
 
     item: ItemId
-    answer: Annotated[str, Field(max_length=LONGEST_ANSWER, pattern=STORABLE)] | None = None
+    answer: Annotated[str, Field(max_length=LONGEST_ANSWER, pattern=WITHOUT_NUL)] | None = None
     """An option's id, or the text that was typed."""
     score: Annotated[int, Field(ge=0, lt=MOST_CATEGORIES)] | None = None
     """API key only: 0 or 1, or a category from 0."""
@@ -53,21 +53,21 @@ class AnswerBody(_Shape):
         return self
 
 
-class Media(_Shape):
-    """It can be fetched only while its item is the current one."""
+class Media(_Body):
+    """An image or a recording. It can be fetched only while its item is the current one."""
 
     url: str
     type: Literal["image", "audio"]
     description: str
 
 
-class _Rich(_Shape):
+class _RichText(_Body):
     html: str | None = None
     """Sanitised HTML and MathML to show in place of the text."""
     media: list[Media] = []
 
 
-class Passage(_Rich):
+class Passage(_RichText):
     """Text to read."""
 
     text: str
@@ -79,7 +79,7 @@ class Option(Passage):
     id: str
 
 
-class Item(_Rich):
+class Item(_RichText):
     """The question to answer now."""
 
     id: str
@@ -89,8 +89,8 @@ class Item(_Rich):
     options: list[Option]
 
 
-class Score(_Shape):
-    """A pilot has points and no ability. Intervals are of 95%."""
+class Score(_Body):
+    """A person's result, with 95% intervals. A pilot has points in place of an ability."""
 
     items: int
     stop: str | None
@@ -109,8 +109,8 @@ class Score(_Shape):
     possible: int | None = None
 
 
-class State(_Shape):
-    """Where an attempt stands."""
+class State(_Body):
+    """The current state of an attempt."""
 
     id: str
     """Whoever holds this can answer, so keep it secret."""
@@ -124,10 +124,10 @@ class State(_Shape):
     seconds_left: float | None
     item: Item | None
     result: Score | None
-    """At the end, if the author allows; always, under the API key."""
+    """It is given at the end if the test shows scores, and at every step under the API key."""
 
 
-class Cover(_Shape):
+class ServedTest(_Body):
     """What anyone may know of a test before starting."""
 
     name: str
@@ -140,7 +140,7 @@ class Cover(_Shape):
     minutes: float | None
 
 
-class Problem(_Shape):
+class Problem(_Body):
     """Why a request was refused. After a 429 or a 503, send it again."""
 
     detail: str

@@ -16,7 +16,7 @@ from owencat.io.overwriting import check_input
 from owencat.server.schema import versions
 from owencat.server.stored_tests import deserialize
 
-PATIENCE = 5
+TIMEOUT_SECONDS = 5
 """Seconds to wait for a connection or a lock."""
 _VERSIONS_IN_MEMORY = 64
 _SETUP_LOCK = int.from_bytes(b"owencat")
@@ -27,7 +27,7 @@ _SQLITE_PRAGMAS = (
 
 
 def database_url(address: str) -> URL:
-    """From a URL, or the path of an SQLite file."""
+    """The URL for an address, which is either a URL or the path of an SQLite file."""
     try:
         url = make_url(address) if "://" in address else URL.create("sqlite", database=address)
     except (ArgumentError, ValueError):
@@ -39,7 +39,7 @@ def database_url(address: str) -> URL:
     return url
 
 
-def shown_address(address: str) -> str:
+def address_without_password(address: str) -> str:
     """The address without any password."""
     url = database_url(address)
     if url.drivername == "sqlite":
@@ -48,34 +48,34 @@ def shown_address(address: str) -> str:
 
 
 @contextmanager
-def refusing_faults(address: str) -> Iterator[None]:
-    """For a command, a database that cannot be used is bad input."""
+def reporting_database_errors(address: str) -> Iterator[None]:
+    """Report a database that cannot be used as an InputError, which commands show as a message."""
     try:
         yield
     except DBAPIError as error:
         cause = str(error.orig).splitlines()[0]
-        raise InputError(f"the database {shown_address(address)}: {cause}") from None
+        raise InputError(f"the database {address_without_password(address)}: {cause}") from None
 
 
 class Database:
-    """Connections, and the versions of tests that have been read through them."""
+    """A pool of connections, with a cache of the versions of tests that have been read."""
 
     def __init__(self, address: str, create: bool = True) -> None:
         url = database_url(address)
         self.is_sqlite = url.drivername == "sqlite"
         if self.is_sqlite:
-            _find_file(Path(url.database or ""), create)
-        patience = {"connect_timeout": PATIENCE, "tcp_user_timeout": 2000 * PATIENCE}
+            _ensure_file(Path(url.database or ""), create)
+        timeouts = {"connect_timeout": TIMEOUT_SECONDS, "tcp_user_timeout": 2000 * TIMEOUT_SECONDS}
         self._engine = create_engine(
             url,
-            connect_args={"timeout": PATIENCE} if self.is_sqlite else patience,
+            connect_args={"timeout": TIMEOUT_SECONDS} if self.is_sqlite else timeouts,
             pool_pre_ping=not self.is_sqlite,
-            pool_timeout=PATIENCE,
+            pool_timeout=TIMEOUT_SECONDS,
             hide_parameters=True,
         )
         event.listen(self._engine, "connect", self._configure)
         self.exam = lru_cache(_VERSIONS_IN_MEMORY)(self._read_exam)
-        """The test of this name, as it was in this version."""
+        """A function from a test's name and version number to that stored version."""
 
     def __enter__(self) -> Self:
         self._migrate()
@@ -94,7 +94,7 @@ class Database:
             for pragma in _SQLITE_PRAGMAS:
                 driver.execute(f"PRAGMA {pragma}")
         else:
-            driver.execute(f"SET lock_timeout = '{PATIENCE}s'")
+            driver.execute(f"SET lock_timeout = '{TIMEOUT_SECONDS}s'")
             driver.execute(
                 "SELECT set_config('synchronous_commit', 'on', false) "
                 "WHERE current_setting('synchronous_commit') = 'off'"
@@ -103,7 +103,7 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        """A view of one moment, which holds up no writer."""
+        """A connection that reads one consistent snapshot, and does not block writers."""
         with self._engine.connect() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN")
@@ -113,7 +113,11 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        """A transaction that is on disk when the block ends. Select for update what it changes."""
+        """A transaction that is on disk when the block ends.
+
+        Select any row that it will change with FOR UPDATE, since PostgreSQL allows several writers
+        at once.
+        """
         with self._engine.begin() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -121,7 +125,7 @@ class Database:
 
     @contextmanager
     def setting_up(self) -> Iterator[Connection]:
-        """As `writing`, for work that hosts starting together must do in turn."""
+        """A transaction like `writing`, which servers that start together enter one at a time."""
         with self.writing() as connection:
             if not self.is_sqlite:
                 connection.exec_driver_sql("SET LOCAL lock_timeout = '10min'")
@@ -129,11 +133,11 @@ class Database:
             yield connection
 
     def insert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
-        """An insert that can say what to do on a conflict."""
+        """An INSERT statement in this database's dialect, which supports ON CONFLICT."""
         return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
 
-    def forget_deleted(self) -> None:
-        """SQLite's log still holds deleted rows, until it is emptied."""
+    def purge_deleted_rows(self) -> None:
+        """Empty SQLite's write-ahead log, which would otherwise still hold deleted rows."""
         if self.is_sqlite:
             with self._engine.connect() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -157,8 +161,11 @@ class Database:
             return deserialize(connection.execute(query).scalar_one())
 
 
-def _find_file(path: Path, create: bool) -> None:
-    """It holds keys and people's answers, so it is made for its owner alone."""
+def _ensure_file(path: Path, create: bool) -> None:
+    """Make sure that the SQLite file exists.
+
+    The file holds answer keys and people's answers, so only its owner may read a new one.
+    """
     check_input(path)
     if path.exists():
         return

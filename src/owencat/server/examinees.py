@@ -8,15 +8,23 @@ from fastapi import FastAPI, HTTPException, Path, Request, Response
 from pydantic_core import to_json
 from sqlalchemy import select
 
-from owencat.server import batch
-from owencat.server.access import Allowance, check_bearer
-from owencat.server.bodies import STORABLE, AnswerBody, Cover, Entry, Passage, StartBody, State
+from owencat.server.access import RateLimiter, check_bearer
+from owencat.server.batch import AttemptRequest
+from owencat.server.bodies import (
+    WITHOUT_NUL,
+    AnswerBody,
+    Entry,
+    Passage,
+    ServedTest,
+    StartBody,
+    State,
+)
 from owencat.server.database import Database
-from owencat.server.group_commit import Desk
+from owencat.server.group_commit import CommitQueue
 from owencat.server.markup import to_html
 from owencat.server.schema import attempts, media
 
-Id = Annotated[str, Path(pattern=STORABLE)]
+Id = Annotated[str, Path(pattern=WITHOUT_NUL)]
 _STATE: dict[str, Any] = {
     "response_model": State,
     "openapi_extra": {"security": [{}, {"HTTPBearer": []}]},
@@ -24,60 +32,69 @@ _STATE: dict[str, Any] = {
 
 
 def add_examinee_routes(
-    app: FastAPI, database: Database, served: Mapping[str, int], api_key: str | None, starts: int
+    app: FastAPI,
+    database: Database,
+    served: Mapping[str, int],
+    api_key: str | None,
+    max_starts: int,
 ) -> None:
-    """`served` has the version that new attempts of each test get."""
-    desk, entries = Desk(database, served), Allowance(starts, 3600)
-    covers = {name: _cover(database, name, version) for name, version in served.items()}
+    """Add the routes. `served` gives the version of each test that new attempts get."""
+    queue, start_limiter = CommitQueue(database, served), RateLimiter(max_starts, 3600)
+    descriptions = {name: _description(database, name, version) for name, version in served.items()}
 
-    def is_trusted(request: Request, needed: bool = False) -> bool:
-        """A proxy's own Basic sign-in is none of our business."""
+    def check_api_key(request: Request, needed: bool = False) -> bool:
+        """Whether the request has the API key. A wrong key, or a missing one if needed, is refused.
+
+        Other kinds of Authorization header are ignored, since a proxy may use Basic sign-in.
+        """
         header = request.headers.get("authorization", "")
         if needed or header[:7].lower() == "bearer ":
             check_bearer(header, api_key, "API key")
             return True
         return False
 
-    async def decided(target: str, body: StartBody | AnswerBody | None, trusted: bool) -> Response:
-        state = await desk.submit(batch.Request(target, body, trusted, time.time()))
+    async def handle(
+        target: str, body: StartBody | AnswerBody | None, has_api_key: bool
+    ) -> Response:
+        state = await queue.submit(AttemptRequest(target, body, has_api_key, time.time()))
         return Response(to_json(state), media_type="application/json")
 
     @app.post("/api/attempts/{id}/answers", **_STATE)
     async def answer(id: Id, body: AnswerBody, request: Request) -> Response:
         """Answer the current item. A 200 means that it is on disk; a repeat counts once."""
-        return await decided(id, body, is_trusted(request, body.score is not None))
+        return await handle(id, body, check_api_key(request, body.score is not None))
 
     @app.get("/api/attempts/{id}", **_STATE)
-    async def look(id: Id, request: Request) -> Response:
-        """Where an attempt stands."""
-        return await decided(id, None, is_trusted(request))
+    async def get_attempt(id: Id, request: Request) -> Response:
+        """The current state of an attempt."""
+        return await handle(id, None, check_api_key(request))
 
     @app.post("/api/tests/{test}/attempts", **_STATE)
     async def start(test: str, request: Request, body: StartBody | None = None) -> Response:
-        """Start an attempt. A code that has started one leads back to it, until it is over."""
-        await cover(test)
+        """Start an attempt. A code that was used already returns its attempt, until that ends."""
+        await describe_test(test)
         body = body or StartBody()
-        trusted = is_trusted(
+        has_api_key = check_api_key(
             request, bool(body.person or body.prior or body.seen) or body.earlier is not None
         )
-        if not trusted:
-            entries.spend(request.scope)
-        return await decided(test, body, trusted)
+        if not has_api_key:
+            start_limiter.count_request(request.scope)
+        return await handle(test, body, has_api_key)
 
     @app.get("/api/tests")
-    async def tests() -> list[Cover]:
+    async def tests() -> list[ServedTest]:
         """The tests that are being served."""
-        return list(covers.values())
+        return list(descriptions.values())
 
     @app.get("/api/tests/{test}")
-    async def cover(test: str) -> Cover:
-        """A test's title, instructions and way in."""
-        if test not in covers:
+    async def describe_test(test: str) -> ServedTest:
+        """A test's title and instructions, and how examinees enter it."""
+        if test not in descriptions:
             raise HTTPException(404, "There is no such test here. Check the address.")
-        return covers[test]
+        return descriptions[test]
 
     @app.get("/api/attempts/{id}/media/{digest}", response_class=Response)
-    def show(id: Id, digest: Id) -> Response:
+    def get_media(id: Id, digest: Id) -> Response:
         """An image or a recording of the current item."""
         with database.reading() as connection:
             row = connection.execute(select(attempts).filter_by(id=id)).first()
@@ -92,17 +109,17 @@ def add_examinee_routes(
 
     @app.get("/api/health")
     def health() -> dict[str, str]:
-        """200 while the database answers, and otherwise 503."""
+        """Status 200 while the database answers, and 503 otherwise."""
         with database.reading() as connection:
             connection.execute(select(attempts.c.number).limit(1)).all()
         return {"status": "ok"}
 
 
-def _cover(database: Database, name: str, version: int) -> Cover:
+def _description(database: Database, name: str, version: int) -> ServedTest:
     exam = database.exam(name, version)
     giving = exam.giving
     entry: Entry = "code" if giving.roster else "name" if giving.ask_name else "open"
-    return Cover(
+    return ServedTest(
         name=name,
         title=exam.title,
         instructions=Passage(

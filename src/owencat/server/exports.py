@@ -1,4 +1,4 @@
-"""A test's records as files that the other commands read unchanged."""
+"""Export a test's records as files that the other commands can read unchanged."""
 
 import json
 from collections.abc import Callable, Iterable, Sequence
@@ -14,7 +14,7 @@ from owencat.io.bank_output import write_bank
 from owencat.io.output import Destination, atomic_path, table_writer
 from owencat.server.records import Records
 from owencat.server.schema import roster
-from owencat.server.sitting import Row, Sitting
+from owencat.server.stored_attempt import Row, StoredAttempt
 
 _TYPES: dict[str, Any] = {
     **dict.fromkeys(["theta", "se", "lower", "upper", "score", "mean", "sd"], pl.Float64),
@@ -37,34 +37,34 @@ def check_export(records: Records, part: str) -> None:
 
 
 def write_export(records: Records, part: str, path: Destination) -> None:
-    """Write one of `EXPORTS`, in flat memory."""
+    """Write one of `EXPORTS`. Attempts are read in chunks, so memory does not grow with them."""
     check_export(records, part)
     if part in ("bank", "design"):
         _write_version(records, part, path)
         return
-    parts: Iterable[list[Row]]
+    chunks: Iterable[list[Row]]
     if part == "codes":
-        columns, parts = ["id", "name", "code"], [_codes(records)]
+        columns, chunks = ["id", "name", "code"], [_codes(records)]
     else:
         starts = [START_COLUMN] if records.has_own_starts() else []
         earlier = ["theta"] if records.has_earlier_results() else []
-        tables: dict[str, tuple[list[str], Callable[[Sequence[Sitting]], list[Row]]]] = {
+        tables: dict[str, tuple[list[str], Callable[[Sequence[StoredAttempt]], list[Row]]]] = {
             "results": (result_columns(records), records.results),
             "responses": ([*_STEPS, "theta", "se", "seed", *starts], records.steps),
             "answers": ([*_STEPS, "given", "seconds", *starts], records.steps),
             "priors": (["id", "mean", "sd", *earlier], _priors),
         }
         columns, rows_of = tables[part]
-        parts = map(rows_of, records.parts())
+        chunks = map(rows_of, records.chunks())
     schema = {name: _TYPES.get(name, pl.String) for name in columns}
     with table_writer(path) as writer:
         writer.write(pl.DataFrame(schema=schema))
-        for rows in parts:
+        for rows in chunks:
             writer.write(pl.DataFrame({n: [row.get(n) for row in rows] for n in schema}, schema))
 
 
 def result_columns(records: Records) -> list[str]:
-    """Those that the test's versions have a use for."""
+    """The columns of the results table that apply to at least one version of the test."""
     exams = records.exams()
     designs = [exam.test.design for exam in exams if not exam.giving.pilot]
     optional = dict.fromkeys(["score", "score_se", "score_lower", "score_upper"], "scale")
@@ -73,14 +73,15 @@ def result_columns(records: Records) -> list[str]:
         *("id", "name"),
         *(name for name, key in optional.items() if any(getattr(d, key) for d in designs)),
         *(("theta", "se", "lower", "upper", "flag") if designs else ()),
-        # In an adaptive test, everyone gets about the same share right.
+        # Only pilots report points. In an adaptive test, everyone gets about the same share of
+        # items right.
         *(("points", "possible") if len(designs) < len(exams) else ()),
         *("items", "stop", "finished", "started", "minutes", "version", "seed"),
     ]
 
 
-def _priors(sittings: Sequence[Sitting]) -> list[Row]:
-    rows = (sitting.row for sitting in sittings)
+def _priors(stored_attempts: Sequence[StoredAttempt]) -> list[Row]:
+    rows = (stored.row for stored in stored_attempts)
     stored_as = {"id": "person", "mean": "prior_mean", "sd": "prior_sd", "theta": "earlier"}
     return [{name: row[column] for name, column in stored_as.items()} for row in rows]
 
@@ -106,7 +107,7 @@ def _write_version(records: Records, part: str, path: Destination) -> None:
 
 
 def _toml(value: Any) -> str:
-    """TOML spells text, numbers and truth as JSON does."""
+    """A value in TOML, which writes strings, numbers and booleans as JSON does."""
     if isinstance(value, dict):
         pairs = (f"{_toml(key)} = {_toml(v)}" for key, v in value.items() if v is not None)
         return f"{{{', '.join(pairs)}}}"

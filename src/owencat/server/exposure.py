@@ -1,4 +1,4 @@
-"""How often each item has been shown, kept in the database for every worker and restart."""
+"""How often each item has been shown. The database keeps the counts for all workers."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -28,8 +28,12 @@ _ADVANCE = (
 )
 
 
-class Counts:
-    """A test's counts run on from one version to the next. Its row is the lock on them."""
+class ExposureCounts:
+    """Keeps the exposure ledgers in memory in step with the counts in the database.
+
+    A test's counts carry over from one version to the next. Locking the test's row in `tests` locks
+    its counts.
+    """
 
     def __init__(self, database: Database) -> None:
         insert = database.insert(exposure)
@@ -41,7 +45,7 @@ class Counts:
         self._known: WeakKeyDictionary[Ledger, int] = WeakKeyDictionary()
 
     def refresh(self, connection: Connection, exams: Sequence[Exam]) -> None:
-        """Under an exposure cap, take the lock and read what has changed since last time."""
+        """If a test caps exposure, lock the counts and read those changed since the last call."""
         if all(exam.test.ledger is None for exam in exams):
             return
         found = connection.execute(_LOCK, {"names": [exam.name for exam in exams]})
@@ -74,5 +78,5 @@ class Counts:
                 connection.execute(self._upsert, rows)
 
     def forget(self) -> None:
-        """After a rollback, the ledgers in memory count what never happened."""
+        """Make the next refresh read every count, since a rollback leaves the ledgers wrong."""
         self._known.clear()

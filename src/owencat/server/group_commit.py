@@ -8,30 +8,31 @@ from concurrent.futures import ThreadPoolExecutor
 from fastapi import HTTPException
 from sqlalchemy.exc import IntegrityError, InterfaceError, OperationalError, TimeoutError
 
-from owencat.server.batch import Batch, Request
+from owencat.server.batch import AttemptRequest, Batch
 from owencat.server.database import Database
-from owencat.server.exposure import Counts
-from owencat.server.sitting import Row
+from owencat.server.exposure import ExposureCounts
+from owencat.server.stored_attempt import Row
 
-OUTAGES = (OperationalError, InterfaceError, TimeoutError)
+OUTAGE_ERRORS = (OperationalError, InterfaceError, TimeoutError)
 _LARGEST_BATCH = 250
 _LONGEST_QUEUE = 10_000
-# A transaction costs as much as several answers, so under load it pays to let a few gather.
-_SHORTEST_CYCLE = 0.005
+# A transaction costs as much as several answers. Under load, each one therefore waits until this
+# many seconds after the last began, so that more requests can share it.
+_SECONDS_BETWEEN_COMMITS = 0.005
 
 
-class Desk:
-    """Every request about an attempt waits here until its outcome is durable."""
+class CommitQueue:
+    """A queue in which each request about an attempt waits until its outcome is on disk."""
 
     def __init__(self, database: Database, served: Mapping[str, int]) -> None:
         self._database, self._served = database, served
-        self._counts = Counts(database)
-        self._waiting: list[tuple[Request, asyncio.Future[Row]]] = []
+        self._counts = ExposureCounts(database)
+        self._waiting: list[tuple[AttemptRequest, asyncio.Future[Row]]] = []
         self._writer = ThreadPoolExecutor(1, "owencat-writer")
         self._draining: asyncio.Task[None] | None = None
 
-    def submit(self, request: Request) -> asyncio.Future[Row]:
-        """The attempt's state after the request, once that is on disk."""
+    def submit(self, request: AttemptRequest) -> asyncio.Future[Row]:
+        """Queue a request. The future gives the attempt's new state, once that is on disk."""
         if len(self._waiting) >= _LONGEST_QUEUE:
             raise HTTPException(503, "The server is too busy. Try again.", {"Retry-After": "2"})
         outcome: asyncio.Future[Row] = asyncio.get_running_loop().create_future()
@@ -55,18 +56,20 @@ class Desk:
                 else:
                     future.set_result(outcome)
             if self._waiting:
-                await asyncio.sleep(began + _SHORTEST_CYCLE - time.monotonic())
+                await asyncio.sleep(began + _SECONDS_BETWEEN_COMMITS - time.monotonic())
 
-    def _commit(self, requests: Sequence[Request], again: bool = True) -> list[Row | Exception]:
+    def _commit(
+        self, requests: Sequence[AttemptRequest], retry: bool = True
+    ) -> list[Row | Exception]:
         try:
             with self._database.writing() as connection:
                 batch = Batch(self._database, connection, self._served, self._counts)
                 return [*batch.run(requests)]
         except Exception as error:
             self._counts.forget()
-            # Another worker may have begun the same person's attempt; and one request that
-            # cannot be stored must not take the others down with it.
-            worth_it = len(requests) > 1 or isinstance(error, IntegrityError)
-            if again and worth_it and not isinstance(error, OUTAGES):
-                return [self._commit([request], again=False)[0] for request in requests]
+            # Try each request again on its own. Another worker may have just begun the same
+            # person's attempt, and one request that cannot be stored must not fail the others.
+            retry_may_help = len(requests) > 1 or isinstance(error, IntegrityError)
+            if retry and retry_may_help and not isinstance(error, OUTAGE_ERRORS):
+                return [self._commit([request], retry=False)[0] for request in requests]
             return [error] * len(requests)

@@ -15,36 +15,43 @@ from uvicorn.supervisors import Multiprocess
 
 from owencat.common.errors import InputError
 from owencat.io.serving_options import Hosting
-from owencat.server import access as guards
-from owencat.server.app import Plan, create_app
-from owencat.server.database import Database, database_url, refusing_faults, shown_address
-from owencat.server.publishing import Edition, publish
+from owencat.server import access
+from owencat.server.app import WorkerConfig, create_app
+from owencat.server.database import (
+    Database,
+    address_without_password,
+    database_url,
+    reporting_database_errors,
+)
+from owencat.server.publishing import PreparedTest, publish
 
-_PLAN = "OWENCAT_PLAN"  # Workers are new processes, which learn of it from their environment.
+# Workers are new processes, so they get their settings from this environment variable.
+_CONFIG_VARIABLE = "OWENCAT_WORKER_CONFIG"
 
 
-def serve(editions: Sequence[Edition], hosting: Hosting) -> None:
-    """Run until stopped."""
-    api_key = guards.secret_from_environment(guards.API_KEY)
+def serve(tests: Sequence[PreparedTest], hosting: Hosting) -> None:
+    """Publish the tests, and serve them until the process is stopped."""
+    api_key = access.secret_from_environment(access.API_KEY)
     address = hosting.db or ""
     url = database_url(address)
     with _listening(hosting) as listener:
-        with refusing_faults(address), Database(address) as database:
-            served = {edition.exam.name: publish(database, edition) for edition in editions}
-        secret, kept_in = guards.secret_from_environment(guards.ADMIN_SECRET), guards.ADMIN_SECRET
+        with reporting_database_errors(address), Database(address) as database:
+            served = {test.exam.name: publish(database, test) for test in tests}
+        secret_source = access.ADMIN_SECRET
+        secret = access.secret_from_environment(secret_source)
         if secret is None:
             beside = Path(url.database or "") if database.is_sqlite else Path("owencat")
             path = beside.with_name(f"{beside.name}.secret")
-            secret, kept_in = guards.secret_from_file(path), str(path)
-        plan = Plan(**dict(hosting), served=served, admin_secret=secret, api_key=api_key)
-        os.environ[_PLAN] = plan.model_dump_json()
-        _announce(editions, plan, listener.getsockname()[1], kept_in)
-        config = uvicorn.Config(
+            secret, secret_source = access.secret_from_file(path), str(path)
+        config = WorkerConfig(**dict(hosting), served=served, admin_secret=secret, api_key=api_key)
+        os.environ[_CONFIG_VARIABLE] = config.model_dump_json()
+        _announce(tests, config, listener.getsockname()[1], secret_source)
+        uvicorn_config = uvicorn.Config(
             f"{__name__}:{worker.__name__}",
             factory=True,
             workers=hosting.workers,
             ws="none",
-            access_log=False,  # Addresses hold the secret ids of attempts.
+            access_log=False,  # URLs hold the secret ids of attempts.
             log_level="warning",
             server_header=False,
             timeout_keep_alive=75,
@@ -52,33 +59,34 @@ def serve(editions: Sequence[Edition], hosting: Hosting) -> None:
         )
         with suppress(KeyboardInterrupt):
             if hosting.workers > 1:
-                Multiprocess(config, sockets=[listener]).run()
+                Multiprocess(uvicorn_config, sockets=[listener]).run()
             else:
-                uvicorn.Server(config).run([listener])
+                uvicorn.Server(uvicorn_config).run([listener])
 
 
 def worker() -> FastAPI:
-    """One process's application, warmed so that its first examinee does not wait."""
-    plan = Plan.model_validate_json(os.environ[_PLAN])
-    database = Database(plan.db or "")
-    app = create_app(database, plan)
-    for name, version in plan.served.items():
+    """Build one worker's application, and run each test once so that no examinee waits for that."""
+    config = WorkerConfig.model_validate_json(os.environ[_CONFIG_VARIABLE])
+    database = Database(config.db or "")
+    app = create_app(database, config)
+    for name, version in config.served.items():
         database.exam(name, version).test.start().outcome()
-    gc.freeze()  # A full collection would otherwise walk all the libraries, and hold up answers.
+    # Without this, a full garbage collection would scan every library's objects and delay answers.
+    gc.freeze()
     return app
 
 
-def check_tests(editions: Sequence[Edition]) -> None:
+def check_tests(tests: Sequence[PreparedTest]) -> None:
     """Refuse tests that one server could not give."""
-    api_key = guards.secret_from_environment(guards.API_KEY)
-    for name, count in Counter(edition.exam.name for edition in editions).items():
+    api_key = access.secret_from_environment(access.API_KEY)
+    for name, count in Counter(test.exam.name for test in tests).items():
         if count > 1:
             raise InputError(f"{count} tests are named {name}; give each a name under [serve]")
-    for exam in (edition.exam for edition in editions):
+    for exam in (test.exam for test in tests):
         if not (exam.questions or api_key):
             raise InputError(
                 f"{exam.name}: the bank has no column stem, so there are no questions to show. Add "
-                f"them, or set {guards.API_KEY} for a platform that shows and marks items itself"
+                f"them, or set {access.API_KEY} for a platform that shows and marks items itself"
             )
 
 
@@ -93,17 +101,19 @@ def _listening(hosting: Hosting) -> socket.socket:
         ) from None
 
 
-def _announce(editions: Sequence[Edition], plan: Plan, port: int, kept_in: str) -> None:
-    host = socket.gethostname() if plan.host in ("0.0.0.0", "::") else plan.host
+def _announce(
+    tests: Sequence[PreparedTest], config: WorkerConfig, port: int, secret_source: str
+) -> None:
+    host = socket.gethostname() if config.host in ("0.0.0.0", "::") else config.host
     base = f"http://{f'[{host}]' if ':' in host else host}:{port}"
     lines = []
-    for exam in (edition.exam for edition in editions):
+    for exam in (test.exam for test in tests):
         link = f"{base}/{'?test=' if exam.questions else 'api/tests/'}{quote(exam.name)}"
-        lines.append(f"Test      {link}  (version {plan.served[exam.name]})")
+        lines.append(f"Test      {link}  (version {config.served[exam.name]})")
         if exam.giving.roster:
             lines.append("          Entry is by code. Download the codes from the admin page.")
-    lines.append(f"Admin     {base}/admin  (the secret is in {kept_in})")
-    lines.append(f"Database  {shown_address(plan.db or '')}")
-    if plan.host == Hosting.model_fields["host"].default:
+    lines.append(f"Admin     {base}/admin  (the secret is in {secret_source})")
+    lines.append(f"Database  {address_without_password(config.db or '')}")
+    if config.host == Hosting.model_fields["host"].default:
         lines.append("Only this machine can connect; --host 0.0.0.0 lets others in.")
     print("\n".join([*lines, "Ctrl-C stops the server, and loses nothing."]), flush=True)

@@ -1,12 +1,12 @@
-"""What can be exported, and of whom."""
+"""The tables that can be exported, and the options that choose their attempts and items."""
 
 from pydantic import Field
 
 from owencat.common.options import Listed, Options
 
 EXPORTS = {
-    "results": "a row a person, with their score",
-    "responses": "a row a scored answer, for score, replay and calibrate",
+    "results": "a row for each person, with their score",
+    "responses": "a row for each scored answer, for score, replay and calibrate",
     "answers": "the same with what was chosen or typed, and how long it took",
     "priors": "the prior, and any earlier result, that each attempt began with",
     "codes": "the roster, with its entry codes",
@@ -15,7 +15,7 @@ EXPORTS = {
 }
 
 
-class Selecting(Options):
+class ExportOptions(Options):
     """Which of a test's records to take."""
 
     version: int | None = Field(default=None, ge=1, lt=2**31)

@@ -1,4 +1,4 @@
-"""From a test's files to a version of it in the database."""
+"""Check and render a test, and store it in the database as a numbered version."""
 
 import hashlib
 import time
@@ -16,26 +16,26 @@ from owencat.io.questions import MEDIA_TYPES
 from owencat.server import schema
 from owencat.server.database import Database
 from owencat.server.markup import to_html
-from owencat.server.roster import Person, new_code, read_roster
+from owencat.server.roster import RosterEntry, new_code, read_roster
 from owencat.server.stored_tests import canonical_text, serialize
 
 
 @dataclass(frozen=True)
-class Edition:
+class PreparedTest:
     """A test that is checked and rendered, but not yet stored."""
 
     exam: Exam
     files: dict[str, Path]
-    """Its media, by digest."""
-    people: list[Person] | None
+    """The paths of its media files, by the digest of their contents."""
+    people: list[RosterEntry] | None
 
 
-def prepare(exam: Exam) -> Edition:
-    """Do now all that could otherwise fail in the middle of someone's test."""
+def prepare(exam: Exam) -> PreparedTest:
+    """Render the questions and read the media and roster, so that none can fail during a test."""
     digests: dict[str, str] = {}
 
     def stored(media: Media) -> Media:
-        """By digest, since a name such as right-answer.png would give the game away."""
+        """Name a file by its digest, since a name like right-answer.png would reveal the key."""
         if media.source not in digests:
             digests[media.source] = _checked_digest(Path(media.source))
         return replace(media, source=digests[media.source])
@@ -67,7 +67,7 @@ def prepare(exam: Exam) -> Edition:
         notice(f"{exam.name}: a screen reader needs alt text for the images of {some(undescribed)}")
     people = read_roster(exam.giving.roster, exam.test) if exam.giving.roster else None
     files = {digest: Path(path) for path, digest in digests.items()}
-    return Edition(replace(exam, questions=questions), files, people)
+    return PreparedTest(replace(exam, questions=questions), files, people)
 
 
 def _checked_digest(path: Path) -> str:
@@ -80,9 +80,9 @@ def _checked_digest(path: Path) -> str:
         raise InputError(f"{path} cannot be read as a {path.suffix} file; save it again") from None
 
 
-def publish(database: Database, edition: Edition) -> int:
+def publish(database: Database, prepared: PreparedTest) -> int:
     """Store the test unless it is there already, and return the number of its version."""
-    name, content = edition.exam.name, serialize(edition.exam)
+    name, content = prepared.exam.name, serialize(prepared.exam)
     digest = hashlib.sha256(zlib.decompress(content)).hexdigest()
     tests, versions = schema.tests, schema.versions
     with database.setting_up() as connection:
@@ -95,12 +95,12 @@ def publish(database: Database, edition: Edition) -> int:
             row = {"test": name, "number": number, "digest": digest, "created": time.time()}
             connection.execute(versions.insert(), row | {"content": content})
         connection.execute(tests.update().filter_by(name=name).values(version=number))
-        for key in edition.files.keys() - set(connection.scalars(select(schema.media.c.digest))):
-            path = edition.files[key]
+        for key in prepared.files.keys() - set(connection.scalars(select(schema.media.c.digest))):
+            path = prepared.files[key]
             row = {"digest": key, "type": MEDIA_TYPES[path.suffix.lower()]}
             connection.execute(schema.media.insert(), row | {"content": path.read_bytes()})
-        if edition.people is not None:
-            _enrol(connection, name, edition.people)
+        if prepared.people is not None:
+            _enrol(connection, name, prepared.people)
     return int(number)
 
 
@@ -122,8 +122,8 @@ def _find_version(connection: Connection, test: str, content: bytes, digest: str
     return None
 
 
-def _enrol(connection: Connection, test: str, people: list[Person]) -> None:
-    """Make the stored roster match the file. Codes that were handed out stay good."""
+def _enrol(connection: Connection, test: str, people: list[RosterEntry]) -> None:
+    """Make the stored roster match the file. Codes that were handed out stay valid."""
     roster = schema.roster
     known = connection.execute(select(roster.c.person, roster.c.code).filter_by(test=test))
     written = {person.code for person in people}

@@ -1,4 +1,4 @@
-"""What is on record for one test: results, answers and exposure, for people who may see them."""
+"""Read one test's results, answers and exposure, for the admin pages and the exports."""
 
 import json
 import time
@@ -14,56 +14,60 @@ from owencat.cat.starts import START_COLUMN
 from owencat.common.errors import InputError, did_you_mean, some
 from owencat.server import schema
 from owencat.server.database import Database
-from owencat.server.options import Selecting
-from owencat.server.rescoring import asks_the_same, marked_again, rescored
+from owencat.server.options import ExportOptions
+from owencat.server.rescoring import marked_again, rescored, same_content
 from owencat.server.schema import answers, attempts
-from owencat.server.sitting import Row, Sitting
+from owencat.server.stored_attempt import Row, StoredAttempt
 
-_AT_ONCE = 500
+_CHUNK_SIZE = 500
 
 
 def is_over(now: float) -> ColumnElement[bool]:
-    """An attempt that was left until its time ran out is over, though no request has said so."""
+    """The SQL condition that an attempt is over.
+
+    That includes an abandoned attempt whose time has run out, although no request has marked it as
+    finished.
+    """
     return or_(attempts.c.item.is_(None), attempts.c.deadline <= now)
 
 
 class Records:
-    """Reads through one connection, so all that it gives is of one moment."""
+    """One test's records. They are read through one connection, so they are a single snapshot."""
 
     def __init__(
-        self, database: Database, connection: Connection, test: str, selecting: Selecting
+        self, database: Database, connection: Connection, test: str, options: ExportOptions
     ) -> None:
         self.connection, self.test, self._database = connection, test, database
-        self._now, self._without = time.time(), set(selecting.without)
+        self._now, self._without = time.time(), set(options.without)
         totals = {row.name: row for row in connection.execute(select(schema.tests))}
         if test not in totals:
             known = some(sorted(totals)) or "none"
             raise InputError(f"no test named {test!r:.80} has been served here; there are: {known}")
         self.examinees: int = totals[test].examinees
-        version = selecting.version or totals[test].version
-        stored = list(connection.scalars(select(schema.versions.c.number).filter_by(test=test)))
-        if version not in stored:
-            raise InputError(f"{test} has no version {version}; its last is {max(stored)}")
+        version = options.version or totals[test].version
+        numbers = list(connection.scalars(select(schema.versions.c.number).filter_by(test=test)))
+        if version not in numbers:
+            raise InputError(f"{test} has no version {version}; its last is {max(numbers)}")
         self.exam = database.exam(test, version)
         """The chosen version, or else the one served last."""
         last = database.exam(test, totals[test].version)
-        self._corrected = last.questions if selecting.new_keys else {}
+        self._corrected = last.questions if options.new_keys else {}
         self._rescoring = bool(self._without or self._corrected)
         self._filters = [attempts.c.test == test]
-        self._filters += [attempts.c.version == version] if selecting.version else []
-        self._filters += [is_over(self._now)] if selecting.finished else []
+        self._filters += [attempts.c.version == version] if options.version else []
+        self._filters += [is_over(self._now)] if options.finished else []
         for item in self._without - self.exam.test.bank.positions.keys():
             if not any(item in exam.test.bank.positions for exam in self.exams()):
                 hint = did_you_mean(item, self.exam.test.bank.ids[:10_000])
                 raise InputError(f"without: {test} has no item {item!r:.80}{hint}")
 
     def exams(self) -> list[Exam]:
-        """The versions that people have sat, or failing that the chosen one."""
+        """The versions that the selected attempts used, or the chosen version if there are none."""
         sat = self.connection.scalars(select(attempts.c.version).where(*self._filters).distinct())
         return [self._database.exam(self.test, number) for number in sat.all()] or [self.exam]
 
     def has_earlier_results(self) -> bool:
-        """Whether any of the attempts started from one."""
+        """Whether any of the attempts started from an earlier result."""
         query = select(func.count(attempts.c.earlier)).where(*self._filters)
         return bool(self.connection.scalar(query))
 
@@ -72,28 +76,32 @@ class Records:
         query = select(func.count(attempts.c.prior_mean.distinct())).where(*self._filters)
         return self.has_earlier_results() or self.connection.execute(query).scalar_one() > 1
 
-    def sittings(self, *filters: Any, limit: int, newest_first: bool = False) -> list[Sitting]:
-        """The first attempts that pass these filters too."""
+    def find_attempts(
+        self, *filters: Any, limit: int, newest_first: bool = False
+    ) -> list[StoredAttempt]:
+        """Up to `limit` of the selected attempts that also pass these filters."""
         order = attempts.c.number.desc() if newest_first else attempts.c.number
         query = select(attempts).where(*self._filters, *filters).order_by(order).limit(limit)
         rows = self.connection.execute(query).mappings().all()
-        found = [Sitting(self._database.exam(self.test, row["version"]), dict(row)) for row in rows]
-        for sitting in found:
-            sitting.check_time(self._now)
+        found = [
+            StoredAttempt(self._database.exam(self.test, row["version"]), dict(row)) for row in rows
+        ]
+        for stored in found:
+            stored.end_if_overdue(self._now)
         return found
 
-    def parts(self) -> Iterator[list[Sitting]]:
-        """Every attempt in order of starting, some hundreds at a time."""
+    def chunks(self) -> Iterator[list[StoredAttempt]]:
+        """Every selected attempt in order of starting, in chunks of a few hundred."""
         last = 0
-        while part := self.sittings(attempts.c.number > last, limit=_AT_ONCE):
-            yield part
-            last = part[-1].row["number"]
+        while chunk := self.find_attempts(attempts.c.number > last, limit=_CHUNK_SIZE):
+            yield chunk
+            last = chunk[-1].row["number"]
 
-    def results(self, sittings: Sequence[Sitting]) -> list[Row]:
-        """A row for each. Someone with no scored answer has no score."""
+    def results(self, stored_attempts: Sequence[StoredAttempt]) -> list[Row]:
+        """A row of results for each attempt. Someone with no scored answer has no score."""
         rows = {}
-        for sitting in sittings:
-            row, result = sitting.row, sitting.result()
+        for stored in stored_attempts:
+            row, result = stored.row, stored.result()
             rows[row["number"]] = {
                 **{name: row[name] for name in ("name", "points", "possible", "version", "seed")},
                 **(result if result["items"] else {"items": 0, "stop": result["stop"]}),
@@ -103,48 +111,50 @@ class Records:
                 "minutes": round((row["updated"] - row["started"]) / 60, 2),
             }
         if self._rescoring:
-            by_version = sorted(sittings, key=lambda sitting: sitting.row["version"])
-            for _, group in groupby(by_version, key=lambda sitting: sitting.row["version"]):
+            by_version = sorted(stored_attempts, key=lambda stored: stored.row["version"])
+            for _, group in groupby(by_version, key=lambda stored: stored.row["version"]):
                 own = list(group)
-                for sitting, row in zip(own, rescored(own, self._steps_of_each(own)), strict=True):
-                    rows[sitting.row["number"]] |= row
+                for stored, row in zip(own, rescored(own, self._steps_of_each(own)), strict=True):
+                    rows[stored.row["number"]] |= row
         return list(rows.values())
 
-    def steps(self, sittings: Sequence[Sitting]) -> list[Row]:
-        """A row an answer, with the running estimate after it."""
-        return [step for own in self._steps_of_each(sittings) for step in own]
+    def steps(self, stored_attempts: Sequence[StoredAttempt]) -> list[Row]:
+        """A row for each answer, with the running estimate after it."""
+        return [step for own in self._steps_of_each(stored_attempts) for step in own]
 
-    def _steps_of_each(self, sittings: Sequence[Sitting]) -> list[list[Row]]:
-        query = select(answers).where(answers.c.attempt.in_([s.row["number"] for s in sittings]))
+    def _steps_of_each(self, stored_attempts: Sequence[StoredAttempt]) -> list[list[Row]]:
+        numbers = [stored.row["number"] for stored in stored_attempts]
+        query = select(answers).where(answers.c.attempt.in_(numbers))
         given = {(row.attempt, row.item): row for row in self.connection.execute(query).all()}
-        return [list(self._steps(sitting, given)) for sitting in sittings]
+        return [list(self._steps(stored, given)) for stored in stored_attempts]
 
-    def _steps(self, sitting: Sitting, given: Mapping[tuple[int, str], Any]) -> Iterator[Row]:
-        row, asked = sitting.row, sitting.exam.questions
-        # A running estimate from other scores, or from made-up parameters, would mislead.
-        estimated = not (sitting.exam.giving.pilot or self._rescoring)
+    def _steps(self, stored: StoredAttempt, given: Mapping[tuple[int, str], Any]) -> Iterator[Row]:
+        row, asked = stored.row, stored.exam.questions
+        # Leave out the running estimate if it came from a pilot's placeholder parameters, or from
+        # scores that are being replaced.
+        estimated = not (stored.exam.giving.pilot or self._rescoring)
         for item, response, mean, variance in json.loads(row["state"])["steps"]:
             if item in self._without:
                 continue
-            stored, corrected = given[row["number"], item], self._corrected.get(item)
-            if corrected and stored.answer is not None and asks_the_same(asked[item], corrected):
-                response = marked_again(stored.answer, corrected)
+            answer, corrected = given[row["number"], item], self._corrected.get(item)
+            if corrected and answer.answer is not None and same_content(asked[item], corrected):
+                response = marked_again(answer.answer, corrected)
             yield {
-                **{"id": row["person"], "seed": row["seed"], "step": stored.step},
-                **{"item": item, "response": response, "given": stored.answer},
+                **{"id": row["person"], "seed": row["seed"], "step": answer.step},
+                **{"item": item, "response": response, "given": answer.answer},
                 "theta": mean if estimated else None,
                 "se": variance**0.5 if estimated else None,
-                "seconds": stored.seconds,
-                START_COLUMN: sitting.own_start,
+                "seconds": answer.seconds,
+                START_COLUMN: stored.own_start,
             }
 
     def changed_items(self) -> list[str]:
-        """The ids that stand for more than one question, or key, among these attempts."""
+        """The ids of items whose question or key differs between the selected attempts."""
         first, changed = dict(self._corrected), {}
         for exam in self.exams():
             for item, question in exam.questions.items():
                 other = first.setdefault(item, question)
-                same = asks_the_same(question, other) if self._corrected else question == other
+                same = same_content(question, other) if self._corrected else question == other
                 if not same and item not in self._without:
                     changed[item] = True
         return list(changed)

@@ -1,4 +1,4 @@
-"""Scores worked out again, without some items or by corrected keys. No record is changed."""
+"""Score attempts again, without some items or with corrected keys. No record is changed."""
 
 from collections.abc import Sequence
 from dataclasses import fields
@@ -11,29 +11,29 @@ from owencat.cat.responses import Responses
 from owencat.cat.results import Result
 from owencat.common.errors import InputError
 from owencat.content.question import Question
-from owencat.server.sitting import Row, Sitting
+from owencat.server.stored_attempt import Row, StoredAttempt
 from owencat.studies.runner import run_study
 from owencat.studies.tasks import Task
 
 _RESCORED = [field.name for field in fields(Result) if field.name != "stop"]
 
 
-def asks_the_same(first: Question, second: Question) -> bool:
-    """Whether an answer to one is an answer to the other, whatever their keys."""
+def same_content(first: Question, second: Question) -> bool:
+    """Whether two questions show the same content, even if their keys differ."""
     return (first.contents, first.categories) == (second.contents, second.categories)
 
 
 def marked_again(answer: str, question: Question) -> int:
-    """The score of a stored answer. What the question would now send back is wrong."""
+    """The score of a stored answer. An answer that the question would refuse scores 0."""
     try:
         return question.mark(answer).score
     except InputError:
         return 0
 
 
-def rescored(sittings: Sequence[Sitting], steps: Sequence[Sequence[Row]]) -> list[Row]:
-    """The results of attempts under one version, from these steps of each."""
-    exam = sittings[0].exam
+def rescored(stored_attempts: Sequence[StoredAttempt], steps: Sequence[Sequence[Row]]) -> list[Row]:
+    """The new results of attempts at one version, given the steps to score for each."""
+    exam = stored_attempts[0].exam
     bank, pretest = exam.test.bank, exam.test.engine.roles.columns["pretest"]
     paths = [[(bank.positions[step["item"]], step["response"]) for step in own] for own in steps]
     paths = [[(item, score) for item, score in path if not pretest[item]] for path in paths]
@@ -42,7 +42,7 @@ def rescored(sittings: Sequence[Sitting], steps: Sequence[Sequence[Row]]) -> lis
         items, scores = np.array([step for path in paths for step in path]).reshape(-1, 2).T
         starts = np.cumsum([0, *map(len, paths)])
         kept = Responses(bank.ids, items.astype(np.int32), scores.astype(np.int8), starts)
-        priors = np.array([(s.row["prior_mean"], s.row["prior_sd"]) for s in sittings])
+        priors = np.array([(s.row["prior_mean"], s.row["prior_sd"]) for s in stored_attempts])
         task = Task(SCORE, len(kept), priors, responses=kept)
         results = run_study(Scorer(bank, exam.test.design), task, threads=1).frame().to_dicts()
     categories = bank.categories

@@ -1,4 +1,4 @@
-"""Who may enter, with which code and which prior."""
+"""Rosters: the people who may take a test, with their entry codes and priors."""
 
 import re
 import secrets
@@ -21,10 +21,11 @@ _FARTHEST_SDS = 6
 _NAMES = ("name", "full name", "student name", "pupil name", "pupil")
 _FIRST_NAMES = ("first name", "given name", "forename")
 _LAST_NAMES = ("last name", "family name", "surname")
-_SIGNS = "23456789ABCDEFGHJKMNPQRSTVWXYZ"  # None looks like another.
+# Characters that are easily mistaken for others, such as 0 and O, are left out.
+_CODE_CHARACTERS = "23456789ABCDEFGHJKMNPQRSTVWXYZ"
 
 
-class Person(NamedTuple):
+class RosterEntry(NamedTuple):
     """One row of a roster."""
 
     person: str
@@ -36,17 +37,18 @@ class Person(NamedTuple):
 
 
 def new_code() -> str:
-    """48 random bits. The first is a letter, so that no spreadsheet takes it for a number."""
-    return secrets.choice(_SIGNS[13:]) + "".join(secrets.choice(_SIGNS) for _ in range(9))
+    """A code of 48 random bits. It starts with a letter, so no spreadsheet reads it as a number."""
+    first = secrets.choice(_CODE_CHARACTERS[13:])
+    return first + "".join(secrets.choice(_CODE_CHARACTERS) for _ in range(9))
 
 
-def plain_code(written: str) -> str:
+def normalize_code(written: str) -> str:
     """A code without its letter case, spaces and hyphens."""
     return re.sub(r"[\s\-–]", "", written).upper()
 
 
-def read_roster(path: str, test: AdaptiveTest) -> list[Person]:
-    """A table of id, and any of name, code, an earlier theta, and a prior's mean and sd."""
+def read_roster(path: str, test: AdaptiveTest) -> list[RosterEntry]:
+    """Read a table of ids, with any of name, code, an earlier theta, and a prior's mean and sd."""
     table = read_table(path, subject="roster")
     name, code = table.find(*_NAMES), table.find("code", "entry code")
     parts = [part for names in (_FIRST_NAMES, _LAST_NAMES) if (part := table.find(*names))]
@@ -59,7 +61,7 @@ def read_roster(path: str, test: AdaptiveTest) -> list[Person]:
         raise InputError(f"{path}: a roster has the heading id or name, and a row for each person")
     ids = table.text(column)
     names, codes = (table.text(c).to_list() if c else [None] * len(table) for c in (name, code))
-    codes = [written and plain_code(written) for written in codes]
+    codes = [written and normalize_code(written) for written in codes]
     faults: list[str] = []
     for heading, values in ((column, ids), (code, codes)):
         firsts: dict[str, int] = {}
@@ -79,7 +81,7 @@ def read_roster(path: str, test: AdaptiveTest) -> list[Person]:
     refuse(table.name, faults)
     source = table if holds_priors(table) else None
     priors, earlier = priors_from(source, ids, len(ids), test.bank, test.design)
-    # A class list may well have a column of mean marks.
+    # A class list may have a column named mean that holds marks, which must not become priors.
     mean, sd = test.design.prior
     for row in np.flatnonzero(np.abs(priors[:, 0] - mean) > _FARTHEST_SDS * sd)[:1]:
         place = table.place(row, table.find("mean", "prior mean"))
@@ -89,4 +91,4 @@ def read_roster(path: str, test: AdaptiveTest) -> list[Person]:
         )
     means, sds = np.broadcast_to(priors, (len(ids), 2)).T.tolist()
     thetas = [None] * len(ids) if earlier is None else pl.Series(earlier[:, 0], nan_to_null=True)
-    return list(map(Person, ids, names, codes, means, sds, thetas))
+    return list(map(RosterEntry, ids, names, codes, means, sds, thetas))

@@ -1,4 +1,4 @@
-"""The tables as they are now. Each change to them needs a migration. Times are Unix seconds."""
+"""The database's tables. Each change to them needs a migration. Times are Unix seconds."""
 
 from sqlalchemy import (
     BigInteger,
@@ -20,9 +20,9 @@ tests = Table(
     "tests",
     metadata,
     Column("name", Text, primary_key=True),
-    Column("version", Integer, nullable=False, doc="The one that was served last."),
+    Column("version", Integer, nullable=False, doc="The version that was served last."),
     Column("examinees", BigInteger, nullable=False),
-    Column("revision", BigInteger, nullable=False, doc="Rises whenever exposure does."),
+    Column("revision", BigInteger, nullable=False, doc="It rises with each change to exposure."),
 )
 
 versions = Table(
@@ -60,7 +60,7 @@ attempts = Table(
     "attempts",
     metadata,
     Column("number", Integer, primary_key=True),
-    Column("id", Text, nullable=False, doc="The examinee's secret."),
+    Column("id", Text, nullable=False, doc="A secret that lets its holder answer."),
     Column("test", Text, nullable=False),
     Column("version", Integer, nullable=False),
     Column("person", Text, nullable=False),
@@ -74,7 +74,7 @@ attempts = Table(
     Column("answered", Integer, nullable=False),
     Column("points", Integer, nullable=False),
     Column("possible", Integer, nullable=False),
-    Column("item", Text, doc="The one that is waiting for an answer; none once the test is over."),
+    Column("item", Text, doc="The item that awaits an answer, or null once the test is over."),
     Column("result", Text),
     Column("state", Text, nullable=False),
     Column("earlier", Double),
@@ -89,7 +89,7 @@ answers = Table(
     Column("attempt", Integer, ForeignKey("attempts.number", ondelete="CASCADE"), primary_key=True),
     Column("item", Text, primary_key=True),
     Column("step", Integer, nullable=False),
-    Column("answer", Text, doc="None where a platform sent the score."),
+    Column("answer", Text, doc="It is null if a platform sent the score."),
     Column("score", Integer, nullable=False),
     Column("seconds", Double, nullable=False),
     sqlite_with_rowid=False,
@@ -101,6 +101,6 @@ exposure = Table(
     Column("test", Text, primary_key=True),
     Column("item", Text, primary_key=True),
     Column("shown", BigInteger, nullable=False),
-    Column("revision", BigInteger, nullable=False, doc="The test's, when this last changed."),
+    Column("revision", BigInteger, nullable=False, doc="The test's revision at the last change."),
     sqlite_with_rowid=False,
 )

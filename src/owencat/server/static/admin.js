@@ -6,7 +6,7 @@ const DECIMALS = { score: 1, theta: 2, se: 2, minutes: 1, seconds: 1, mean_score
 const UNLISTED = ["lower", "upper", "score_se", "score_lower", "score_upper", "seed"];
 const drawn = new Map();
 let before, older, opened;
-let turn = 0; // Only the latest refresh may draw.
+let turn = 0; // Counts refreshes, so that only the latest one draws its reply.
 
 const say = (text) => ($("message").textContent = text);
 
@@ -30,7 +30,7 @@ const selection = () => ({
 });
 const read = async (...request) => (await call(...request)).json();
 
-/** A handler that shows what goes wrong. */
+/** Wrap an event handler so that its errors are shown on the page. */
 const telling = (task) => async (event) => {
   try {
     await task(event);
@@ -47,7 +47,7 @@ function cellText(name, value) {
   return name in DECIMALS ? value.toFixed(DECIMALS[name]) : String(value);
 }
 
-/** Redrawn only when it changes, and with the keyboard's place kept. */
+/** Redraw a table only if it has changed, and keep the keyboard focus where it was. */
 function drawTable(id, columns, rows) {
   const content = JSON.stringify([columns, rows]);
   if (drawn.get(id) === content) return;

@@ -1,6 +1,6 @@
 export const $ = (id) => document.getElementById(id);
 
-/** An element. Strings among its children become text, never markup. */
+/** Create an element. Strings among its children become text, never markup. */
 export function make(tag, properties, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
   element.append(...children);

@@ -5,7 +5,7 @@ const PATIENCE_MS = 10_000;
 const tabs = new BroadcastChannel("owencat");
 let cover, state, deadline;
 let busy = false;
-let changes = 0; // Lets a slow look at the attempt see that it has been overtaken.
+let changes = 0; // Counts changes of state, so that a slow reply that is out of date is ignored.
 
 const say = (text) => ($("message").textContent = text);
 const pause = (ms) => new Promise((done) => setTimeout(done, ms));
@@ -22,7 +22,7 @@ async function patiently(url, options, read) {
         return result;
       }
     } catch {
-      // The connection failed, which is told below.
+      // The connection failed, which the code below reports.
     }
     say("Reconnecting… Keep this page open, and nothing will be lost.");
     await pause(Math.min(300 * 2 ** tries, 4000) * (0.5 + Math.random()));
@@ -89,7 +89,7 @@ function player({ url, type, description }) {
     };
     element.src = source;
   } else {
-    // Fetched whole, a recording can be replayed and sought in every browser.
+    // Fetch the whole recording, so that every browser can replay it and seek in it.
     const loading = patiently(source, () => ({}), (reply) => reply.blob());
     loading.then(({ body }) => (element.src = URL.createObjectURL(body)));
   }
@@ -161,7 +161,7 @@ function show(next) {
   state = next;
   remember(next.id, next.finished);
   changes++;
-  // The device only counts down, on a clock that cannot be set: the server says when time is up.
+  // The server decides when time is up. The page only counts down, on a clock that cannot be set.
   deadline = next.seconds_left == null ? undefined : performance.now() + 1000 * next.seconds_left;
   $("name").textContent = next.name ? `Answering as ${next.name}.` : "";
   if (moved) (next.finished ? showEnd : showQuestion)(next);
@@ -187,7 +187,7 @@ async function look(id) {
   showWelcome();
 }
 
-/** One thing at a time, however often a button is pressed. */
+/** Run one action at a time, however often a button is pressed. */
 async function alone(task) {
   if (busy) return;
   document.body.ariaBusy = busy = true;

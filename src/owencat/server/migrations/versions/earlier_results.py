@@ -8,6 +8,6 @@ down_revision = "1"
 
 
 def upgrade() -> None:
-    """Add its column."""
+    """Add a column for the earlier result to the roster and the attempts."""
     for table in ("roster", "attempts"):
         op.add_column(table, sa.Column("earlier", sa.Double))

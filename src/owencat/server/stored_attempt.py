@@ -1,4 +1,4 @@
-"""One stored attempt: what an answer does to it, and what may be told of it."""
+"""An attempt as the database stores it: how an answer changes it, and what replies show of it."""
 
 import json
 import secrets
@@ -17,10 +17,10 @@ from owencat.common.display import for_json
 from owencat.content.question import LETTERS, Content
 
 Row = dict[str, Any]
-CHANGING = ("updated", "answered", "points", "possible", "item", "result", "state")
+MUTABLE_COLUMNS = ("updated", "answered", "points", "possible", "item", "result", "state")
 
 
-class Sitting:
+class StoredAttempt:
     """A row of `attempts`, and the version of the test that it began under."""
 
     def __init__(self, exam: Exam, row: Row) -> None:
@@ -28,30 +28,30 @@ class Sitting:
         self.changed = False
 
     @classmethod
-    def begin(cls, exam: Exam, who: Row, seen: tuple[str, ...], now: float) -> "Sitting":
-        """A new attempt. `who` has its version, person, name, prior and earlier result."""
+    def begin(cls, exam: Exam, who: Row, seen: tuple[str, ...], now: float) -> "StoredAttempt":
+        """Start an attempt. `who` holds its version, person, name, prior and earlier result."""
         seed, minutes = fresh_seed(), exam.giving.minutes
         prior = who["prior_mean"], who["prior_sd"]
         attempt = exam.test.start(prior, seed, earlier=who["earlier"], seen=seen)
         row = who | {"id": secrets.token_hex(16), "test": exam.name, "seed": seed, "started": now}
         row |= {"deadline": minutes and now + 60 * minutes, "answered": 0}
-        sitting = cls(exam, row | {"points": 0, "possible": 0})
-        sitting._keep(attempt, now)
-        return sitting
+        stored = cls(exam, row | {"points": 0, "possible": 0})
+        stored._update_row(attempt, now)
+        return stored
 
-    def attempt(self) -> Attempt:
-        """The attempt itself."""
+    def resume(self) -> Attempt:
+        """The running `Attempt`, restored from the row's saved state."""
         return self.exam.test.resume(self.row["state"])
 
-    def _keep(self, attempt: Attempt, now: float) -> None:
+    def _update_row(self, attempt: Attempt, now: float) -> None:
         item = attempt.next_item()
         result = None if item else json.dumps(self._result_of(attempt))
         self.row.update(updated=now, item=item and item.id, result=result, state=attempt.to_json())
         self.changed = True
 
     def record(self, score: int, now: float) -> None:
-        """Take the score of the current item, and go on."""
-        row, attempt = self.row, self.attempt()
+        """Record the score of the current item, and choose the next item."""
+        row, attempt = self.row, self.resume()
         item = attempt.next_item()
         attempt.answer(item, score)
         assert item is not None
@@ -59,15 +59,15 @@ class Sitting:
         if not self.exam.test.engine.roles.columns["pretest"][item.place]:
             row["points"] += score
             row["possible"] += item.categories - 1
-        self._keep(attempt, now)
+        self._update_row(attempt, now)
 
-    def check_time(self, now: float) -> None:
+    def end_if_overdue(self, now: float) -> None:
         """End the attempt if its time is up."""
         deadline = self.row["deadline"]
         if self.row["item"] is not None and deadline is not None and now >= deadline:
-            attempt = self.attempt()
+            attempt = self.resume()
             attempt.end()
-            self._keep(attempt, deadline)
+            self._update_row(attempt, deadline)
 
     def _result_of(self, attempt: Attempt) -> Row:
         result = asdict(attempt.result)
@@ -78,7 +78,7 @@ class Sitting:
     def result(self) -> Row:
         """The fields of `Result`, so far. A pilot has only items and stop."""
         stored = self.row["result"]
-        result: Row = json.loads(stored) if stored else self._result_of(self.attempt())
+        result: Row = json.loads(stored) if stored else self._result_of(self.resume())
         if result.get("score") is not None:  # Version 0.1.0 stored the score without its error.
             result |= on_scale(self.exam.test.design, *(result[name] for name in FIGURES))
         return result
@@ -92,11 +92,12 @@ class Sitting:
         (start,) = own_starts(prior, earlier, self.exam.test.design.prior).tolist()
         return None if np.isnan(start) else float(start)
 
-    def state(self, now: float, trusted: bool) -> Row:
-        """All that an examinee may know; a platform gets the score so far too."""
+    def state(self, now: float, has_api_key: bool) -> Row:
+        """The state that an examinee may see. With the API key, it includes the score so far."""
         row, exam = self.row, self.exam
         finished = row["item"] is None
         deadline = row["deadline"]
+        may_see_score = has_api_key or (finished and exam.giving.show_score)
         return {
             "id": row["id"],
             "test": row["test"],
@@ -108,7 +109,7 @@ class Sitting:
             "timed_out": finished and row["updated"] == deadline,
             "seconds_left": None if finished or deadline is None else round(deadline - now, 3),
             "item": None if finished else self._item(),
-            "result": self._score() if trusted or (finished and exam.giving.show_score) else None,
+            "result": self._score() if may_see_score else None,
         }
 
     def _item(self) -> Row:
@@ -119,24 +120,24 @@ class Sitting:
             "id": self.row["item"],
             "type": question.kind,
             "stem": question.stem.text,
-            **self._extras(question.stem),
+            **self._html_and_media(question.stem),
             "context": question.context
-            and {"text": question.context.text, **self._extras(question.context)},
+            and {"text": question.context.text, **self._html_and_media(question.context)},
             "options": [
-                {"id": letter, "text": option.text, **self._extras(option)}
+                {"id": letter, "text": option.text, **self._html_and_media(option)}
                 for letter, option in zip(LETTERS, question.options, strict=False)
             ],
         }
 
-    def _extras(self, content: Content) -> Row:
-        extras: Row = {"html": content.html} if content.html else {}
+    def _html_and_media(self, content: Content) -> Row:
+        fields: Row = {"html": content.html} if content.html else {}
         if content.media:
             folder = f"/api/attempts/{self.row['id']}/media"
-            extras["media"] = [
+            fields["media"] = [
                 {"url": f"{folder}/{m.source}", "type": m.kind, "description": m.description}
                 for m in content.media
             ]
-        return extras
+        return fields
 
     def _score(self) -> Row:
         result = self.result()
