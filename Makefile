@@ -5,7 +5,7 @@ BIN := .venv/bin
 PIP_OPTIONS ?=
 BENCHMARKS ?= simulation calibration reading blueprints serving everything
 
-.PHONY: demo test validate lint bench constraints
+.PHONY: demo test validate lint api bench constraints
 
 demo: .venv/installed
 	$(BIN)/owencat demo
@@ -20,6 +20,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Writes the typed keywords and docs/api.md again, after a change to an option or a public docstring.
+api: .venv/installed-dev
+	$(BIN)/python tools/generate_api.py
 
 bench: .venv/installed-dev .venv/peers/installed
 	for name in $(BENCHMARKS); do \

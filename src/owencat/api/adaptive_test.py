@@ -1,13 +1,14 @@
-"""The friendly front: take whatever the user has, check it, and hand it to the core."""
+"""An adaptive test to give, simulate or replay, and the scoring of answers already given."""
 
 from __future__ import annotations
 
 import json
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from owencat.api import inputs
 from owencat.assembly.engine import build_engine
@@ -21,12 +22,21 @@ from owencat.cat.records import REPLAY, SCORE, SIMULATE
 from owencat.cat.responses import Responses
 from owencat.cat.saved import Start
 from owencat.cat.starts import check_earlier
+from owencat.common.argument_types import DaskClient, FilePath, Integer, Label, Real, TableSource
 from owencat.common.errors import InputError, notice
 from owencat.studies.cap_check import check_exposure
 from owencat.studies.options import DEFAULT_EXAMINEES, Replaying, Running, Simulating
 from owencat.studies.runner import Watcher, filling_gaps, run_study
 from owencat.studies.study import Study
 from owencat.studies.tasks import Task
+
+if TYPE_CHECKING:
+    from owencat.api.keywords import (
+        AdaptiveTestKeywords,
+        ReplayKeywords,
+        ScoreKeywords,
+        SimulateKeywords,
+    )
 
 
 def _many(items: object) -> Iterable[object]:
@@ -42,30 +52,34 @@ def fresh_seed() -> int:
 
 
 class AdaptiveTest:
-    """A bank and a design. What `simulate` and `replay` study is what `start` gives.
+    """A bank and a design. `start` gives people the same test that `simulate` and `replay` study.
 
-    The options are the fields of `Design`. The bank may also be anything that `read_bank`
-    takes, with its options. Threads can share one test.
+    Threads can share one test.
+
+    Args:
+        bank: a `Bank`, or anything that `read_bank` takes.
+        options: the design, and how to read the bank.
     """
 
-    def __init__(self, bank: Any, **options: Any) -> None:
-        encoding = options.get("encoding")
+    def __init__(self, bank: Bank | TableSource, **options: Unpack[AdaptiveTestKeywords]) -> None:
         self.given_metric = options.get("metric")
         """The `metric` option, which also serves for a simulation's `truth`."""
-        bank = inputs.bank_from(bank, options)
-        self.engine = build_engine(bank, inputs.design_from(options, bank, encoding))
+        remaining = dict(options)
+        bank = inputs.bank_from(bank, remaining)
+        design = inputs.design_from(remaining, bank, options.get("encoding"))
+        self.engine = build_engine(bank, design)
         self._admit()
         self.ledger = Ledger(len(self.bank)) if self.design.capped else None
         """Under max_exposure, the counts of this test's live attempts."""
 
     @property
     def bank(self) -> Bank:
-        """The items."""
+        """The items that the test draws on."""
         return self.engine.bank
 
     @property
     def design(self) -> Design:
-        """How they are chosen, when the test stops, and how it is scored."""
+        """How items are chosen, when the test stops, and how it is scored."""
         return self.engine.design
 
     def _admit(self) -> None:
@@ -74,17 +88,29 @@ class AdaptiveTest:
         check_exposure(self.engine)
 
     @classmethod
-    def from_file(cls, path: str | Path, bank: Any = None, **options: Any) -> AdaptiveTest:
-        """The test that a design file describes. Arguments given here win over its keys."""
+    def from_file(
+        cls,
+        path: FilePath,
+        bank: Bank | TableSource | None = None,
+        **options: Unpack[AdaptiveTestKeywords],
+    ) -> Self:
+        """Make the test that a design file describes.
+
+        Args:
+            path: the design file, in TOML.
+            bank: a bank to use in place of the one that the file names.
+            options: these take the place of the file's keys of the same names.
+        """
         from owencat.io.banks import BankOptions
         from owencat.io.design import read_design
 
-        stored = read_design(path)
+        stored = read_design(Path(path))
         bank = stored.get("bank") if bank is None else bank
         if bank is None:
             raise InputError(f'{path}: no bank is named; add a line such as bank = "bank.csv"')
         reading = {} if isinstance(bank, Bank) else BankOptions.take(stored)
-        return cls(bank, **(reading | Design.take(stored) | options))
+        merged: dict[str, Any] = {**reading, **Design.take(stored), **options}
+        return cls(bank, **merged)
 
     def __repr__(self) -> str:
         settings = "".join(
@@ -97,22 +123,24 @@ class AdaptiveTest:
 
     def start(
         self,
-        prior: Sequence[float] | None = None,
-        seed: int | None = None,
+        prior: str | Iterable[Real] | None = None,
+        seed: Integer | None = None,
         *,
-        earlier: float | None = None,
-        seen: Iterable[object] = (),
-        examinee: int = 0,
+        earlier: Real | None = None,
+        seen: Label | Item | Iterable[Label | Item] | None = (),
+        examinee: Integer = 0,
     ) -> Attempt:
         """Begin one person's test.
 
         Args:
-            prior: their mean and SD, if not the design's. It counts in their score.
-            seed: settles ties and every other random choice. By default, a fresh one.
+            prior: the mean and SD of this person's ability, in place of the design's prior. It
+                counts in their score.
+            seed: settles ties and every other random choice. By default a new one is drawn.
             earlier: their theta at an earlier sitting. The test starts there, but the score
                 comes from this sitting's answers alone.
-            seen: ids of items that they must not get.
-            examinee: with a study's seed, makes the choices of its person of this number, from 0.
+            seen: the items that they must not get, or the ids of those items.
+            examinee: a person's number in a study, from 0. With that study's seed, the attempt
+                makes the same random choices as the study made for that person.
         """
         start = {
             "prior": self.design.prior if prior is None else prior,
@@ -128,29 +156,36 @@ class AdaptiveTest:
             check_earlier("attempt", checked.earlier, checked.prior)
         return Attempt.begin(self.engine, checked, self.ledger)
 
-    def resume(self, saved: str | bytes | dict[str, Any]) -> Attempt:
-        """Go on with an attempt that `Attempt.to_json` saved: its text, or that text parsed."""
-        text = json.dumps(saved, default=repr) if isinstance(saved, dict) else saved
+    def resume(self, saved: str | bytes | Mapping[str, object]) -> Attempt:
+        """Go on with a saved attempt. The bank and design must be those that it began with.
+
+        Args:
+            saved: the text from `Attempt.to_json`, or the dict that `json.loads` makes of it.
+        """
+        text = json.dumps(dict(saved), default=repr) if isinstance(saved, Mapping) else saved
         return Attempt.from_json(self.engine, text, self.ledger)
 
     def simulate(
         self,
-        examinees: int | None = None,
-        seed: int | None = None,
+        examinees: Integer | None = None,
+        seed: Integer | None = None,
         *,
         trace: bool = False,
         keep: bool = True,
-        executor: Any = None,
+        executor: Executor | DaskClient | None = None,
         watchers: Sequence[Watcher] = (),
-        **options: Any,
+        **options: Unpack[SimulateKeywords],
     ) -> Study:
-        """Test simulated people. The options are the fields of `Simulating`.
+        """Give the test to simulated people.
 
         Args:
-            trace: keep every step, for `Study.trace`.
-            keep: False keeps only the summary, so that memory stays flat.
-            executor: a `concurrent.futures.Executor` or a Dask client to run on.
-            watchers: functions to call with the results in order, some thousands at a time.
+            trace: whether to keep every step of every test, for `Study.trace`.
+            keep: whether to keep each person's result. With False the study has only its
+                summary, and its memory does not grow with the number of people.
+            executor: a `concurrent.futures.Executor` or a Dask client to run on. The results
+                are those of a local run.
+            watchers: functions that are called with the results in order, some thousands of
+                people at a time. A `Profile` is one.
         """
         run = Simulating.of({"examinees": examinees, "seed": seed, **options})
         population = inputs.population_from(run.population)
@@ -174,19 +209,22 @@ class AdaptiveTest:
 
     def replay(
         self,
-        responses: Any,
-        seed: int | None = None,
+        responses: Responses | TableSource,
+        seed: Integer | None = None,
         *,
         trace: bool = False,
         keep: bool = True,
-        executor: Any = None,
+        executor: Executor | DaskClient | None = None,
         watchers: Sequence[Watcher] = (),
-        **options: Any,
+        **options: Unpack[ReplayKeywords],
     ) -> Study:
-        """Tailor a test for each person from answers already collected.
+        """Find the adaptive test that each person would have had, from answers already collected.
 
-        An item that a person did not answer is not available to them. The options are the fields
-        of `Replaying` and `ResponseOptions`; the other arguments are as for `simulate`.
+        An item that a person did not answer is not available to them.
+
+        Args:
+            responses: `Responses`, or anything that `read_responses` takes.
+            trace, keep, executor, watchers: as for `simulate`.
         """
         task, run, conditions = plan_replay(self, responses, {"seed": seed, **options})
         if run.fill:
@@ -194,27 +232,42 @@ class AdaptiveTest:
         task = replace(task, trace=trace)
         return run_study(self.engine, task, run.threads, executor, keep, watchers, conditions)
 
-    def score(self, responses: Any, **options: Any) -> Study:
-        """Score every answer given, as this test scores its own."""
+    def score(
+        self,
+        responses: Responses | TableSource,
+        *,
+        keep: bool = True,
+        watchers: Sequence[Watcher] = (),
+        **options: Unpack[ScoreKeywords],
+    ) -> Study:
+        """Score every answer given, with this test's bank and its options for scoring.
+
+        The arguments are those of the function `score`. Options given here overrule the design's.
+        """
         scoring = {name: getattr(self.design, name) for name in Scoring.model_fields}
-        return score(self.bank, responses, **(scoring | options))
+        scoring.update(options)
+        return score(self.bank, responses, keep=keep, watchers=watchers, **scoring)
 
 
 def score(
-    bank: Any,
-    responses: Any,
+    bank: Bank | TableSource,
+    responses: Responses | TableSource,
     *,
     keep: bool = True,
     watchers: Sequence[Watcher] = (),
-    **options: Any,
+    **options: Unpack[ScoreKeywords],
 ) -> Study:
-    """Score every answer given.
+    """Estimate each person's ability from all the answers that they gave.
 
-    The options are the fields of `Scoring`, `Running`, `ResponseOptions` and `BankOptions`.
+    Args:
+        bank: a `Bank`, or anything that `read_bank` takes.
+        responses: `Responses`, or anything that `read_responses` takes.
+        keep, watchers: as for `AdaptiveTest.simulate`.
     """
-    bank, answers = inputs.bank_and_responses(bank, responses, options)
-    run = Running.of(Running.take(options))
-    design = Design.of(dict(Scoring.of({"prior": bank.usual_prior, **options})))
+    remaining = dict(options)
+    bank, answers = inputs.bank_and_responses(bank, responses, remaining)
+    run = Running.of(Running.take(remaining))
+    design = Design.of(dict(Scoring.of({"prior": bank.usual_prior, **remaining})))
     check_scoring(bank, design)
     task = _task_for(SCORE, answers, run, bank, design)
     if task.earlier is not None:
@@ -224,7 +277,7 @@ def score(
 
 
 def plan_replay(
-    test: AdaptiveTest, responses: Any, options: dict[str, Any]
+    test: AdaptiveTest, responses: Responses | TableSource, options: dict[str, Any]
 ) -> tuple[Task, Replaying, dict[str, Any]]:
     """A replay's task, its options, and the conditions that its result records."""
     answers = inputs.responses_from(responses, test.bank, options)

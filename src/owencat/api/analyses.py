@@ -1,14 +1,17 @@
-"""The friendly front of the studies that take more than one run."""
+"""Studies that take more than one run: comparing tests, and agreement with the full test."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from concurrent.futures import Executor
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from owencat.api import inputs
 from owencat.api.adaptive_test import AdaptiveTest, fresh_seed, plan_replay
+from owencat.cat.responses import Responses
+from owencat.common.argument_types import DaskClient, Integer, Keyed, TableSource
 from owencat.common.errors import InputError
 from owencat.studies.agreement import Agreement, measure_agreement
 from owencat.studies.compare import Comparison, pair
@@ -17,6 +20,9 @@ from owencat.studies.options import Simulating
 from owencat.studies.runner import Watcher
 from owencat.studies.study import Study
 
+if TYPE_CHECKING:
+    from owencat.api.keywords import ReplayKeywords, SimulateKeywords
+
 MOST_COMPARED = 100
 MOST_PAIRED = 10_000_000
 # A large bank needs long tests to match it, but its share saved hardly moves with their length.
@@ -24,20 +30,22 @@ _PEOPLE_FOR_SAVING, _FOR_A_LARGE_BANK, _LARGE_BANK = 10_000, 2000, 2000
 
 
 def compare(
-    tests: Mapping[Any, AdaptiveTest] | Sequence[AdaptiveTest],
-    examinees: int | None = None,
-    seed: int | None = None,
+    tests: Keyed[object, AdaptiveTest] | Sequence[AdaptiveTest],
+    examinees: Integer | None = None,
+    seed: Integer | None = None,
     *,
     fixed_form: bool = True,
-    executor: Any = None,
+    executor: Executor | DaskClient | None = None,
     watchers: Sequence[Watcher] = (),
-    **options: Any,
+    **options: Unpack[SimulateKeywords],
 ) -> Comparison:
-    """Give several tests to the same simulated people. The options are those of `simulate`.
+    """Give several tests to the same simulated people, and measure how the tests differ.
 
     Args:
-        tests: by name, or in a list. The first is the baseline.
-        fixed_form: also find the length that matches each whole bank as a fixed form.
+        tests: a dict of tests by name, or a list of tests. The first is the baseline.
+        fixed_form: whether also to find how long an adaptive test must be to measure as well as
+            its whole bank does as a fixed form.
+        executor, watchers: as for `AdaptiveTest.simulate`.
     """
     named = _named(tests)
     run = Simulating.of({"examinees": examinees, "seed": seed, **options})
@@ -65,7 +73,7 @@ def compare(
     return Comparison(pair(studies()), savings)
 
 
-def _named(tests: Any) -> dict[str, AdaptiveTest]:
+def _named(tests: object) -> dict[str, AdaptiveTest]:
     if isinstance(tests, Mapping):
         named = {str(name): test for name, test in tests.items()}
     else:
@@ -96,9 +104,19 @@ def _saving(test: AdaptiveTest, study: Study, run: Simulating) -> Saving | None:
 
 
 def agreement(
-    test: AdaptiveTest, responses: Any, seed: int | None = None, **options: Any
+    test: AdaptiveTest,
+    responses: Responses | TableSource,
+    seed: Integer | None = None,
+    **options: Unpack[ReplayKeywords],
 ) -> Agreement:
-    """Hold replayed scores against full-test scores, by length. The options are `replay`'s."""
+    """Replay a test, and measure how well its scores agree with the scores from all the answers.
+
+    The agreement is found for the test as it is designed, and at a range of lengths.
+
+    Args:
+        test: the test to replay.
+        responses: `Responses`, or anything that `read_responses` takes.
+    """
     task, run, conditions = plan_replay(test, responses, {"seed": seed, **options})
     found = measure_agreement(test.engine, task, run.fill, run.threads)
     found.study.conditions.update(conditions)

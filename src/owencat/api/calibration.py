@@ -1,11 +1,11 @@
-"""The friendly front of calibration, linking and person fit."""
+"""Calibrate a bank, link two banks, and measure person fit."""
 
 from __future__ import annotations
 
 import re
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 import polars as pl
@@ -18,11 +18,13 @@ from owencat.calibration.fit import Calibrating, Fit, fit
 from owencat.calibration.linking import Link, Linking, link_banks
 from owencat.calibration.prediction_errors import with_prediction_errors
 from owencat.calibration.result import Calibration
+from owencat.calibration.setup import Model
 from owencat.cat.bank import STANDARD_NORMAL, Bank
 from owencat.cat.merging import STANDARD_ERROR, with_attributes
 from owencat.cat.prediction import PREDICTION_COLUMNS
 from owencat.cat.responses import Responses
 from owencat.cat.starts import START_COLUMN, own_starts
+from owencat.common.argument_types import TableSource
 from owencat.common.arrays import Floats
 from owencat.common.errors import InputError, notice, some
 from owencat.common.options import Listed, Options
@@ -51,6 +53,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from numpy.typing import NDArray
+
+    from owencat.api.keywords import CalibrateKeywords, LinkKeywords, ScoreKeywords
 
 ANCHOR_OPTIONS = ("metric", "columns", "where")
 _BASE_FIELDS: dict[str, Any] = {
@@ -82,29 +86,30 @@ class Grouping(Options):
 
 
 def calibrate(
-    responses: Any,
-    model: str | None = None,
+    responses: Responses | TableSource,
+    model: Model | None = None,
     *,
-    anchor: Any = None,
-    questions: Any = None,
-    **options: Any,
+    anchor: Bank | TableSource | None = None,
+    questions: Bank | TableSource | None = None,
+    **options: Unpack[CalibrateKeywords],
 ) -> Calibration:
-    """Estimate a bank from responses.
-
-    The options are the fields of `Calibrating`, `Grouping`, `Diagnosing` and `ResponseOptions`.
+    """Estimate the items' parameters from people's responses, by marginal maximum likelihood.
 
     Args:
+        responses: `Responses`, or anything that `read_responses` takes.
         anchor: a bank whose items are held fixed, so that the others come out on its scale.
             `metric`, `columns` and `where` say how to read it.
-        questions: a table whose other columns are carried into the bank, by id. Its `key`
-            column marks answers that are options, and so does the anchor's.
+        questions: a table with a row for each item, whose other columns are copied into the bank
+            by id. If the answers are chosen options, its `key` column marks them, and so does
+            the anchor's.
     """
-    reading = {name: options.pop(name) for name in ANCHOR_OPTIONS if name in options}
+    remaining: dict[str, Any] = dict(options)
+    reading = {name: remaining.pop(name) for name in ANCHOR_OPTIONS if name in remaining}
     if reading and anchor is None:
         raise InputError(f"{some(list(reading))}: only for reading an anchor bank; none is given")
-    grouping = Grouping.of(Grouping.take(options))
-    asked, how = Diagnosing.of(Diagnosing.take(options)), ResponseOptions.take(options)
-    settings, how_read = Calibrating.of({"model": model, **options}), ResponseOptions.of(how)
+    grouping = Grouping.of(Grouping.take(remaining))
+    asked, how = Diagnosing.of(Diagnosing.take(remaining)), ResponseOptions.take(remaining)
+    settings, how_read = Calibrating.of({"model": model, **remaining}), ResponseOptions.of(how)
     if isinstance(grouping.group, str):
         how_read = how_read.model_copy(update={"carry": (*how_read.carry, grouping.group)})
     known = None if anchor is None else read_bank(anchor, keep_uncalibrated=True, **reading)
@@ -150,14 +155,19 @@ def calibrate(
     return Calibration(bank, found, new, tuple(drifted), diagnose)
 
 
-def link(bank: Any, base: Any, **options: Any) -> Link:
+def link(
+    bank: Bank | TableSource, base: Bank | TableSource, **options: Unpack[LinkKeywords]
+) -> Link:
     """Put `bank` on the scale of `base`, through the items that have the same id in both.
 
-    The options are the fields of `Linking`, and of `BankOptions` for reading `bank`. For reading
-    `base` they are `base_metric`, `base_columns` and so on.
+    Args:
+        bank: the bank to rescale, as a `Bank` or anything that `read_bank` takes.
+        base: the bank whose scale is kept. The options for reading it are `base_metric`,
+            `base_columns` and so on.
     """
-    reading, of_base = BankOptions.take(options), BaseOptions.take(options)
-    settings = Linking.of(options)
+    remaining = dict(options)
+    reading, of_base = BankOptions.take(remaining), BaseOptions.take(remaining)
+    settings = Linking.of(remaining)
     bank = read_bank(bank, **reading)
     try:
         base = read_bank(base, **{k.removeprefix("base_"): v for k, v in of_base.items()})
@@ -167,12 +177,23 @@ def link(bank: Any, base: Any, **options: Any) -> Link:
     return link_banks(bank.replace(ids=_spelt_as(bank.ids, base)), base, settings)
 
 
-def person_fit(bank: Any, responses: Any, **options: Any) -> pl.DataFrame:
-    """The table of `score`, which takes the same options, with `person_fit` and its p."""
+def person_fit(
+    bank: Bank | TableSource, responses: Responses | TableSource, **options: Unpack[ScoreKeywords]
+) -> pl.DataFrame:
+    """Score each person, and measure how well their answers fit the model.
+
+    The result is the table of `score`, with two more columns: the statistic `person_fit`, and its
+    p value `person_fit_p`.
+
+    Args:
+        bank: a `Bank`, or anything that `read_bank` takes.
+        responses: `Responses`, or anything that `read_responses` takes.
+    """
     from owencat.api.adaptive_test import score
 
-    bank, answers = inputs.bank_and_responses(bank, responses, options)
-    return with_person_fit(score(bank, answers, **options).rows, answers).frame()
+    remaining: dict[str, Any] = dict(options)
+    bank, answers = inputs.bank_and_responses(bank, responses, remaining)
+    return with_person_fit(score(bank, answers, **remaining).rows, answers).frame()
 
 
 def _spelt_as(names: tuple[str, ...], bank: Bank) -> tuple[str, ...]:
@@ -183,7 +204,7 @@ def _spelt_as(names: tuple[str, ...], bank: Bank) -> tuple[str, ...]:
 
 
 def _read(
-    source: Any, settings: ResponseOptions, tables: list[Bank]
+    source: Responses | TableSource, settings: ResponseOptions, tables: list[Bank]
 ) -> tuple[Responses, Callable[[], Choices] | None]:
     """The scores, and a way to get the options that were chosen if there is a key."""
     if isinstance(source, Responses):

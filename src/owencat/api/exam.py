@@ -54,7 +54,8 @@ def read_exam(source: str, **options: Any) -> Exam:
     origin = stored.get("bank")
     if not isinstance(origin, str | Bank):
         raise InputError(f'{source}: no bank is named; add a line such as bank = "bank.csv"')
-    bank = read_bank(origin, **(reading | {"keep_uncalibrated": True}))
+    reading["keep_uncalibrated"] = True
+    bank = read_bank(origin, **reading)
     pilot = giving.pilot or not bank.a.any()
     named = Design.of({key: design[key] for key in ("pretest", "exclude") if key in design})
     wanted = ~named_items(bank, named.exclude)

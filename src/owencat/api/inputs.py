@@ -1,4 +1,4 @@
-"""From whatever a user passes to what the core takes. Readers are imported only when needed."""
+"""Turn a user's arguments into checked objects. Readers are imported only when needed."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from owencat.cat.design import FARTHEST_PRIOR, PRIOR_SDS, Design, Scoring
 from owencat.cat.design_checks import check_prior_sd
 from owencat.cat.responses import Responses
 from owencat.cat.synthetic import BUILT_IN
+from owencat.common.argument_types import TableSource
 from owencat.common.arrays import Floats
 from owencat.common.errors import InputError, some
 from owencat.common.options import Options
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-def bank_from(source: Any, options: dict[str, Any]) -> Bank:
+def bank_from(source: Bank | TableSource, options: dict[str, Any]) -> Bank:
     """The bank. The options for reading it are removed from `options`."""
     if isinstance(source, str) and source in BUILT_IN:
         source = BUILT_IN[source]()
@@ -48,7 +49,9 @@ def design_from(options: dict[str, Any], bank: Bank, encoding: str | None = None
     return Design.of(values)
 
 
-def responses_from(source: Any, bank: Bank | None, options: dict[str, Any]) -> Responses:
+def responses_from(
+    source: Responses | TableSource, bank: Bank | None, options: dict[str, Any]
+) -> Responses:
     """The responses. The options for reading them are removed from `options`."""
     from owencat.io.responses import ResponseOptions, read_responses
 
@@ -56,7 +59,7 @@ def responses_from(source: Any, bank: Bank | None, options: dict[str, Any]) -> R
 
 
 def bank_and_responses(
-    bank: Any, responses: Any, options: dict[str, Any]
+    bank: Bank | TableSource, responses: Responses | TableSource, options: dict[str, Any]
 ) -> tuple[Bank, Responses]:
     """Both, with `sheet` and `encoding` serving for each. Their options are removed."""
     shared: dict[str, Any] = {
@@ -73,7 +76,11 @@ def ids_of(responses: Responses) -> pl.Series | None:
 
 
 def priors_from(
-    source: Any, ids: pl.Series | None, count: int | None, bank: Bank, scoring: Scoring
+    source: TableSource | None,
+    ids: pl.Series | None,
+    count: int | None,
+    bank: Bank,
+    scoring: Scoring,
 ) -> tuple[Floats, Floats | None]:
     """Rows of (mean, sd), one for each person or the design's alone; and any earlier results."""
     if source is None:
@@ -88,7 +95,9 @@ def priors_from(
     return priors, earlier
 
 
-def seen_from(source: Any, bank: Bank, ids: pl.Series | None, count: int) -> Responses | None:
+def seen_from(
+    source: Responses | TableSource | None, bank: Bank, ids: pl.Series | None, count: int
+) -> Responses | None:
     """The items that each person has seen."""
     if source is None:
         return None
@@ -110,7 +119,7 @@ def population_from(source: Any) -> Population:
     return Population.listed(read_abilities(source))
 
 
-def truth_from(source: Any, bank: Bank, metric: Any = None) -> Bank | None:
+def truth_from(source: Bank | TableSource | None, bank: Bank, metric: object = None) -> Bank | None:
     """The bank that simulated answers follow, in the order of the one that the test believes."""
     if source is None:
         return None

@@ -1,6 +1,7 @@
 """A bank as a table: in our own layout, in catR's or in R mirt's."""
 
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -101,6 +102,13 @@ def bank_frame(bank: Bank, layout: str = "owencat") -> pl.DataFrame:
     return pl.DataFrame(columns).fill_nan(None)
 
 
-def write_bank(bank: Bank, path: Destination, layout: str = "owencat") -> None:
-    """Write a bank as CSV, TSV, Excel, Parquet or JSON. It reads back with no options."""
+def write_bank(
+    bank: Bank, path: Destination, layout: Literal["owencat", "catR", "mirt"] = "owencat"
+) -> None:
+    """Write a bank to a file that `read_bank` can read with no options.
+
+    Args:
+        path: its suffix chooses the format, which is CSV, TSV, Excel, Parquet or JSON.
+        layout: the program whose columns and parameters are written.
+    """
     write_table(bank_frame(bank, layout), path)

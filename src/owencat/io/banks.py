@@ -1,7 +1,7 @@
 """Read an item bank from any table, with every fault named by its line."""
 
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Unpack
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,7 @@ from owencat.cat.bank import (
     parse_metric,
 )
 from owencat.cat.synthetic import BUILT_IN
+from owencat.common.argument_types import TableSource
 from owencat.common.arrays import Flags, Floats, Integers, Texts
 from owencat.common.errors import InputError, notice, refuse, some
 from owencat.common.options import Paired
@@ -33,12 +34,15 @@ from owencat.io.flexmirt import as_mirt, is_flexmirt
 from owencat.io.headers import is_number
 from owencat.io.tables import Table, TableOptions, has_value, is_path, read_table
 
+if TYPE_CHECKING:
+    from owencat.api.keywords import BankKeywords
+
 
 class BankOptions(TableOptions):
     """How to read a bank."""
 
     metric: str | None = None
-    """normal, or the logistic constant D: 1, 1.7 or 1.702. Needed unless the file tells."""
+    """normal, or the logistic constant D: 1, 1.7 or 1.702. Give it unless the file shows it."""
     model: Literal["rasch", "graded", "gpcm"] | None = None
     """The model of items with several thresholds, or rasch for a bank without slopes."""
     columns: Paired[dict[str, str]] = Field(default_factory=dict)
@@ -63,8 +67,13 @@ class BankFile(NamedTuple):
     """The ids of rows without parameters."""
 
 
-def read_bank(source: Any, **options: Any) -> Bank:
-    """Read a bank from a file, a frame, records or a built-in name. See `BankOptions`."""
+def read_bank(source: Bank | TableSource, **options: Unpack["BankKeywords"]) -> Bank:
+    """Read a bank from a table with a row for each item.
+
+    Args:
+        source: a table in owencat's layout or another program's, or the name of a built-in bank,
+            `urry-a` or `urry-b`. It may also be a `Bank`, to which `where` and `attributes` apply.
+    """
     return read_bank_file(source, **options).bank
 
 

@@ -230,6 +230,6 @@ def table_writer(path: Destination) -> Iterator[TableWriter]:
 
 
 def write_table(frame: pl.DataFrame, path: Destination) -> None:
-    """Write a whole table, in the format that the suffix names."""
+    """Write a table to a file whose name ends in .csv, .tsv, .xlsx, .parquet or .json."""
     with table_writer(path) as writer:
         writer.write(frame)

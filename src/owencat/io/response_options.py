@@ -21,7 +21,7 @@ class ResponseOptions(TableOptions):
     """The right options: in the order of the columns (1,4,2 or ADB), a file of item and key, or
     the name of the bank's column that holds them."""
     coding: int | None = Field(default=None, ge=0, le=1)
-    """Whether the lowest category is written 0 or 1. Needed where the data cannot tell."""
+    """Whether the lowest category is written 0 or 1. Give it if the data do not show it."""
     weights: str | None = None
     """The column of frequency weights, unless it has a usual name such as freq."""
     carry: Listed[tuple[str, ...]] = ()
@@ -31,19 +31,19 @@ class ResponseOptions(TableOptions):
     header: bool | None = None
     """Whether the first row of the responses names the columns, where the cells do not show it."""
     item_rows: bool = False
-    """A row is an item and a column a person, where the first column does not show it."""
+    """Read each row as an item and each column as a person. The first column often shows this."""
     response_columns: Paired[dict[Literal["id", "item", "response", "answers"], str]] = Field(
         default_factory=dict
     )
     """Columns with unusual names: id=NAME; item=NAME,response=NAME in a long file; answers=NAME
-    for one string with a character an item."""
+    for a column of strings that have one character for each item."""
     response_where: Paired[dict[str, str]] = Field(default_factory=dict)
     """COLUMN=VALUE: read only these rows of the responses, such as one wave."""
     response_sheet: str | None = None
     """The sheet of the responses, if it is not the one that --sheet names."""
     order: str | None = None
-    """The bank's column that gives the order of answers without item names; `bank` for the order
-    of its rows."""
+    """For answers without item names, the bank's column that gives their order. The word `bank`
+    means the order of the bank's rows."""
     skip_unknown: bool = False
     """Leave out answers to items that the bank does not have."""
 

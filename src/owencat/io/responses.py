@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import polars as pl
 
 from owencat.cat.bank import Bank
 from owencat.cat.responses import NOT_PRESENTED, Responses
+from owencat.common.argument_types import TableSource
 from owencat.common.arrays import Floats
 from owencat.common.errors import FAULTS_SHOWN, InputError, notice, refuse, some
 from owencat.io.answers import Answers, wanted_batches
@@ -28,13 +29,22 @@ from owencat.io.response_options import ResponseOptions
 from owencat.io.tables import Table, is_path, parse_numbers, read_table, read_text
 from owencat.io.wide import gather_wide, weights_column
 
+if TYPE_CHECKING:
+    from owencat.api.keywords import ResponseKeywords
+
 __all__ = ["ResponseOptions", "gather", "read_responses"]
 
 
-def read_responses(source: Any, bank: Bank | None = None, **options: Any) -> Responses:
-    """Read a file, an array, a frame or records. The options are those of `ResponseOptions`.
+def read_responses(
+    source: Responses | TableSource, bank: Bank | None = None, **options: Unpack["ResponseKeywords"]
+) -> Responses:
+    """Read people's answers, and check every score.
 
-    With a bank, items are matched to it by id. Without one, the table's own items are used.
+    Args:
+        source: a table with a row for each person, or with a row for each answer. A
+            one-dimensional array, or a dict of item and score, is one person.
+        bank: the bank to which the items are matched by id. Without one, the table's own items
+            are used.
     """
     settings = ResponseOptions.of(options)
     if isinstance(source, Responses):

@@ -24,7 +24,7 @@ _PALE = "#F4D48C"
 
 
 def plot_information(bank: Bank | Reach, ax: Axes | None = None) -> Figure:
-    """The information of the whole bank, and of the best items at each ability."""
+    """Plot the information of the whole bank, and of the best items at each ability."""
     reach = check_bank(bank).reach_to_draw() if isinstance(bank, Bank) else bank
     with drawing(ax, "The bank's information", "Theta", "Fisher information") as ax:
         x = reach.abilities
@@ -49,7 +49,7 @@ def plot_information(bank: Bank | Reach, ax: Axes | None = None) -> Figure:
 
 
 def plot_items(result: Bank | Study, ax: Axes | None = None) -> Figure:
-    """The a × b map. For a study, the items are coloured by exposure."""
+    """Plot each item's slope against its difficulty. For a study, colour shows its exposure."""
     bank = result if isinstance(result, Bank) else result.bank
     random = np.random.default_rng(0)
     # Nearly flat items can have difficulties so wild that the rest would be one blot.
@@ -83,7 +83,7 @@ def plot_items(result: Bank | Study, ax: Axes | None = None) -> Figure:
 
 
 def plot_exposure(study: Study, ax: Axes | None = None) -> Figure:
-    """The share of examinees who saw each item, from the most used down."""
+    """Plot the share of examinees who saw each item, from the most used down."""
     shares = np.sort(study.exposure)[::-1]
     squeezed = len(shares) > min(10 * _MOST_RANKS, 8 * int(np.count_nonzero(shares)))
     spacing: Any = np.geomspace if squeezed else np.linspace
@@ -104,7 +104,7 @@ def plot_exposure(study: Study, ax: Axes | None = None) -> Figure:
 
 
 def plot_content(study: Study, ax: Axes | None = None) -> Figure:
-    """For each content target: the fewest, mean and most in a test, against what was asked."""
+    """Plot the fewest, mean and most items in a test for each content target, beside the target."""
     summary = study.summary()
     if not (content := summary.get("content")):
         raise InputError("this study's design has no content targets to plot")

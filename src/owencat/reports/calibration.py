@@ -87,7 +87,11 @@ def _fitted(bank: Bank, grid: Floats, points: int) -> tuple[Floats, Floats]:
 
 
 def plot_item_fit(calibration: Calibration, item: str, ax: Axes | None = None) -> Figure:
-    """An item's fitted curve, and the mean scores of up to ten bands of its takers."""
+    """Plot an item's fitted curve, and the mean scores of up to ten bands of its takers.
+
+    Args:
+        item: the item's id.
+    """
     diagnostics = calibration.diagnostics
     bank = diagnostics.bank
     if item not in bank.positions:

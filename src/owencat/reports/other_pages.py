@@ -1,5 +1,7 @@
 """The reports of a comparison, a bank check and the papers' studies."""
 
+from typing import cast
+
 from owencat.common.display import Table, counted
 from owencat.reports import bank_plots, plots
 from owencat.reports.page import Page
@@ -30,7 +32,9 @@ def comparison_page(comparison: Comparison, title: str, command: str) -> Page:
         )
         for name in CRITERIA:
             if any(name in test.differences for test in tests.values()):
-                page.figure(plots.plot_differences(comparison, name), caption)
+                page.figure(
+                    plots.plot_differences(comparison, cast(plots.Statistic, name)), caption
+                )
         page.table(differences)
     drawn = f" The first {plots.MOST_LINES} tests are drawn." * (len(tests) > plots.MOST_LINES)
     page.section("Measurement by theta", BANDS + drawn)

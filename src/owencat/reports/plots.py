@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from owencat.cat.results import Z95
+from owencat.common.argument_types import Integer
 from owencat.common.errors import InputError
 from owencat.reports import style
 from owencat.reports.style import BLUE, GREY, RED, drawing, figure_of, legend
@@ -18,6 +19,8 @@ from owencat.studies.compare import Comparison
 from owencat.studies.fixed_form import Saving
 from owencat.studies.profile import SHARES, STATISTICS, Profile
 from owencat.studies.study import Study
+
+Statistic = Literal["items", "validity", "rmse", "bias", "se", "coverage", "accuracy"]
 
 MOST_LINES = 12
 # The title, the axis and the value that is aimed for.
@@ -46,9 +49,13 @@ def _check(statistic: str, known: Any) -> None:
 
 
 def plot_by_ability(
-    result: Study | Profile | Comparison, statistic: str = "rmse", ax: Axes | None = None
+    result: Study | Profile | Comparison, statistic: Statistic = "rmse", ax: Axes | None = None
 ) -> Figure:
-    """One of bias, rmse, se, coverage, items or accuracy, with 95% Monte Carlo bands."""
+    """Plot a statistic at each level of ability, with 95% Monte Carlo bands.
+
+    Args:
+        statistic: bias, rmse, se, coverage, items or accuracy.
+    """
     if isinstance(result, Comparison):
         profiles = {name: test.profile for name, test in result.tests.items() if test.profile}
     else:
@@ -78,7 +85,7 @@ def plot_by_ability(
 
 
 def plot_estimates(result: Study | Profile, ax: Axes | None = None) -> Figure:
-    """Estimated against true ability, for a sample of the examinees."""
+    """Plot estimated against true ability, for a sample of a simulation's examinees."""
     profile = _profile(result)
     if not profile.simulated:
         raise InputError("only a simulation has true abilities to plot")
@@ -92,8 +99,16 @@ def _scatter(ax: Axes, x: Any, y: Any) -> None:
     ax.axline((float(np.nanmean(x)),) * 2, slope=1, color=GREY, linewidth=0.9, linestyle=":")
 
 
-def plot_path(study: Study, person: int = 0, ax: Axes | None = None, *, name: str = "") -> Figure:
-    """One examinee's running estimate and 95% interval, in a study run with `trace=True`."""
+def plot_path(
+    study: Study, person: Integer = 0, ax: Axes | None = None, *, name: str = ""
+) -> Figure:
+    """Plot one examinee's running estimate and its 95% interval, item by item.
+
+    Args:
+        study: a study that ran with `trace=True`.
+        person: the examinee's place in the study, from 0.
+        name: what the title calls them. By default it is their id.
+    """
     rows = study.rows
     if rows.path is None:
         raise InputError("run the study with trace=True to keep its steps")
@@ -103,7 +118,7 @@ def plot_path(study: Study, person: int = 0, ax: Axes | None = None, *, name: st
     path = rows.path[steps[:person].sum() :][: steps[person]]
     step, mean = np.arange(1, len(path) + 1), path["mean"]
     margin = Z95 * np.sqrt(path["variance"])
-    title = f"Examinee {style.label(name or str(rows.ids()[person]))}"
+    title = f"Examinee {style.label(name or str(rows.ids()[int(person)]))}"
     with drawing(ax, title, "Items given", "Theta") as ax:
         ax.fill_between(step, mean - margin, mean + margin, color=BLUE, alpha=0.15, linewidth=0)
         entries: list[tuple[Any, str]] = [(ax.plot(step, mean, color=BLUE)[0], "running estimate")]
@@ -128,7 +143,7 @@ def plot_path(study: Study, person: int = 0, ax: Axes | None = None, *, name: st
 
 
 def plot_agreement(agreement: Agreement, ax: Axes | None = None) -> Figure:
-    """The correlation with the full-test score, by test length."""
+    """Plot the correlation with the full-test score, by test length."""
     matches = agreement.by_length
     with drawing(ax, "Agreement by length", "Mean items", "Correlation with full test") as ax:
         ax.plot(
@@ -139,16 +154,20 @@ def plot_agreement(agreement: Agreement, ax: Axes | None = None) -> Figure:
 
 
 def plot_full_scores(agreement: Agreement, ax: Axes | None = None) -> Figure:
-    """Each person's adaptive score against their full-test score."""
+    """Plot each person's adaptive score against their full-test score."""
     with drawing(ax, "Adaptive against full", "Full-test score", "Adaptive score") as ax:
         _scatter(ax, agreement.full.theta, agreement.study.theta)
     return figure_of(ax)
 
 
 def plot_differences(
-    comparison: Comparison, statistic: str = "rmse", ax: Axes | None = None
+    comparison: Comparison, statistic: Statistic = "rmse", ax: Axes | None = None
 ) -> Figure:
-    """Each test's paired difference from the first, with its simultaneous 95% interval."""
+    """Plot each test's paired difference from the first, with its simultaneous 95% interval.
+
+    Args:
+        statistic: validity, bias, rmse, se, coverage, items or accuracy.
+    """
     tests = comparison.tests
     _check(statistic, next(iter(tests.values())).figures)
     found = {n: t.differences[statistic] for n, t in tests.items() if statistic in t.differences}
@@ -167,7 +186,11 @@ def plot_differences(
 
 
 def plot_saving(saving: Saving, ax: Axes | None = None) -> Figure:
-    """The adaptive test's validity by length, against the whole bank's as a fixed form."""
+    """Plot the adaptive test's validity by length, against the whole bank's as a fixed form.
+
+    Args:
+        saving: one of a comparison's `savings`.
+    """
     with drawing(ax, "Adaptive against the fixed form", "Items", "Validity") as ax:
         (line,) = ax.plot(list(saving.tried), list(saving.tried.values()), **style.series(0))
         whole = f"all {saving.items:,}, scored by their sum"

@@ -29,10 +29,13 @@ def report(
     profile: Profile | None = None,
     agreement: Agreement | None = None,
 ) -> None:
-    """Write one self-contained HTML page.
+    """Write a result as one self-contained HTML page.
 
     Args:
-        command: shown as the way to repeat the result.
+        result: what to report on. A bank is first checked with `check_bank`.
+        path: the file to write.
+        title: the page's heading. By default it names the kind of result.
+        command: a command that the page shows as the way to repeat the result.
         profile: for a study run with `keep=False`, the `Profile` that watched it.
         agreement: for a replay, its agreement with the full test.
     """

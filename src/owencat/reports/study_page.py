@@ -24,7 +24,7 @@ from owencat.studies.tasks import Task
 
 BANDS = "Shaded bands are 95% intervals for the error that comes of having only so many examinees."
 INFORMATION = "An SE is about 1/√(information + 1/SD²), where SD is that of the prior, if any."
-CAPTIONS = {
+CAPTIONS: dict[plots.Statistic, str] = {
     "bias": "A Bayesian score is drawn towards the prior's mean, most where the items say least.",
     "rmse": "The root mean square of the estimate less the true theta.",
     "se": "The precision that the test reports.",

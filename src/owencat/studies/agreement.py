@@ -53,6 +53,7 @@ class Agreement:
     out_of: int
     """How many people there are in all."""
     filled: bool
+    """Whether unanswered items were simulated, as `fill` asks."""
     by_length: list[Match]
     """The last is of the finished tests. It is empty if nobody answered."""
 

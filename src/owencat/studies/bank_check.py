@@ -2,19 +2,23 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from pydantic import Field
 
 from owencat.cat.bank import Bank
 from owencat.cat.curves import OGIVE_CONSTANT
+from owencat.common.argument_types import Real
 from owencat.common.arrays import Flags, Floats
 from owencat.common.display import Table, counted, for_notebook
 from owencat.common.errors import InputError, some
 from owencat.common.options import Options
 from owencat.common.words import in_words
 from owencat.studies.measured_range import Reach, rounded_theta, summed_information
+
+if TYPE_CHECKING:
+    from owencat.api.keywords import CheckKeywords
 
 # Abilities are laid out in SDs from the mean of the bank's population.
 _EDGE = 6
@@ -27,7 +31,7 @@ _NEUTRAL = {"is the key wrong?": "is it scored in reverse?", "difficulty": "loca
 
 
 class CheckOptions(Options):
-    """What to hold a bank against."""
+    """What a bank is expected to achieve."""
 
     se: float | None = Field(default=None, gt=0)
     """The standard error to be reached. By default 0.3 of the population's SD."""
@@ -40,7 +44,9 @@ class BankCheck:
     """What `check_bank` found."""
 
     bank: Bank
+    """The bank that was checked."""
     settings: CheckOptions
+    """The options of the check."""
     suspects: dict[str, list[str]]
     """The ids of the items that look wrong, by what is odd about them."""
     information: Floats
@@ -184,8 +190,8 @@ def _worded(oddity: str) -> str:
     return oddity
 
 
-def check_bank(bank: Bank, se: float | None = None, **options: Any) -> BankCheck:
-    """Look for suspect items, and find where the bank can measure. See `CheckOptions`."""
+def check_bank(bank: Bank, se: Real | None = None, **options: Unpack["CheckKeywords"]) -> BankCheck:
+    """Look for suspect items, and find the range of ability in which the bank can measure."""
     settings, (_, sd) = CheckOptions.of({"se": se, **options}), bank.usual_prior
     if settings.se and settings.se >= sd:
         raise InputError(

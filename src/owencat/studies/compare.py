@@ -87,6 +87,7 @@ class Comparison:
     """What `compare` found. The first test is the baseline."""
 
     tests: dict[str, Contender]
+    """Each test's `figures`, and its `differences` from the baseline, by the test's name."""
     savings: dict[str, Saving]
     """For each bank, under the name of the first test on it."""
 

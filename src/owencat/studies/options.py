@@ -1,4 +1,4 @@
-"""The options of a study, as against those of the test that it studies."""
+"""The options of a study. Those of the test that it studies are in its design."""
 
 from typing import Any
 
@@ -26,23 +26,24 @@ class Tailoring(Running):
     seed: Seed | None = None
     """The same seed gives the same study. By default a simulation draws one; a replay uses 0."""
     seen: Any = None
-    """Items that each person must not get again: a table of id and item."""
+    """A table of id and item, which lists the items that each person must not get again."""
 
 
 class Simulating(Tailoring):
     """Who is simulated, and how they answer."""
 
     examinees: int | None = Field(None, ge=1, le=10**12)
-    """How many people. By default 10,000, or as many as there are priors or abilities."""
+    """How many people to simulate. By default 10,000, or one for each given prior or ability."""
     population: Any = None
-    """normal:MEAN,SD, uniform:LOW,HIGH, grid:LOW,HIGH,POINTS or a table of abilities. By
-    default each person is drawn from their earlier result, or else their prior."""
+    """Where the true abilities come from: normal:MEAN,SD, uniform:LOW,HIGH, grid:LOW,HIGH,POINTS or
+    a table of abilities. By default each person's is drawn from their earlier result, or else from
+    their prior."""
     truth: Any = None
-    """A bank with the same items, whose parameters the answers follow instead."""
+    """A bank with the same items. Simulated answers follow its parameters, not the test's."""
 
 
 class Replaying(Tailoring):
     """How recorded answers are tailored."""
 
     fill: bool = False
-    """Simulate unanswered items from each person's full-test score, instead of passing them by."""
+    """Simulate unanswered items from each person's full-test score, instead of omitting them."""

@@ -52,8 +52,11 @@ class Levels(NamedTuple):
     ability: Floats
     """Each group's mean: true ability in a simulation, and otherwise the estimate."""
     people: Floats
+    """How many people each group has."""
     values: dict[str, Floats]
+    """Each statistic's value in each group, by a name such as rmse."""
     errors: dict[str, Floats]
+    """The standard errors of those values."""
 
     def interval(self, name: str) -> tuple[Floats, Floats]:
         """The 95% interval. For a share it is Wilson's, which does not close up at 100%."""
@@ -71,7 +74,10 @@ def _pooled(keys: Integers, sums: Floats) -> tuple[Integers, Floats]:
 
 
 class Profile:
-    """Pass one among a study's `watchers`, or make it afterwards with `Profile.of`."""
+    """How well a study measured at each level of ability, in memory that does not grow.
+
+    Pass one among a study's `watchers`, or make it afterwards with `Profile.of`.
+    """
 
     def __init__(self) -> None:
         self.simulated = False
@@ -88,7 +94,7 @@ class Profile:
 
     @classmethod
     def of(cls, study: Study) -> Profile:
-        """From a study that kept its rows."""
+        """Make the profile of a study that kept each person's result."""
         profile = cls()
         profile(study.rows)
         return profile
@@ -152,11 +158,15 @@ class Profile:
         return self._sums[1] / self._sums[0], self._sums[0] / self._sums[0].sum()
 
     def overall(self) -> Levels:
-        """Everyone as one group."""
+        """Return the statistics of everyone, as one group."""
         return self._levels(self._sums.sum(axis=1, keepdims=True))
 
     def by_ability(self) -> Levels:
-        """A group for each point of a grid, or else bands of about half an SD, tails pooled."""
+        """Return the statistics at each level of ability.
+
+        If the abilities lie on a grid, each of its points is a group. Otherwise the groups are
+        bands about half an SD wide, and the thin bands in each tail are pooled.
+        """
         people = self._sums[0]
         if self.simulated and len(people) <= _MOST_GRID_POINTS and people.min() > 1:
             return self._levels(self._sums)

@@ -1,7 +1,7 @@
 """The two papers' figures beside ours, and answers to the questions that they left open."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from pydantic import field_validator
 
@@ -10,6 +10,9 @@ from owencat.common.display import Part, as_html, for_notebook
 from owencat.common.options import Listed, Options
 from owencat.studies import urry, vale_weiss
 from owencat.version import __version__
+
+if TYPE_CHECKING:
+    from owencat.api.keywords import ReproduceKeywords
 
 PARTS = {
     "urry-1": urry.table_1,
@@ -27,7 +30,7 @@ class Reproducing(Options):
     """What to reproduce."""
 
     only: Listed[tuple[str, ...]] = ()
-    """Some of: urry-1, urry-2, urry-3, saving, search, priors, grid, difficulty."""
+    """The parts to run, from urry-1, urry-2, urry-3, saving, search, priors, grid, difficulty."""
     seed: Seed = 1971
     """The same seed gives the same figures, apart from times."""
 
@@ -44,7 +47,9 @@ class Reproduction:
     """What `reproduce` found."""
 
     seed: int
+    """The seed that repeats it."""
     parts: dict[str, Part]
+    """The title, findings and table of each part, by the part's name."""
 
     def summary(self) -> dict[str, Any]:
         """The figures that `--json` prints."""
@@ -63,7 +68,7 @@ class Reproduction:
         )
 
 
-def reproduce(**options: Any) -> Reproduction:
-    """Run the papers' studies again. The options are the fields of `Reproducing`."""
+def reproduce(**options: Unpack["ReproduceKeywords"]) -> Reproduction:
+    """Repeat the studies of Urry (1971) and Vale & Weiss (1977), with their figures beside ours."""
     run = Reproducing.of(options)
     return Reproduction(run.seed, {name: PARTS[name](run.seed) for name in run.only or PARTS})

@@ -40,14 +40,21 @@ def _settings(engine: Scorer) -> dict[str, Any]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
-    """Arrays with an element a person, their summary, and what is needed to repeat it."""
+    """The result of `simulate`, `replay` or `score`.
+
+    Its arrays have one element for each person, apart from `exposure`. A study that ran with
+    `keep=False` has only `exposure` and `summary`.
+    """
 
     kind: str
-    """simulate, replay or score."""
+    """Which of simulate, replay and score made it."""
     bank: Bank
+    """The bank that was used."""
     design: Design
+    """The design that was used."""
     seed: int
-    conditions: dict[str, Any]
+    """The seed that repeats a simulation or a replay."""
+    conditions: dict[str, object]
     """The study's own settings, beside the design's."""
     tally: Tally
     kept: Rows | None
@@ -69,12 +76,12 @@ class Study:
 
     @property
     def theta(self) -> Floats:
-        """The reported estimates; NaN for someone with no answers."""
+        """The estimates of ability. Someone who gave no answers has NaN."""
         return self.rows.outcomes["theta"]
 
     @property
     def se(self) -> Floats:
-        """Their standard errors."""
+        """The standard errors of `theta`."""
         return self.rows.outcomes["se"]
 
     @property
@@ -84,7 +91,7 @@ class Study:
 
     @property
     def upper(self) -> Floats:
-        """Their upper ends."""
+        """The upper ends of the 95% intervals."""
         return self.rows.outcomes["upper"]
 
     @property
@@ -94,7 +101,7 @@ class Study:
 
     @property
     def true_theta(self) -> Floats | None:
-        """The simulated abilities."""
+        """The true abilities in a simulation, and None in any other study."""
         return self.rows.abilities
 
     @property
@@ -119,22 +126,22 @@ class Study:
 
     @property
     def score_se(self) -> Floats:
-        """Their standard errors."""
+        """The standard errors of `score`."""
         return np.asarray(scaled_se(self.design, self.se))
 
     @property
     def score_lower(self) -> Floats:
-        """The lower ends of their 95% intervals."""
+        """The lower ends of the 95% intervals of `score`."""
         return np.asarray(scaled(self.design, self.lower))
 
     @property
     def score_upper(self) -> Floats:
-        """The upper ends."""
+        """The upper ends of the 95% intervals of `score`."""
         return np.asarray(scaled(self.design, self.upper))
 
     @property
     def band(self) -> Texts:
-        """The named bands."""
+        """The name of the band in which each score falls."""
         return _named(*bands_of(self.design, self.theta))
 
     @property
@@ -143,17 +150,17 @@ class Study:
         return self.tally.item_use.exposure
 
     def frame(self) -> pl.DataFrame:
-        """A row a person, as `--out` writes."""
+        """Return a table with a row for each person, as `--out` writes it."""
         return self.rows.frame()
 
     def trace(self) -> pl.DataFrame:
-        """A row a step, as `--trace` writes."""
+        """Return a table with a row for each step, as `--trace` writes it. It needs trace=True."""
         if self.rows.path is None:
             raise InputError("run the study with trace=True to keep its steps")
         return self.rows.trace()
 
     def summary(self) -> dict[str, Any]:
-        """The figures that `--json` prints."""
+        """Return the figures that `--json` prints, with the settings that repeat the study."""
         summary = self.tally.summary(tailored=self.kind != "score")
         if self.kind != "score":
             summary["seed"] = self.seed
