@@ -51,7 +51,7 @@ def plot_information(bank: Bank | InformationCurve, ax: Axes | None = None) -> F
 
 
 def plot_items(result: Bank | Study, ax: Axes | None = None) -> Figure:
-    """The a × b map. For a study, the items are coloured by exposure."""
+    """Plot each item's slope against its difficulty. For a study, colour shows its exposure."""
     bank = result if isinstance(result, Bank) else result.bank
     random = np.random.default_rng(0)
     # A nearly flat item can have so extreme a difficulty that it would squeeze the rest together.
@@ -85,7 +85,7 @@ def plot_items(result: Bank | Study, ax: Axes | None = None) -> Figure:
 
 
 def plot_exposure(study: Study, ax: Axes | None = None) -> Figure:
-    """The share of examinees who saw each item, from the most used down."""
+    """Plot the share of examinees who saw each item, from the most used down."""
     shares = np.sort(study.exposure)[::-1]
     log_scale = len(shares) > min(10 * _MOST_RANKS, 8 * int(np.count_nonzero(shares)))
     spacing: Any = np.geomspace if log_scale else np.linspace
@@ -106,7 +106,7 @@ def plot_exposure(study: Study, ax: Axes | None = None) -> Figure:
 
 
 def plot_content(study: Study, ax: Axes | None = None) -> Figure:
-    """For each content target: the fewest, mean and most in a test, against what was asked."""
+    """Plot the fewest, mean and most items in a test for each content target, beside the target."""
     summary = study.summary()
     if not (content := summary.get("content")):
         raise InputError("this study's design has no content targets to plot")
