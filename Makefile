@@ -5,7 +5,7 @@ BIN := .venv/bin
 PIP_OPTIONS ?=
 BENCHMARKS ?= simulation calibration reading blueprints serving everything
 
-.PHONY: demo test validate lint api bench constraints
+.PHONY: demo test check-bounds validate lint api bench constraints
 
 demo: .venv/installed
 	$(BIN)/owencat demo
@@ -15,6 +15,10 @@ test: .venv/installed-dev
 
 validate: .venv/installed-dev
 	$(BIN)/pytest validation --capture=no -o pythonpath='src tests tests/server'
+
+# The kernels are compiled afresh for this, with a check on every index.
+check-bounds: .venv/installed-dev
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n auto --maxprocesses 4 tests/cat tests/released/test_simulations.py tests/calibration/test_fit.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -24,13 +24,6 @@ from owencat.studies.profile import STATISTICS
 PROGRAMS = Path(__file__).parent / "programs"
 
 # Parameters that still take Any. Remove each from this list when it is typed.
-UNTYPED = {
-    "Bank.replace(changes)",
-    "Design.__init__(rule)",
-    "Result.of(outcome)",
-    "Situation.__init__(notes)",
-    "generate_bank(options)",
-}
 
 
 def public_functions():
@@ -74,7 +67,7 @@ def test_no_public_parameter_takes_any():
             unnamed = parameter.kind is parameter.VAR_KEYWORD and get_origin(kind) is not Unpack
             if parameter.name != "self" and (unnamed or has_any(kind)):
                 untyped.add(f"{name}({parameter.name})")
-    assert untyped == UNTYPED
+    assert untyped == set()
 
 
 def test_choices_that_are_not_options_match_their_tables():

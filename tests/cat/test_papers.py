@@ -100,8 +100,8 @@ def test_updates_to_60_digits(m, v, a, b, c, answer, mean, variance):
 def test_vale_and_weiss_best_difficulty(a, best):
     bank = oc.Bank(a, np.arange(-1000, 1000) / 1000, 0.2, metric="normal")
     test = oc.AdaptiveTest(bank)
-    row = test.engine.rules.index.rows.columns[0]
-    assert row["peak"] * np.sqrt(1 / a**2 + 1) == pytest.approx(best, abs=5e-4)
+    row = test.engine.compiled.index.rows.columns[0]
+    assert row["best_z"] * np.sqrt(1 / a**2 + 1) == pytest.approx(best, abs=5e-4)
     assert bank.b[test.start().next_item().place] == pytest.approx(best)
 
 
@@ -111,7 +111,7 @@ def betas(bank, prior):
     test = oc.AdaptiveTest(bank, select=lambda seen: merits.append(seen.merit) or 0)
     test.start(prior)
     v = prior[1] ** 2
-    return (v + test.engine.rules.index.reference) / (2 * np.pi * v * merits[0])
+    return (v + test.engine.compiled.index.reference) / (2 * np.pi * v * merits[0])
 
 
 def test_vale_and_weiss_least_beta():

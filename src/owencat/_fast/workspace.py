@@ -1,74 +1,59 @@
-"""Scratch space and caches for one thread. All of it is bounded, and is touched only as used."""
+"""Make one thread's lanes and caches. All of it is bounded, and is touched only as it is used."""
 
 from typing import Any
 
 import numpy as np
 
-from owencat.cat.records import (
-    CELLS,
-    GRID_POINTS,
-    NONE,
-    STRETCH,
-    Bench,
-    Cell,
-    Entry,
-    Examinee,
-    Query,
-    Rules,
-    Step,
-    Workspace,
-)
-from owencat.kernels.memory import Table
+from owencat._fast.lanes import Batch, Lane, Lanes
+from owencat._fast.records import CELLS, GRID_POINTS, STRETCH, Cell, Entry, Workspace
+from owencat._jit.structs import Table
+from owencat.cat.records import NONE, CompiledTest, Step
 
 _CELL_SLOTS = 2**17
 _ENTRIES = 2**21
 _ROW_BYTES = 2**25
-
-
 _LANES = 32
 _LANE_ITEMS = 4_000_000  # Each lane keeps a few bytes for every item.
 
 
-def new_workspace(rules: Rules) -> Workspace:
-    """A workspace with room for any test under these rules."""
-    items, categories = rules.curves.count, len(rules.curves.steps)  # type: ignore[arg-type]
-    lanes = min(max(_LANE_ITEMS // items, 4), _LANES)
-    row_length = CELLS * (rules.cell_points + 1)
-    rows = min(_ROW_BYTES // (4 * row_length), categories + rules.max_items)
+def new_lanes(test: CompiledTest) -> Lanes:
+    """Lanes with room for any person's course through this test."""
+    items, categories = test.curves.count, len(test.curves.steps.elements)
+    count = min(max(_LANE_ITEMS // items, 4), _LANES)
+    row_length = CELLS * (test.cell_points + 1)
+    rows = min(_ROW_BYTES // (4 * row_length), categories + test.max_items)
     per_lane: dict[str, tuple[int, Any]] = {
-        "own_path": (rules.max_items + rules.pretest_items, Step.dtype),
-        "scored": (rules.max_items, Step.dtype),
-        "blocked": (items, np.int8),
-        "closed": (items + 1, np.int8),
-        "marked": (2 * items, np.int32),
-        "query": (1, Query.dtype),
-        "answers": (items, np.int8),
-        "level_counts": (rules.level_count, np.int32),
-        "dry": (rules.level_count, np.int8),
-        "sums": (row_length, np.float64),
-        "summed": (rules.cell_points + 1, np.int32),
+        "state.eligibility.blocked": (items, np.int8),
+        "state.eligibility.closed": (items + 1, np.int8),
+        "state.eligibility.marked": (2 * items, np.int32),
+        "state.eligibility.answers": (items, np.int8),
+        "state.content.level_counts": (test.level_count, np.int32),
+        "state.content.exhausted": (test.level_count, np.int8),
+        "state.shortcuts.sums": (row_length, np.float64),
+        "state.shortcuts.summed": (test.cell_points + 1, np.int32),
     }
-    examinees = Table(Examinee, lanes, person=NONE, pending=NONE)
-    for name, (length, dtype) in per_lane.items():
-        examinees.point(name, np.zeros((lanes, length), dtype=dtype))
-    examinees.columns["closed"] += 1  # The end of a shortlist has the kind NONE.
-    return Workspace(
-        lanes=lanes,
-        examinees=examinees,
-        ranked=np.zeros(rules.top, dtype=np.int32),
-        bench=Bench(**{name: _aligned(_LANES, np.float64) for name in Bench.field_types}),
-        queue=np.zeros(lanes, dtype=np.int32),
+    lanes = Table(Lane, count, person=NONE)
+    lanes.columns["state"]["pending"] = NONE
+    lanes.point("own_path", Table(Step, count * (test.max_items + test.pretest_items)))
+    lanes.point("state.scored", Table(Step, count * test.max_items))
+    for field, (length, dtype) in per_lane.items():
+        lanes.point(field, np.zeros(count * length, dtype=dtype))
+    work = Workspace(
+        ranked=np.zeros(test.randomesque, dtype=np.int32),
         cells=Table(Cell, _CELL_SLOTS),
         cell_capacity=_CELL_SLOTS,
-        entries=Table(Entry, _ENTRIES + STRETCH),
+        entries=Table(Entry, _ENTRIES + 2 * STRETCH),  # A list is read a whole stretch at a time.
         entry_capacity=_ENTRIES,
         rows=_aligned(rows * row_length, np.float32),
         row_of=np.zeros(categories, dtype=np.int32),
         row_owner=np.zeros(rows, dtype=np.int32),
         row_capacity=rows,
-        answer_rows=np.zeros(rules.max_items, dtype=np.int64),
+        answer_rows=np.zeros(test.max_items, dtype=np.int64),
         grid=_aligned(GRID_POINTS, np.float64),
     )
+    side_by_side = Lanes(work=work, count=count, lanes=lanes, queue=np.zeros(count, dtype=np.int32))
+    side_by_side.batch.set(**{name: _aligned(_LANES, np.float64) for name in Batch.field_types})
+    return side_by_side
 
 
 def _aligned(length: int, dtype: Any) -> np.ndarray:

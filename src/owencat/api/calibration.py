@@ -208,7 +208,7 @@ def _read(
 ) -> tuple[Responses, Callable[[], Choices] | None]:
     """The scores, and a way to get the options that were chosen if there is a key."""
     if isinstance(source, Responses):
-        return source, None
+        return read_responses(source), None
     answers, in_memory = gather(source, None, settings), not is_path(source)
     keys = _keys(tables, "key" if settings.key is None else settings.key, answers.item_ids)
     if keys and settings.key is None:

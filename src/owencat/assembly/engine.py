@@ -12,7 +12,7 @@ class ShadowEngine(Engine):
 
     shadowed = True
 
-    def _share_out(self, constraints: Constraints) -> tuple[Chooser, Constraints]:
+    def _split_constraints(self, constraints: Constraints) -> tuple[Chooser, Constraints]:
         from owencat.assembly.shadow import ShadowChooser  # The solver is slow to import.
 
         strata = self.strata(self.design.strata, 1, constraints)

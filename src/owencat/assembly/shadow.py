@@ -17,13 +17,14 @@ from owencat.cat.chooser import OwnRule, Situation, Target
 from owencat.cat.constraints import Constraints
 from owencat.cat.design import Design
 from owencat.cat.exposure import check_cap
+from owencat.cat.selection.interface import RankingRule
 from owencat.common.arrays import Flags, Floats, Integers
 from owencat.common.errors import notice, some
 
 REASSEMBLY_SHIFT = 0.5
 """A shadow test is reused until the estimate has moved by this many standard errors."""
 _TIE_BREAK = 1e-4
-_WORTH, _RANK, _PRETEST = range(3)
+_CRITERION, _RANK, _PRETEST = range(3)
 
 
 def _chance(situation: Situation, *purpose: int) -> np.random.Generator:
@@ -111,7 +112,7 @@ class ShadowChooser:
         finished = passages_seen[passages_seen != passage]
         eligible, out_of_order = self._available(situation, given, finished)
         possible = eligible | out_of_order
-        criterion = self._merit(situation, possible)
+        criterion = self._criterion(situation, possible)
         previous = self._previous_shadow(situation, given, possible)
 
         def request() -> Request:
@@ -159,23 +160,25 @@ class ShadowChooser:
             out_of_order |= order.passed_over(given, of)
         return possible & ~out_of_order, possible & out_of_order
 
-    def _merit(self, situation: Situation, possible: Flags) -> Floats:
+    def _criterion(self, situation: Situation, possible: Flags) -> Floats:
         """The rule's ranking, with its ties broken."""
         select, size = self._design.select, len(possible)
-        merit = np.where(possible, situation.merit, 0.0)
+        criterion = np.where(possible, situation.merit, 0.0)
         if select == "random":
-            return _chance(situation, _WORTH).random(size)
+            return _chance(situation, _CRITERION).random(size)
         if select == "fixed":
-            merit[self._form] = -np.arange(len(self._form))
-            return merit
-        if select not in ("difficulty", "stratified"):
-            merit = np.maximum(merit, 0)  # A merit too small to hold comes as its logarithm.
-        ranked = np.sort(merit[possible])
+            criterion[self._form] = -np.arange(len(self._form))
+            return criterion
+        if isinstance(rule := self._design.selection_rule, RankingRule) and rule.measure:
+            criterion = np.maximum(
+                criterion, 0
+            )  # A criterion too small to hold comes as its logarithm.
+        ranked = np.sort(criterion[possible])
         if (ranked[1:] == ranked[:-1]).any():
             first = self._design.ties == "first"
-            luck = np.linspace(1, 0, size) if first else _chance(situation, _WORTH).random(size)
-            merit += luck * _TIE_BREAK * (np.ptp(ranked) or 1.0)
-        return merit
+            luck = np.linspace(1, 0, size) if first else _chance(situation, _CRITERION).random(size)
+            criterion += luck * _TIE_BREAK * (np.ptp(ranked) or 1.0)
+        return criterion
 
     def _objective(
         self, situation: Situation, criterion: Floats, possible: Flags, passage: int
@@ -215,7 +218,7 @@ class ShadowChooser:
         theta, closed = notes.get("theta"), notes.get("closed")
         if not (type(theta) is float and type(closed) is int):
             return False
-        adaptive = self._design.select not in ("random", "fixed")
+        adaptive = isinstance(self._design.selection_rule, RankingRule)
         return (
             not (adaptive and abs(situation.theta - theta) > REASSEMBLY_SHIFT * situation.se)
             and notes.get("closing") == situation.closing

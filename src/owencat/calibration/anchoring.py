@@ -11,11 +11,12 @@ import numpy as np
 from owencat.calibration.drift import FEWEST_TO_FIND_DRIFT, Drift, find_drift, gaps
 from owencat.calibration.fit import Calibrating, Fit
 from owencat.calibration.uncertainty import MOST_PARAMETERS
-from owencat.cat.bank import GPCM, Bank
+from owencat.cat.bank import Bank
 from owencat.cat.merging import merged
 from owencat.cat.responses import Responses
 from owencat.common.errors import InputError, logger, notice, some
 from owencat.diagnostics.item_errors import has_one_slope, stated_errors
+from owencat.models import partial_credit
 
 FEWEST_ANSWERS = 30
 
@@ -55,9 +56,11 @@ def _without_notices() -> Iterator[None]:
 
 def _own_models(options: Calibrating, items: Bank, one_slope: bool = False) -> Calibrating:
     """Options under which these items keep their models and their numbers of categories."""
-    models = np.where(items.c > 0, "3pl", np.where(items.model == GPCM, "gpcm", "graded"))
+    models = np.array(items.model_names, dtype=object)
+    models[items.categories == 2] = "2pl"
     if one_slope:
-        models[(models == "gpcm") | ((models == "graded") & (items.categories == 2))] = "rasch"
+        models[np.isin(models, ("2pl", partial_credit.MODEL.name))] = "rasch"
+    models[items.c > 0] = "3pl"
     own_models = dict(zip(items.ids, models.tolist(), strict=True))
     sizes = dict(zip(items.ids, items.categories.tolist(), strict=True))
     return options.model_copy(

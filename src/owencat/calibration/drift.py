@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from owencat.cat.bank import Bank
-from owencat.cat.curves import OGIVE_CONSTANT, expected_scores
+from owencat.cat.bank import OGIVE_CONSTANT, Bank
+from owencat.cat.curves import expected_scores
 from owencat.common.arrays import Flags, Floats
 from owencat.diagnostics.item_errors import (
     Estimates,

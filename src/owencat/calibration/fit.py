@@ -10,16 +10,17 @@ import numpy as np
 
 from owencat.calibration.ascent import ascend
 from owencat.calibration.cohorts import Cohorts, correlations
+from owencat.calibration.expectation import NODE_BLOCK
 from owencat.calibration.marginal import FIXED, REACH, Point, Problem
 from owencat.calibration.setup import Calibrating, Setup, set_up
 from owencat.calibration.uncertainty import MOST_PARAMETERS, covariance, standard_errors
 from owencat.calibration.weights import effective_weights
-from owencat.cat.bank import MODELS, Bank, Normal
+from owencat.cat.bank import Bank, Normal
 from owencat.cat.responses import Responses
 from owencat.common.arrays import Floats
 from owencat.common.errors import notice, some
 from owencat.common.threads import usable_cores
-from owencat.kernels.expectation import NODE_BLOCK
+from owencat.models import partial_credit
 from owencat.version import __version__
 
 __all__ = ["Calibrating", "Fit", "fit"]
@@ -215,7 +216,7 @@ def _assemble(
     size, constant = len(names), float(anchor.metric) if anchor else 1.0
     width = max(setup.counts.shape[1] - 1, anchor.thresholds.shape[1] if anchor else 1)
     a, c, d, b = np.zeros(size), np.zeros(size), np.ones(size), np.full((size, width), np.nan)
-    models = np.full(size, "gpcm", dtype=object)
+    models = np.full(size, partial_credit.MODEL.name, dtype=object)  # Its steps may be all 0.
     for number, name in enumerate(ids):
         if name in setup.left_out:
             b[place[name], : max(int(setup.counts[number].argmax()), 1)] = 0.0
@@ -224,7 +225,7 @@ def _assemble(
         known = slice(len(anchor))
         a[known], c[known], d[known], b[known] = anchor.a, anchor.c, anchor.d, np.nan
         b[known, : anchor.thresholds.shape[1]] = anchor.thresholds
-        models[known] = np.array(MODELS)[anchor.model]
+        models[known] = anchor.model_names
         attributes = {k: np.append(v, [""] * (size - len(v))) for k, v in anchor.attributes.items()}
     for part in point.problem.parts:
         family, rows = part.family, [place[ids[item]] for item in part.family.items]
@@ -232,8 +233,8 @@ def _assemble(
         reported = family.reported(part.values(point.free))
         a[rows], b[rows] = sign * reported[:, 0] / constant, np.nan
         b[rows, :steps] = sign * reported[:, 1 : steps + 1]
-        c[rows], d[rows] = reported[:, -1] if family.model == "3pl" else 0.0, 1.0
-        models[rows] = "dichotomous" if steps == 1 else family.model
+        c[rows], d[rows] = reported[:, -1] if family.has_floor else 0.0, 1.0
+        models[rows] = family.model.name
         if upper is not None:
             errors = standard_errors(point, part, upper)
             errors[:, 0] /= constant

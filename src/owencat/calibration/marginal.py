@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from owencat.calibration.bundles import Bundles
 from owencat.calibration.cohorts import PRIOR_PRECISIONS, Cohorts, Priors, priors_of
+from owencat.calibration.expectation import Bundling, Sweep, expect, rebundle
 from owencat.calibration.families import Family
 from owencat.cat.bank import Bank
 from owencat.cat.curves import log_curves
 from owencat.common.arrays import Flags, Floats, Integers
-from owencat.kernels.expectation import Bundling, Sweep, expect, rebundle
 
 FIXED = -1
 REACH = 6.0  # The nodes span this many SDs of the population on either side.
@@ -116,7 +116,7 @@ class Problem:
         curvature = precisions * self.weak_priors
         gradient = (means - values) * curvature
         logged = float((gradient * (values - means)).sum() / 2)
-        if family.model == "3pl" and self.guessing_prior:
+        if family.has_floor and self.guessing_prior:
             (alpha, beta), c = self.guessing_prior, family.reported(values)[:, 2]
             logged += float((alpha * np.log(c) + beta * np.log1p(-c)).sum())
             gradient[:, 2], curvature[:, 2] = (
@@ -238,7 +238,7 @@ class Point:
             self.objective += float(phantoms.ravel() @ self.logs[part.rows].ravel())
         logged, pull, curvature = self.problem.item_prior(part.family, values)
         self.objective += logged
-        scores = part.family.scores(values, chances, self.theta)
+        scores = part.family.model.estimation.scores(values, chances, self.theta)
         np.add.at(gradient, part.slots, np.einsum("ikq,ikpq->ip", counts, scores) + pull)
         expected = counts.sum(axis=1, keepdims=True) * chances
         information = ((scores * expected[:, :, None]) @ scores.swapaxes(2, 3)).sum(axis=1)

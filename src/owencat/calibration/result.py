@@ -8,8 +8,8 @@ from typing import Any
 from owencat.calibration.fit import Fit, GroupEstimate
 from owencat.calibration.tables import ROWS_SHOWN, parameter_table
 from owencat.cat.bank import Bank
+from owencat.cat.words import in_words
 from owencat.common.display import Table, figure, for_notebook
-from owencat.common.words import in_words
 from owencat.diagnostics.checks import Diagnostics
 
 

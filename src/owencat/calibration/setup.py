@@ -1,7 +1,7 @@
 """From responses and options to the estimation problem: which items are fitted, and how."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -10,14 +10,19 @@ from owencat.calibration.bundles import bundle
 from owencat.calibration.cohorts import Cohorts, check_linked, first_means
 from owencat.calibration.families import Family
 from owencat.calibration.marginal import FIXED, Part, Problem
-from owencat.cat.bank import GPCM, GRADED, MOST_CATEGORIES, Bank
+from owencat.cat.bank import MOST_CATEGORIES, Bank
 from owencat.cat.responses import Responses
 from owencat.common.arrays import Flags, Floats, Integers
 from owencat.common.errors import InputError, did_you_mean, some
 from owencat.common.options import Listed, Options, Paired
 from owencat.common.threads import Threads
+from owencat.models import MODELS, NAMES, POLYTOMOUS_NAMES, dichotomous, graded, partial_credit
+from owencat.models.interface import ItemModel
 
-Model = Literal["rasch", "1pl", "2pl", "3pl", "graded", "gpcm"]
+if TYPE_CHECKING:
+    Model = str
+else:
+    Model = Literal["rasch", "1pl", "2pl", "3pl", *POLYTOMOUS_NAMES]
 Shape = Annotated[float, Field(gt=0, le=1e6)]
 
 GUESSING_PRIOR = (4.0, 16.0)
@@ -29,8 +34,8 @@ class Calibrating(Options):
     """What is estimated, and how."""
 
     model: Model | None = None
-    """rasch, 1pl, 2pl, 3pl, graded or gpcm. By default 2pl, and graded for more categories; with
-    an anchor bank, the models that it has."""
+    """The item model. By default it is 2pl, and graded for more categories. With an anchor bank,
+    the default is that bank's models."""
     item_models: Paired[dict[str, Model]] = Field(default_factory=dict)
     """ITEM=MODEL,…: items that follow another model."""
     categories: Paired[dict[str, Annotated[int, Field(ge=2, le=MOST_CATEGORIES)]]] = Field(
@@ -88,14 +93,15 @@ def _common_slope(anchor: Bank | None) -> float | None:
 def _usual_models(anchor: Bank | None) -> tuple[str, str]:
     """For new items with two categories and with more: the models that most of the anchors have."""
     if anchor is None:
-        return "2pl", "graded"
+        return "2pl", graded.MODEL.name
     known, slope = anchor.a != 0, _common_slope(anchor)
-    binary, models = known & (anchor.categories == 2), anchor.model[known]
+    binary = known & (anchor.categories == 2)
     guessed = 2 * np.count_nonzero(anchor.c[binary]) > binary.sum()
-    graded, credit = np.count_nonzero(models == GRADED), np.count_nonzero(models == GPCM)
-    if slope is not None and not guessed and not graded:
+    counts = np.bincount(anchor.model[known & ~binary], minlength=len(MODELS))
+    polytomous = MODELS[counts.argmax()] if counts.any() else None
+    if slope is not None and not guessed and polytomous in (None, partial_credit.MODEL):
         return ("rasch", "rasch") if slope == 1 else ("1pl", "1pl")
-    return "3pl" if guessed else "2pl", "gpcm" if credit > graded else "graded"
+    return "3pl" if guessed else "2pl", (polytomous or graded.MODEL).name
 
 
 def _models(
@@ -119,10 +125,13 @@ def _models(
     return list(models)
 
 
-def _family_model(model: str, top: int) -> str:
+def _item_model(model: str, top: int) -> ItemModel:
+    """The item model that estimates an item of this `--model`, whose highest score is `top`."""
     if model == "3pl":
-        return model
-    return "gpcm" if top > 1 and model != "graded" else "graded"
+        return dichotomous.MODEL
+    if top == 1:
+        return graded.MODEL  # With two categories and no floor, every model has this curve.
+    return partial_credit.MODEL if model in ("rasch", "1pl") else MODELS[NAMES.index(model)]
 
 
 def _numbered(free: Flags, first: int) -> Integers:
@@ -191,8 +200,8 @@ def set_up(
     start = [np.ones(int(common))]  # The common slope comes first.
     size, row_count, parts = int(common), 0, []
     row_of = np.full((len(ids), width), FIXED, dtype=np.int32)
-    kinds = [(_family_model(models[n], tops[n]), int(tops[n]) + 1) for n in fitted]
-    for model, categories in sorted(set(kinds)):
+    kinds = [(_item_model(models[n], tops[n]), int(tops[n]) + 1) for n in fitted]
+    for model, categories in sorted(set(kinds), key=lambda kind: (kind[0].name, kind[1])):
         items = fitted[[kind == (model, categories) for kind in kinds]]
         family, shared = (
             Family(model, categories, items, taker_means[items]),

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from owencat.calibration.expectation import Projection, project
 from owencat.calibration.marginal import FIXED, Part, Point, part_curves
 from owencat.common.arrays import Floats, Integers
-from owencat.kernels.expectation import Projection, project
 
 MOST_PARAMETERS = 10_000
 _NUDGE = 1e-5
@@ -13,7 +13,9 @@ _SPARSE_ANSWERS = 2**20
 
 
 def _scores(point: Point, part: Part, values: Floats) -> Floats:
-    return part.family.scores(values, part_curves(part, values, point.theta)[2], point.theta)
+    return part.family.model.estimation.scores(
+        values, part_curves(part, values, point.theta)[2], point.theta
+    )
 
 
 def _prior_curvature(point: Point) -> Floats:

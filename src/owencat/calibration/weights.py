@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from owencat.cat.responses import Responses
-from owencat.common.arrays import Floats
+from owencat.common.arrays import Floats, are_frequencies
 from owencat.common.errors import InputError
 
 _MANY_ALIKE = 10
@@ -26,7 +26,7 @@ def effective_weights(
         return None
     if weighting == "frequency" or not weights.any():
         return None
-    if weighting is None and not (weights % 1).any():
+    if weighting is None and are_frequencies(weights):
         _check_frequencies(responses, weights)
         return None
     return np.asarray(weights * (weights.sum() / (weights @ weights)))

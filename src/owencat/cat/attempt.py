@@ -9,18 +9,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from owencat._jit.structs import Table
 from owencat.cat import records
 from owencat.cat.bank import Bank
 from owencat.cat.chooser import Chooser, Situation
 from owencat.cat.engine import Engine, groups
 from owencat.cat.exposure import Ledger
 from owencat.cat.prediction import Prediction, predict_total
-from owencat.cat.records import GOING, NONE, Job, Outcome
-from owencat.cat.results import STOPS, Z95, Result, Step
+from owencat.cat.records import GOING, NONE, Z95, Job, Outcome
+from owencat.cat.results import Result, Step
 from owencat.cat.saved import FORMAT, MOST_CHARACTERS, Saved, Start
+from owencat.cat.stopping import REASONS
+from owencat.common.argument_types import Label, Real
 from owencat.common.arrays import Integers
 from owencat.common.errors import InputError
-from owencat.kernels.memory import Table
 
 
 class Item(NamedTuple):
@@ -87,7 +89,7 @@ class Attempt:
         """The item to give now, or None when the test is over. Asking again gives the same."""
         return self._pending
 
-    def answer(self, item: object, score: object) -> None:
+    def answer(self, item: Label | Item, score: Real | np.bool_) -> None:
         """Record the score on the current item: 0 or 1, or a category from 0."""
         pending = self._current(item)
         valid = type(score) is int or isinstance(score, int | float | np.number | np.bool_)
@@ -96,9 +98,9 @@ class Attempt:
             raise InputError(
                 f"item {pending.id!r} takes a whole score from 0 to {top}, not {score!r}"
             )
-        self._step(int(score))  # type: ignore[call-overload]
+        self._step(int(score))
 
-    def skip(self, item: object) -> None:
+    def skip(self, item: Label | Item) -> None:
         """Pass over the current item. It is not scored, does not count, and will not come back."""
         self._current(item)
         self._step(NONE)
@@ -190,7 +192,7 @@ class Attempt:
         if engine.chooser is None:
             self._run()
         else:
-            self._step_outside(engine.chooser)
+            self._step_with_chooser(engine.chooser)
         place = job.pending
         if place == NONE:
             self._pending, self._stop = None, self._outcome.stop
@@ -199,15 +201,15 @@ class Attempt:
         if self._ledger is not None:
             self._ledger.loads[place] += 1
 
-    def _step_outside(self, chooser: Chooser) -> None:
+    def _step_with_chooser(self, chooser: Chooser) -> None:
         """The compiled step records and decides whether to stop; the chooser picks."""
         job, bank = self._job, self._engine.bank
         steps, pending = job.steps, job.pending
-        merit, margin = np.empty(len(bank)), np.zeros(len(bank))
+        criteria, margin = np.empty(len(bank)), np.zeros(len(bank))
         self._path.columns[steps] = (pending, job.response, 0.0, 0.0)
         try:
             owing = chooser.owing(self.scored_items(steps + (pending != NONE)))
-            job.set(merits=merit, margins=margin, owing=False)
+            job.set(criteria=criteria, margins=margin, owing=False)
             reason = GOING
             if owing and not self._engine.design.fixed_length:
                 # A trial step shows whether the test would stop, if nothing were owed.
@@ -226,7 +228,9 @@ class Attempt:
             seed = (start.seed, start.examinee)
             closing = reason not in (GOING, records.EXHAUSTED)
             item = chooser.choose(
-                Situation(bank, theta, se, *given, merit, margin, seed, notes, self._seen, closing)
+                Situation(
+                    bank, theta, se, *given, criteria, margin, seed, notes, self._seen, closing
+                )
             )
         except BaseException:
             job.set(steps=steps, pending=pending)
@@ -259,7 +263,7 @@ class Attempt:
             **{name: getattr(start, name) for name in Start.model_fields},
             "steps": self._steps(),
             "pending": self._pending and self._pending.id,
-            "stop": STOPS[self._stop],
+            "stop": REASONS[self._stop],
             "notes": self._notes,
         }
         return json.dumps(state, separators=(",", ":"))
@@ -286,7 +290,7 @@ class Attempt:
         ]
         pending = NONE if saved.pending is None else bank.index_of(saved.pending)
         sound = (
-            saved.stop in STOPS
+            saved.stop in REASONS
             and (saved.stop is None) != (pending == NONE)
             and len({pending, *(step[0] for step in steps)}) == len(steps) + 1
             and all(
@@ -300,11 +304,11 @@ class Attempt:
             attempt._job.set(steps=len(steps), pending=pending)
             # The kernels have room for max_items scores and no more.
             to_score = pending != NONE and not engine.roles.columns["pretest"][pending]
-            spare = engine.rules.max_items - to_score
+            spare = engine.compiled.max_items - to_score
             sound = len(steps) <= spare or len(attempt.scored_items()) <= spare
         if not sound:
             raise InputError("saved attempt: it is damaged; no test could have taken these steps")
-        attempt._stop, attempt._notes = STOPS.index(saved.stop), saved.notes
+        attempt._stop, attempt._notes = REASONS.index(saved.stop), saved.notes
         if saved.pending is not None:
             attempt._pending = Item(saved.pending, pending, bank)
         return attempt

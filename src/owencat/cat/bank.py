@@ -3,20 +3,22 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from owencat.common.argument_types import Integer, Keyed, Real
 from owencat.common.arrays import Flags, Floats, Integers, Texts, numbers
 from owencat.common.errors import FAULTS_SHOWN, InputError, did_you_mean, refuse, some
+from owencat.models import DICHOTOMOUS, MODELS, NAMES
+from owencat.models.interface import Check, ItemModel
 
 Metric = float | Literal["normal"]
 
-MODELS = ("dichotomous", "graded", "gpcm")
-DICHOTOMOUS, GRADED, GPCM = range(3)
+OGIVE_CONSTANT = 1.7  # A logistic slope over this is the slope of the matching normal ogive.
 MOST_ITEMS = 10_000_000
 MOST_CATEGORIES = 32
 STEEPEST = 1e4
@@ -56,7 +58,7 @@ class Normal(NamedTuple):
 STANDARD_NORMAL = Normal(0.0, 1.0)
 
 
-def _parse_population(population: Sequence[float] | None) -> Normal | None:
+def _parse_population(population: Any) -> Normal | None:
     if population is None:
         return None
     values = numbers("population", population)
@@ -73,42 +75,51 @@ class Fault(NamedTuple):
     cause: str
 
 
+def items_by_model(codes: Integers) -> Iterator[tuple[ItemModel, Flags | slice]]:
+    """Each model that some item has, and an index that picks out its items."""
+    for code, model in enumerate(MODELS):
+        if (own := codes == code).any():
+            yield model, slice(None) if own.all() else own  # A slice copies nothing.
+
+
 def parameter_faults(
     a: Floats, thresholds: Floats, c: Floats, d: Floats, model: Integers
 ) -> Iterator[Fault]:
     """Every impossible parameter. Readers use this to name lines rather than items."""
     present = ~np.isnan(thresholds)
-    polytomous = model != DICHOTOMOUS
-    with np.errstate(invalid="ignore", over="ignore"):
-        steps = np.diff(thresholds, axis=1) * np.where(a < 0, -1, 1)[:, None]
-    first = thresholds[:, 0]
     gaps = (present[:, 1:] & ~present[:, :-1]).any(axis=1)
     checks = [
-        ("a", a, ~(np.abs(a) <= STEEPEST), f"a slope must be a number within ±{STEEPEST:g}"),
-        ("b", first, ~present[:, 0], "a difficulty is needed"),
-        ("b", first, (np.abs(thresholds) > FARTHEST).any(axis=1), f"b is past ±{FARTHEST:g}"),
-        ("b", first, gaps, "a threshold is missing between two others"),
-        (
-            "b",
-            first,
-            ~polytomous & present[:, 1:].any(axis=1),
-            "several thresholds need the model 'graded' or 'gpcm'",
-        ),
-        (
-            "b",
-            first,
-            (model == GRADED) & (steps <= 0).any(axis=1),
-            "a graded item's thresholds must rise; partial credit ('gpcm') steps need not",
-        ),
-        ("c", c, ~((c >= 0) & (c < 1)), "the floor is a chance from 0 to below 1 (20% is 0.2)"),
-        ("d", d, ~((d > 0) & (d <= 1)), "the ceiling is a chance above 0, up to 1"),
-        ("d", d, (c < 1) & (d > 0) & (d <= c), "the ceiling must be above the floor c"),
-        ("c", c, polytomous & (c > 0), "only a dichotomous item has a floor"),
-        ("d", d, polytomous & (d < 1), "only a dichotomous item has a ceiling"),
+        Check("a", ~(np.abs(a) <= STEEPEST), f"a slope must be a number within ±{STEEPEST:g}"),
+        Check("b", ~present[:, 0], "a difficulty is needed"),
+        Check("b", (np.abs(thresholds) > FARTHEST).any(axis=1), f"b is past ±{FARTHEST:g}"),
+        Check("b", gaps, "a threshold is missing between two others"),
+        Check("c", ~((c >= 0) & (c < 1)), "the floor is a chance from 0 to below 1 (20% is 0.2)"),
+        Check("d", ~((d > 0) & (d <= 1)), "the ceiling is a chance above 0, up to 1"),
+        Check("d", (c < 1) & (d > 0) & (d <= c), "the ceiling must be above the floor c"),
     ]
-    for name, values, broken, cause in checks:
+    for own_model, items in items_by_model(model):
+        for check in own_model.checks(a[items], thresholds[items], c[items], d[items]):
+            broken = np.zeros(len(a), dtype=bool)
+            broken[items] = check.broken
+            checks.append(check._replace(broken=broken))
+    values = {"a": a, "b": thresholds[:, 0], "c": c, "d": d}
+    for name, broken, cause in checks:
         for item in np.flatnonzero(broken):
-            yield Fault(int(item), name, f"{name} = {values[item]:g}: {cause}")
+            yield Fault(int(item), name, f"{name} = {values[name][item]:g}: {cause}")
+
+
+class BankArguments(TypedDict, total=False):
+    """The arguments of `Bank`, for `Bank.replace`."""
+
+    a: ArrayLike
+    b: ArrayLike
+    c: ArrayLike
+    d: ArrayLike
+    metric: Real | str | None
+    population: Iterable[Real] | None
+    model: str | Iterable[str]
+    ids: Iterable[object] | None
+    attributes: Keyed[object, Iterable[object]] | None
 
 
 class Bank:
@@ -124,6 +135,13 @@ class Bank:
         model: "dichotomous", "graded" or "gpcm", for all items or for each.
         ids: the items' names; "1" to "n" if not given.
         attributes: other columns, such as a content area. Values are kept as text.
+
+    Attributes:
+        a, c, d: an array with an element for each item.
+        b: each item's difficulty, or the mean of its thresholds.
+        thresholds: a row for each item, padded with NaN.
+        categories: how many scores each item has.
+        metric, population, attributes: as they were given.
     """
 
     def __init__(
@@ -133,11 +151,11 @@ class Bank:
         c: ArrayLike = 0.0,
         d: ArrayLike = 1.0,
         *,
-        metric: Metric | str | None = None,
-        population: Sequence[float] | None = None,
-        model: str | Sequence[str] = "dichotomous",
+        metric: Real | str | None = None,
+        population: Iterable[Real] | None = None,
+        model: str | Iterable[str] = NAMES[DICHOTOMOUS],
         ids: Iterable[object] | None = None,
-        attributes: Mapping[str, Iterable[object]] | None = None,
+        attributes: Keyed[object, Iterable[object]] | None = None,
     ) -> None:
         self.metric = parse_metric(metric)
         self.population = _parse_population(population)
@@ -165,8 +183,11 @@ class Bank:
         faults = list(parameter_faults(self.a, self.thresholds, self.c, self.d, self.model))
         shown = [f"item {self.id_of(f.item)}: {f.cause}" for f in faults[:FAULTS_SHOWN]]
         refuse("bank", shown, len(faults))
-        if self.metric == "normal" and (self.model == GPCM).any():
-            raise InputError("partial credit items are logistic: give their constant as the metric")
+        for model, _ in items_by_model(self.model):
+            if self.metric == "normal" and not model.has_ogive:
+                raise InputError(
+                    f"{model.words} items are logistic: give their constant as the metric"
+                )
 
     def __len__(self) -> int:
         return len(self.a)
@@ -178,13 +199,18 @@ class Bank:
     @property
     def model_counts(self) -> dict[str, int]:
         """How many items follow each model."""
-        counts = np.bincount(self.model, minlength=len(MODELS))
-        return {name: int(count) for name, count in zip(MODELS, counts, strict=True) if count}
+        counts = np.bincount(self.model, minlength=len(NAMES))
+        return {name: int(count) for name, count in zip(NAMES, counts, strict=True) if count}
 
     @property
     def model_names(self) -> list[str]:
         """Each item's model."""
-        return [MODELS[code] for code in self.model]
+        return [NAMES[code] for code in self.model]
+
+    @property
+    def logistic_slopes(self) -> Floats:
+        """Each slope as it would be in a logistic model with D = 1."""
+        return np.asarray(self.a * (OGIVE_CONSTANT if self.metric == "normal" else self.metric))
 
     @property
     def usual_prior(self) -> Normal:
@@ -201,7 +227,7 @@ class Bank:
         """The items' names, in bank order."""
         return self._ids or tuple(map(str, range(1, len(self) + 1)))
 
-    def id_of(self, index: int | np.integer[Any]) -> str:
+    def id_of(self, index: Integer) -> str:
         """One item's name, without spelling out a million of them."""
         return self._ids[index] if self._ids else str(index + 1)
 
@@ -231,19 +257,23 @@ class Bank:
         hint = did_you_mean(name, self.attributes)
         raise InputError(f"the bank has no attribute {name!r}{hint}; it has: {known_names}")
 
-    def _arguments(self) -> dict[str, Any]:
+    def _arguments(self) -> BankArguments:
         """What the constructor would take to make this bank again."""
-        return {
-            **{"a": self.a, "b": self.thresholds, "c": self.c, "d": self.d},
-            **{"metric": self.metric, "population": self.population},
-            **{"model": np.array(MODELS)[self.model], "ids": self._ids},
-            "attributes": self.attributes,
-        }
+        return BankArguments(
+            a=self.a,
+            b=self.thresholds,
+            c=self.c,
+            d=self.d,
+            metric=self.metric,
+            population=self.population,
+            model=np.array(NAMES)[self.model],
+            ids=self._ids,
+            attributes=self.attributes,
+        )
 
-    def replace(self, **changes: object) -> "Bank":
+    def replace(self, **changes: Unpack[BankArguments]) -> "Bank":
         """The bank with some of its constructor's arguments replaced."""
-        arguments: dict[str, Any] = self._arguments() | changes
-        return Bank(**arguments)
+        return Bank(**(self._arguments() | changes))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Through the constructor, so that the copy's arrays are read-only too.
@@ -264,7 +294,7 @@ class Bank:
             self.d[kept],
             metric=self.metric,
             population=self.population,
-            model=[MODELS[code] for code in self.model[kept]],
+            model=np.array(NAMES)[self.model[kept]],
             ids=[self.id_of(index) for index in kept],
             attributes={name: values[kept] for name, values in self.attributes.items()},
         )
@@ -303,13 +333,13 @@ def _per_item(name: str, values: Any, size: int) -> Any:
     return np.full(size, values) if values.shape == () else values
 
 
-def _model_codes(model: str | Sequence[str]) -> Integers:
-    names = np.asarray(model)
+def _model_codes(model: str | Iterable[str]) -> Integers:
+    names = np.asarray(model if isinstance(model, str | np.ndarray) else list(model))
     codes = np.full(names.shape, -1, dtype=np.int8)
-    for code, name in enumerate(MODELS):
+    for code, name in enumerate(NAMES):
         codes[names == name] = code
     if (codes < 0).any():
-        raise InputError(f"a model is one of {', '.join(MODELS)}, not '{names[codes < 0][0]}'")
+        raise InputError(f"a model is one of {', '.join(NAMES)}, not '{names[codes < 0][0]}'")
     return codes
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -45,7 +45,7 @@ class Situation:
     """Positive where exposure control leaves the item open; the lower, the more overused."""
     seed: tuple[int, int]
     """The attempt's seed and examinee number, for any random choices."""
-    notes: dict[str, Any]
+    notes: dict[str, object]
     """Saved with the attempt, so it must hold only what JSON can."""
     seen: Sequence[int] = ()
     """The items that this person must not get."""

@@ -5,16 +5,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import ArrayLike
 
-from owencat.cat.bank import GPCM, Bank
-from owencat.cat.records import FAR, Curves, Item
+from owencat._jit.structs import Table
+from owencat._jit.vectors import WIDTH
+from owencat.cat import tabulation
+from owencat.cat.bank import OGIVE_CONSTANT, Bank, items_by_model
 from owencat.common.arrays import Floats, Integers, numbers
 from owencat.common.errors import InputError
-from owencat.kernels import tables
-from owencat.kernels.memory import Table
-from owencat.kernels.vectors import WIDTH
-
-OGIVE_CONSTANT = 1.7  # A logistic slope over this is the slope of the matching normal ogive.
-_FLATTEST = 1e-50
+from owencat.models.interface import noise_of
+from owencat.models.records import FAR, Curves, Item
 
 _packed: WeakKeyDictionary[Bank, Curves] = WeakKeyDictionary()
 
@@ -24,17 +22,12 @@ def category_starts(bank: Bank) -> Integers:
     return np.concatenate([[0], np.cumsum(bank.categories, dtype=np.int64)])
 
 
-def noise_of(slopes: Floats) -> Floats:
-    """1/slope², kept finite."""
-    return np.asarray(np.maximum(np.abs(slopes), _FLATTEST) ** -2)
-
-
 def pack(bank: Bank) -> Curves:
     """The bank as the kernels see it."""
     if bank not in _packed:
         ogive = bank.metric == "normal"
         slopes = bank.a * (1.0 if ogive else float(bank.metric))
-        items = Table(
+        table = Table(
             Item,
             len(bank),
             slope=slopes,
@@ -46,17 +39,23 @@ def pack(bank: Bank) -> Curves:
             categories=bank.categories,
             model=bank.model,
         )
+        for model, items in items_by_model(bank.model):
+            steepness = model.steepness(slopes[items], bank.categories[items])
+            share = 1.0 if ogive else model.logistic_curvature
+            table.columns["steepness"][items] = steepness
+            table.columns["most_curvature"][items] = share * steepness**2
         steps = _steps(bank)
         _packed[bank] = Curves(
-            count=len(bank), ogive=ogive, items=items, steps=steps[~np.isnan(steps)]
+            count=len(bank), ogive=ogive, items=table, steps=steps[~np.isnan(steps)]
         )
     return _packed[bank]
 
 
 def _steps(bank: Bank) -> Floats:
-    steps = np.column_stack([np.zeros(len(bank)), bank.thresholds])
-    credit = bank.model == GPCM
-    steps[credit] = np.cumsum(steps[credit], axis=1)
+    """Items × categories, padded with NaN."""
+    steps = np.empty((len(bank), bank.thresholds.shape[1] + 1))
+    for model, items in items_by_model(bank.model):
+        steps[items] = model.steps(bank.thresholds[items])
     return steps
 
 
@@ -64,28 +63,11 @@ def category_modes(bank: Bank) -> Floats:
     """The ability at which each category of each item is likeliest."""
     steps, slopes = _steps(bank), pack(bank).items.columns["slope"]
     modes = np.empty_like(steps)
-    modes[:, 1:-1] = (steps[:, 1:-1] + steps[:, 2:]) / 2
-    credit = bank.model == GPCM
-    if credit.any():
-        modes[credit] = _partial_credit_modes(steps[credit], slopes[credit])
+    for model, items in items_by_model(bank.model):
+        modes[items, 1:-1] = model.modes(steps[items], slopes[items])
     modes[:, 0] = np.copysign(FAR, -slopes)
     modes[np.arange(len(bank)), bank.categories - 1] = -modes[:, 0]
     return modes[~np.isnan(steps)]
-
-
-def _partial_credit_modes(sums: Floats, slopes: Floats) -> Floats:
-    """A category is likeliest where the expected score equals it. Found by bisection."""
-    scores = np.arange(sums.shape[1])
-    slopes = np.copysign(np.maximum(np.abs(slopes), 1e-9), slopes)[:, None]
-    reach = 2 * np.nanmax(np.abs(sums), axis=1, keepdims=True) + 10 / np.abs(slopes)
-    offsets = np.nan_to_num(-slopes * sums, nan=-np.inf)
-    modes = np.zeros_like(sums)
-    for halving in range(1, 45):
-        logits = (slopes * modes)[:, :, None] * scores + offsets[:, None, :]
-        weights = np.exp(logits - logits.max(axis=2, keepdims=True))
-        short = weights @ scores < scores * weights.sum(axis=2)
-        modes += np.where(short, 1, -1) * np.sign(slopes) * reach / 2**halving
-    return modes
 
 
 def log_curves(bank: Bank, theta: ArrayLike) -> tuple[Floats, Floats]:
@@ -95,8 +77,8 @@ def log_curves(bank: Bank, theta: ArrayLike) -> tuple[Floats, Floats]:
         raise InputError("theta must be finite")
     padded = np.pad(abilities, (0, -len(abilities) % WIDTH))
     logs, slopes = np.empty((2, int(bank.categories.sum()), len(padded)))
-    table = tables.Tabulation(count=len(padded), abilities=padded, logs=logs, slopes=slopes)
-    tables.tabulate(pack(bank), table)
+    table = tabulation.Tabulation(count=len(padded), abilities=padded, logs=logs, slopes=slopes)
+    tabulation.tabulate(pack(bank), table)
     return logs[:, : len(abilities)], slopes[:, : len(abilities)]
 
 

@@ -2,13 +2,24 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from owencat.cat import scoring, selection, stopping
 from owencat.cat.requirement import Requirement
+from owencat.cat.scoring.interface import ScoringRule
+from owencat.cat.selection.interface import ListRule, RankingRule
+from owencat.cat.stopping.interface import StoppingRule
 from owencat.cat.stored_designs import design_fingerprint
 from owencat.common.options import Listed, Options, Paired
+
+# The rules' names come from their lists. Users' type checkers find them in `api/keywords.py`.
+if TYPE_CHECKING:
+    SelectionName = str
+    ScoringName = str
+else:
+    SelectionName, ScoringName = Literal[*selection.RULES], Literal[*scoring.RULES]
 
 FARTHEST_PRIOR = 1e6
 PRIOR_SDS = (1e-6, 1e6)
@@ -55,7 +66,7 @@ def _split_content(value: Any) -> Any:
 class Scoring(Options):
     """How answers become a reported score."""
 
-    scoring: Literal["eap", "owen", "map", "ml", "wle"] = "eap"
+    scoring: ScoringName = "eap"
     """The reported estimate: eap is the exact posterior mean, owen the papers' running one."""
     prior: Listed[tuple[PriorMean, PriorSD]] = (0.0, 1.0)
     """MEAN,SD of ability before any answer. If the bank states its population, that is the
@@ -68,6 +79,11 @@ class Scoring(Options):
     """Cut scores on theta. With one, the decision is fail or pass; with more, a level from 0."""
     pretest: Listed[tuple[str, ...]] = ()
     """Ids, or ATTRIBUTE=VALUE, of items that are seeded into tests and never scored."""
+
+    @property
+    def scoring_rule(self) -> ScoringRule:
+        """The rule that `scoring` names."""
+        return scoring.RULES[self.scoring]
 
     @field_validator("cuts")
     @classmethod
@@ -90,11 +106,9 @@ class Scoring(Options):
 class Design(Scoring):
     """How items are chosen, when the test stops, and how it is scored."""
 
-    select: Literal[
-        "owen", "urry-1971", "fisher", "difficulty", "stratified", "cut", "random", "fixed"
-    ] = "owen"
+    select: SelectionName = "owen"
     """How the next item is chosen."""
-    rule: Callable[..., Any] | None = None
+    rule: Callable[..., object] | None = None
     """A Python function that chooses instead. It may also be passed as `select`."""
     search: Literal["rapid", "blocks", "full"] = "rapid"
     """How the best item is found. All three find the same one."""
@@ -106,7 +120,7 @@ class Design(Scoring):
     """The id of an item that everyone gets first."""
     form: Listed[tuple[str, ...]] = ()
     """With select fixed: the items, in order. By default the whole bank."""
-    strata: int = Field(4, ge=2, le=100)
+    strata: int = Field(default=4, ge=2, le=100)
     """With select stratified: how many bands of slope, used from the flattest up."""
 
     blueprint: tuple[Requirement, ...] = ()
@@ -124,12 +138,12 @@ class Design(Scoring):
     """Stop when no item left has this much Fisher information at the running estimate."""
     decide: Literal["posterior", "sprt", "none"] = "posterior"
     """With cuts: what may end the test as soon as the decision is sure."""
-    confidence: float = Field(0.95, gt=0.5, lt=1)
+    confidence: float = Field(default=0.95, gt=0.5, lt=1)
     """The posterior probability that settles a decision, or 1 − each SPRT error rate."""
-    indifference: float = Field(0.3, gt=0)
+    indifference: float = Field(default=0.3, gt=0)
     """The SPRT compares abilities this far below and above a cut."""
 
-    randomesque: int = Field(1, ge=1, le=1000)
+    randomesque: int = Field(default=1, ge=1, le=1000)
     """Choose at random among this many best items."""
     max_exposure: float | None = Field(default=None, gt=0, le=1)
     """The highest share of examinees who may see an item."""
@@ -170,7 +184,7 @@ class Design(Scoring):
         def changed(name: str) -> bool:
             return bool(getattr(self, name) != type(self).model_fields[name].default)
 
-        ranked = self.select not in ("random", "fixed")
+        ranked = isinstance(self.selection_rule, RankingRule)
         longest = self.longest or self.min_items
         conflicts = [
             (self.min_items > longest, f"min_items is above max_items ({longest})"),
@@ -198,6 +212,17 @@ class Design(Scoring):
         if found := [message for broken, message in conflicts if broken]:
             raise ValueError("; ".join(found))
         return self
+
+    @property
+    def selection_rule(self) -> RankingRule | ListRule:
+        """The rule that `select` names."""
+        return selection.RULES[self.select]
+
+    @property
+    def stopping_rules(self) -> list[tuple[StoppingRule, tuple[float, ...]]]:
+        """The stopping rules that are in force, each with its parameters."""
+        asked = [(rule, rule.parameters(self)) for rule in stopping.RULES]
+        return [(rule, parameters) for rule, parameters in asked if parameters is not None]
 
     @property
     def decides(self) -> bool:
@@ -234,7 +259,7 @@ class Design(Scoring):
     @property
     def fixed_length(self) -> bool:
         """Whether only length, or running out of items, ends the test."""
-        return not (self.target_se or self.decides or self.min_information)
+        return not self.stopping_rules
 
     def settings(self) -> dict[str, Any]:
         """The options that differ from today's defaults, as JSON values, to show to people.

@@ -11,7 +11,7 @@ from owencat.cat.design import Design, Scoring
 from owencat.common.errors import InputError
 
 WIDEST_PRIOR = 50.0
-_FARTHEST_BAND = 6.0  # in SDs of the prior
+_FARTHEST_BAND = 6.0  # in SDs of ability
 
 
 def check_prior_sd(bank: Bank, sd: float) -> None:
@@ -33,11 +33,12 @@ def check_scoring(bank: Bank, scoring: Scoring) -> None:
     """Refuse a flat prior, and options that are given on the wrong scale."""
     mean, sd = scoring.prior
     origin, unit = scoring.scale or (0.0, 1.0)
-    if scoring.prior == scoring.scale != (0.0, 1.0):
+    usual = bank.usual_prior
+    if abs(mean - usual.mean) > _FARTHEST_BAND * usual.sd and abs(mean - origin) < 3 * unit:
         raise InputError(
-            f"prior and scale are both {mean:g},{sd:g}, but the prior is on the scale of theta, "
-            "not of the score. Leave out the prior; or, if the bank's own parameters are on that "
-            "scale, leave out the scale"
+            f"the prior {mean:g},{sd:g} looks like scores, but a prior is on the scale of theta, "
+            f"where it would be {(mean - origin) / unit:.4g},{sd / unit:.4g}. If the bank's own "
+            "parameters are on the scale of the scores, leave out the scale"
         )
     check_prior_sd(bank, sd)
     # The lowest band is often started far down, to catch everyone.
@@ -54,8 +55,8 @@ def check_design(bank: Bank, design: Design) -> None:
     """As `check_scoring`, and refuse a target SE that would end every test at once."""
     check_scoring(bank, design)
     target, sd = design.target_se, design.prior[1]
-    if design.scoring in ("ml", "wle"):
-        sd = max(sd, 1.0)  # Their SE does not depend on the prior, however narrow it is.
+    if not design.scoring_rule.uses_prior:
+        sd = max(sd, 1.0)  # Its SE does not depend on the prior, however narrow it is.
     if target is None or target < sd:
         return
     advice = f"Give an se below {sd:g}, or max_items alone"

@@ -11,40 +11,25 @@ from typing import Any
 
 import numpy as np
 
-from owencat._fast.workspace import new_workspace
-from owencat.cat import records
-from owencat.cat.bank import GPCM, Bank
+from owencat._fast.lanes import Lanes, run
+from owencat._fast.records import CELLS
+from owencat._fast.workspace import new_lanes
+from owencat._jit.structs import Table
+from owencat.cat import records, scoring, selection, stopping
+from owencat.cat.bank import Bank
 from owencat.cat.chooser import Chooser, OwnRule, Target
 from owencat.cat.constraints import Constraints, Level, named_items
 from owencat.cat.curves import category_modes, pack
 from owencat.cat.design import Design
 from owencat.cat.exposure import Ledger, allowance, round_size
 from owencat.cat.index import build_index
-from owencat.cat.records import CELLS, NONE, Groups, Job, Role, Rules, Workspace
+from owencat.cat.records import NONE, CompiledTest, Groups, Job, Role, Stop
+from owencat.cat.scoring.quadrature import RESOLUTION
+from owencat.cat.selection import difficulty
+from owencat.cat.selection.interface import ListRule
 from owencat.common.arrays import Integers
-from owencat.kernels import jobs
-from owencat.kernels.memory import Table
-from owencat.kernels.posterior import RESOLUTION
+from owencat.common.errors import InputError
 
-_RULES = {
-    "owen": records.OWEN,
-    "urry-1971": records.URRY,
-    "fisher": records.FISHER,
-    "cut": records.FISHER,
-    "difficulty": records.DIFFICULTY,
-    "stratified": records.DIFFICULTY,
-    "random": records.RANDOM,
-    "fixed": records.FIXED,
-}
-_SEARCHES = {"rapid": records.RAPID, "blocks": records.BLOCKS, "full": records.FULL}
-_SCORINGS = {
-    "eap": records.EAP,
-    "owen": records.RUNNING,
-    "map": records.MAP,
-    "ml": records.ML,
-    "wle": records.WLE,
-}
-_DECISIONS = {"posterior": records.POSTERIOR, "sprt": records.SPRT}
 _FIRST_PASSES = 8
 _TURN_SECONDS = 0.02
 _CELL_WIDTH = 0.5  # of the standard lattice, in prior SDs
@@ -65,18 +50,19 @@ class Scorer:
         self.bank, self.design = bank, design
         self.roles = Table(Role, len(bank), kind=NONE, passage=NONE)
         self.roles.columns["pretest"] = named_items(bank, design.pretest)
-        self.rules = Rules(
+        self.compiled = CompiledTest(
             curves=pack(bank),
             modes=category_modes(bank),
             roles=self.roles,
             max_items=len(bank),
-            scoring=_SCORINGS[design.scoring],
+            scoring=list(scoring.RULES).index(design.scoring),
+            se_follows_curves=design.scoring_rule.se_follows_curves,
             cuts=np.array(design.cuts, dtype=np.float64),
             cut_count=len(design.cuts),
         )
         self.targets: list[Target] = []
         self._size_lattice(len(bank))
-        self._idle: list[Workspace] = []
+        self._idle: list[Lanes] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.bank, self.design)
@@ -90,15 +76,13 @@ class Scorer:
     def _size_lattice(self, length: int) -> None:
         """Make the standard lattice fine enough for most tests of this length."""
         bank, (mean, sd) = self.bank, self.design.prior
-        slopes = np.abs(self.rules.curves.items.columns["slope"])
-        slopes *= np.where(bank.model == GPCM, bank.categories - 1, 1)
-        steepest = np.partition(slopes, -length)[-length:]
+        steepest = np.partition(pack(bank).items.columns["steepness"], -length)[-length:]
         # No long test is informative on all its items at once.
         precision = np.sum(steepest**2) / (4 if length <= 50 else 12)
         precision *= 2.5 if bank.metric == "normal" else 1
         sharpness = max(steepest.max() / RESOLUTION, math.sqrt(precision / RESOLUTION))
         width = _CELL_WIDTH * sd
-        self.rules.set(
+        self.compiled.set(
             cell_width=width,
             lattice_start=mean - width * (CELLS - 2) / 2,
             cell_points=8 * min(max(math.ceil(width * sharpness / 8), 1), 8),
@@ -109,18 +93,22 @@ class Scorer:
     ) -> int:
         """Run a job, after `tested` people counted in the ledger. Returns its evaluations."""
         try:
-            work = self._idle.pop()
+            lanes = self._idle.pop()
         except IndexError:
-            work = new_workspace(self.rules)
+            lanes = new_lanes(self.compiled)
         if ledger is not None and (cap := self.design.max_exposure):
-            work.loads = ledger.loads
-            work.spread = round_size(cap, tested)
-            work.allowance = allowance(cap, tested)
+            if ledger.loads.shape != (len(self.bank),):
+                raise InputError("the exposure counts are not those of this test's bank")
+            exposure = job.exposure
+            exposure.loads = ledger.loads  # type: ignore[assignment]
+            exposure.spread = round_size(cap, tested)
+            exposure.allowance = allowance(cap, tested)
+        work = lanes.work
         before = work.evaluations
         passes = _FIRST_PASSES
         started = None
         # The kernel comes back every few milliseconds, so that Ctrl-C is prompt.
-        while not jobs.run(self.rules, work, job, passes):
+        while not run(self.compiled, lanes, job, passes):
             if halt and halt.is_set():
                 raise CancelledError
             now = time.perf_counter()
@@ -128,7 +116,7 @@ class Scorer:
                 passes = 2 * passes if now - started < _TURN_SECONDS else passes // 2 + 1
             started = now
         evaluations = work.evaluations - before
-        self._idle.append(work)
+        self._idle.append(lanes)
         return evaluations
 
 
@@ -141,10 +129,10 @@ class Engine(Scorer):
     def __init__(self, bank: Bank, design: Design, constraints: Constraints) -> None:
         super().__init__(bank, design)
         self._asked = constraints
-        self.chooser, self.constraints = self._share_out(constraints)
+        self.chooser, self.constraints = self._split_constraints(constraints)
         self._set_stopping()
         self._set_content(next(iter(self.constraints.content.values()), []))
-        self._set_company(self.constraints.passages)
+        self._set_item_groups(self.constraints.passages)
         self._set_selection()
         self.targets += self.chooser.targets if self.chooser else []
         self._size_lattice(min(constraints.length, len(bank) if design.fixed_length else 50))
@@ -152,7 +140,7 @@ class Engine(Scorer):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.bank, self.design, self._asked)
 
-    def _share_out(self, constraints: Constraints) -> tuple[Chooser | None, Constraints]:
+    def _split_constraints(self, constraints: Constraints) -> tuple[Chooser | None, Constraints]:
         """What picks the items in Python, if anything does, and what is left to the step."""
         return OwnRule(self.design.rule) if self.design.rule else None, constraints
 
@@ -169,15 +157,18 @@ class Engine(Scorer):
 
     def _set_stopping(self) -> None:
         design, usable = self.design, len(self.constraints.form)
-        self.rules.set(
+        in_force = sorted(design.stopping_rules, key=lambda pair: pair[0].after_choice)
+        stops = Table(Stop, len(in_force))
+        for place, (rule, parameters) in enumerate(in_force):
+            code, reason = stopping.RULES.index(rule), stopping.REASONS.index(rule.reason)
+            stops[place].set(rule=code, reason=reason, parameters=np.array(parameters, dtype=float))
+        self.compiled.set(
+            stops=stops,
+            stop_count=len(stops),
+            stops_before_choice=sum(not rule.after_choice for rule, _ in in_force),
             min_items=design.min_items,
             # One more than there are lets the step find for itself that the bank has run out.
             max_items=min(design.longest or usable + (design.select != "fixed"), usable + 1),
-            target_se=design.target_se or 0.0,
-            min_information=design.min_information or 0.0,
-            decide=_DECISIONS[design.decide] if design.decides else records.UNDECIDED,
-            confidence=design.confidence,
-            indifference=design.indifference,
         )
 
     def _set_content(self, levels: Sequence[Level]) -> None:
@@ -190,24 +181,27 @@ class Engine(Scorer):
             self.targets.append(Target(f"{level.attribute} = {level.value}", quota))
         shares = table.columns["share"]
         shares /= shares.sum() or 1.0
-        self.rules.set(levels=table, level_count=len(table), by_share=shares.any())
+        self.compiled.set(levels=table, level_count=len(table), by_share=shares.any())
 
-    def _set_company(self, passages: Sequence[Sequence[int]]) -> None:
+    def _set_item_groups(self, passages: Sequence[Sequence[int]]) -> None:
         """Enemies, passages and pretest items."""
         constraints, design = self.constraints, self.design
         if constraints.enemies:
-            enemies = groups(constraints.enemies)
-            members = np.asarray(enemies.members)
-            sets = np.repeat(
-                np.arange(len(constraints.enemies)), np.diff(np.asarray(enemies.starts))
-            )
+            enemy_sets = groups(constraints.enemies)
+            members, starts = enemy_sets.members.elements, enemy_sets.starts.elements
             order = np.argsort(members, kind="stable")
-            starts = np.searchsorted(members[order], np.arange(len(self.bank) + 1)).astype(np.int64)
-            feuds = Groups(starts=starts, members=sets[order].astype(np.int32))
-            self.rules.set(has_enemies=True, enemies=enemies, feuds=feuds)
+            sets_of_item = Groups(
+                starts=np.searchsorted(members[order], np.arange(len(self.bank) + 1)).astype(
+                    np.int64
+                ),
+                members=np.repeat(np.arange(len(starts) - 1), np.diff(starts))[order].astype(
+                    np.int32
+                ),
+            )
+            self.compiled.set(has_enemies=True, enemy_sets=enemy_sets, sets_of_item=sets_of_item)
         for number, items in enumerate(passages):
             self.roles.columns["passage"][items] = number
-        self.rules.set(
+        self.compiled.set(
             has_passages=bool(passages),
             passages=groups(passages),
             passage_items=design.passage_items or len(self.bank),
@@ -221,41 +215,50 @@ class Engine(Scorer):
         )
 
     def _set_selection(self) -> None:
-        constraints, design, rules = self.constraints, self.design, self.rules
-        strata = design.strata if design.select == "stratified" else 1
+        constraints, design, test = self.constraints, self.design, self.compiled
+        rule, list_rule = design.selection_rule, NONE
+        if isinstance(rule, ListRule):
+            # It searches nothing, but eligibility is still kept by kind, so any index will do.
+            list_rule = selection.LIST_RULES.index(rule)
+            rule = difficulty.RULE
+        strata = design.strata if rule.stratified else 1
         pool_of = self.roles.columns["level"] * strata + self.strata(
-            strata, rules.level_count, constraints
+            strata, test.level_count, constraints
         )
+        items, pools = np.sort(constraints.form), test.level_count * strata
         index, kind_of = build_index(
-            self.bank,
-            np.sort(constraints.form),
-            pool_of,
-            rules.level_count * strata,
-            _RULES[design.select],
-            design.grid,
-            design.prior[1],
+            self.bank, items, pool_of, pools, rule, design.grid, design.prior[1]
         )
         self.roles.columns["kind"], self.roles.columns["pool"] = kind_of, pool_of
-        rules.set(
+        test.set(
             index=index,
-            outside=self.chooser is not None,
-            search=_SEARCHES[design.search],
+            list_rule=list_rule,
+            chosen_in_python=self.chooser is not None,
+            search=records.SEARCHES.index(design.search),
             first_wins_ties=design.ties == "first",
             first_item=NONE if constraints.first_item is None else constraints.first_item,
-            top=design.randomesque,
+            randomesque=design.randomesque,
             strata=strata,
-            aim_at_cut=design.select == "cut",
             form=constraints.form.astype(np.int32),
             form_length=len(constraints.form),
             capped=design.capped,
         )
-        extras = [
-            *(rules.outside, rules.capped, rules.has_enemies, rules.has_passages),
-            *(rules.pretest_count, rules.min_information, constraints.content),
-            *(rules.first_item != NONE, rules.top > 1, strata > 1, index.rule >= records.RANDOM),
-        ]
-        rules.plain = not any(extras)
-        rules.foresee = rules.search == records.RAPID and index.rule < records.RANDOM
+        test.looks_ahead = test.search == records.RAPID and list_rule == NONE
+        test.unconstrained = not any(
+            (
+                test.chosen_in_python,
+                test.capped,
+                test.has_enemies,
+                test.has_passages,
+                test.pretest_count,
+                constraints.content,
+                test.stop_count > test.stops_before_choice,
+                test.first_item != NONE,
+                test.randomesque > 1,
+                strata > 1,
+                list_rule != NONE,
+            )
+        )
 
     def strata(self, count: int, levels: int, constraints: Constraints) -> Integers:
         """Equal bands of slope within each content level, the flattest first (Chang & Ying)."""

@@ -4,14 +4,17 @@ import math
 
 import numpy as np
 
-from owencat.cat import records
-from owencat.cat.bank import DICHOTOMOUS, GPCM, GRADED, Bank
-from owencat.cat.curves import noise_of, pack
-from owencat.cat.records import Block, Index, Kind, Pool
+from owencat._jit.compiler import entry
+from owencat._jit.structs import Table
+from owencat.cat import selection
+from owencat.cat.bank import Bank, items_by_model
+from owencat.cat.curves import pack
+from owencat.cat.records import NONE, Block, Index, Pool
+from owencat.cat.selection.interface import RankingRule
 from owencat.common.arrays import Flags, Floats, Integers
-from owencat.kernels.memory import Table
-from owencat.kernels.merit import find_peaks
-from owencat.kernels.tables import Peaks, most_information
+from owencat.models import MODELS
+from owencat.models.dichotomous import best_z
+from owencat.models.records import FAR, Kind, Rectangle, Region
 
 Grid = tuple[int, int] | None
 
@@ -34,7 +37,7 @@ def _last_start(starts: Flags) -> Integers:
     return np.maximum.accumulate(np.where(starts, np.arange(len(starts)), 0))
 
 
-def _group_twins(bank: Bank, items: Integers, pool_of: Integers) -> tuple[Integers, Integers]:
+def _group_identical(bank: Bank, items: Integers, pool_of: Integers) -> tuple[Integers, Integers]:
     """The items with identical ones side by side in bank order, and where each kind starts."""
     keys = [
         pool_of,
@@ -53,21 +56,12 @@ def _group_twins(bank: Bank, items: Integers, pool_of: Integers) -> tuple[Intege
     return members, np.flatnonzero(_run_starts(*(key[members] for key in keys)))
 
 
-def _noise(bank: Bank, items: Integers, rule: int) -> Floats:
-    """For polytomous items, a value such that 1/(noise + v) caps the gain."""
-    if rule == records.DIFFICULTY:
-        return np.ones(len(items))
-    packed, model = pack(bank).items.columns, bank.model[items]
-    own = noise_of(packed["slope"][items])
-    noise: Floats = packed["noise"][items]
-    if rule == records.FISHER:
-        noise = own * np.where((model == GRADED) & (bank.metric != "normal"), 3, 1)
-    if len(credit := items[model == GPCM]):
-        steps, most = bank.thresholds[credit], np.empty(len(credit))
-        peaks = Peaks(count=len(credit), items=credit.astype(np.int64), most=most)
-        peaks.set(low=np.nanmin(steps, axis=1), high=np.nanmax(steps, axis=1))
-        most_information(pack(bank), peaks)
-        noise[model == GPCM] = noise_of(np.sqrt(most))
+def _noise(bank: Bank, items: Integers, rule: RankingRule) -> Floats:
+    """`Kind.noise` of these items. A rule with a measure of its own has no use for it."""
+    noise = np.ones(len(items))
+    for model, own in items_by_model(bank.model[items]) if rule.measure else ():
+        fisher = rule.measure == "information"
+        noise[own] = model.least_noise(pack(bank), items[own], bank.thresholds[items[own]], fisher)
     return noise
 
 
@@ -76,7 +70,7 @@ def _even_bins(values: Floats, count: int) -> Integers:
     return np.asarray(np.minimum((values - values.min()) / span * count, count - 1), dtype=np.int64)
 
 
-def _rectangles(inside: dict[str, Floats], starts: Integers, stops: Integers) -> Table[Block]:
+def _enclosing_blocks(inside: dict[str, Floats], starts: Integers, stops: Integers) -> Table[Block]:
     """Blocks that each enclose a run of smaller things."""
     table = Table(Block, len(starts), first=starts, stop=stops)
     if len(starts):
@@ -99,17 +93,18 @@ def _rows(a: Floats, noise: Floats, section: Integers, grid: Grid) -> Integers:
 
 
 def _kinds(
-    bank: Bank, items: Integers, pool_of: Integers, rule: int, grid: Grid
+    bank: Bank, items: Integers, pool_of: Integers, rule: RankingRule, grid: Grid
 ) -> tuple[Table[Kind], Integers, Integers]:
     """The kinds in order of search, their members, and each one's section and row as one number."""
-    members, firsts = _group_twins(bank, items, pool_of)
+    members, firsts = _group_identical(bank, items, pool_of)
     heads = members[firsts]
     noise = _noise(bank, heads, rule)
-    polytomous = (bank.model[heads] != DICHOTOMOUS) & (rule != records.DIFFICULTY)
-    # Each pool has a gridded section and then a polytomous one.
-    row = 2 * pool_of[heads].astype(np.int64) + polytomous
-    row = (row << 32) + np.where(polytomous, 0, _rows(bank.a[heads], noise, row, grid))
-    order = np.lexsort((np.where(polytomous, noise, bank.b[heads]), row))
+    blockable = np.array([model.in_blocks or not rule.measure for model in MODELS])
+    unblocked = ~blockable[bank.model[heads]]
+    # Each pool has a section of kinds in blocks, and then a section of the others.
+    row = 2 * pool_of[heads].astype(np.int64) + unblocked
+    row = (row << 32) + np.where(unblocked, 0, _rows(bank.a[heads], noise, row, grid))
+    order = np.lexsort((np.where(unblocked, noise, bank.b[heads]), row))
 
     heads, kinds = heads[order], Table(Kind, len(heads), noise=noise[order])
     columns = kinds.columns
@@ -117,12 +112,12 @@ def _kinds(
     span = bank.d[heads] - columns["c"]
     columns["k"], columns["j"] = columns["c"] / span, (1 - bank.d[heads]) / span
     columns["first"], columns["size"] = firsts[order], np.diff(firsts, append=len(members))[order]
-    columns["polytomous"] = polytomous[order]
+    columns["model"] = bank.model[heads]
     return kinds, members, row[order]
 
 
 def _kind_of(kinds: Table[Kind], members: Integers, items: int) -> Integers:
-    kind_of = np.full(items, records.NONE, dtype=np.int32)
+    kind_of = np.full(items, NONE, dtype=np.int32)
     order = np.argsort(kinds.columns["first"]).astype(np.int32)
     kind_of[members] = np.repeat(order, kinds.columns["size"][order])
     return kind_of
@@ -140,14 +135,14 @@ def build_index(
     items: Integers,
     pool_of: Integers,
     pool_count: int,
-    rule: int,
+    rule: RankingRule,
     grid: Grid,
     prior_sd: float,
 ) -> tuple[Index, Integers]:
     """The index of these items, and the kind of every item in the bank."""
     kinds, members, row = _kinds(bank, items.astype(np.int32), pool_of, rule, grid)
     kind_of, columns = _kind_of(kinds, members, len(bank)), kinds.columns
-    noise, polytomous = columns["noise"], columns["polytomous"]
+    noise, any_unblocked = columns["noise"], bool((row >> 32 & 1).any())
     if grid:
         column = _even_bins(columns["b"], grid[1])
     else:
@@ -155,10 +150,10 @@ def build_index(
     starts = np.flatnonzero(_run_starts(row, column))
     inside = {name: columns[name] for name in "kjc"}
     inside |= {f"{name}_{end}": columns[name] for name in ("noise", "b") for end in ("low", "high")}
-    blocks = _rectangles(inside, starts, np.append(starts[1:], len(row)))
+    blocks = _enclosing_blocks(inside, starts, np.append(starts[1:], len(row)))
     row_starts = np.flatnonzero(_run_starts(row[starts]))
     inside = {name: blocks.columns[name] for name in inside}
-    rows = _rectangles(inside, row_starts, np.append(row_starts[1:], len(starts)))
+    rows = _enclosing_blocks(inside, row_starts, np.append(row_starts[1:], len(starts)))
 
     sections = np.arange(2 * pool_count + 1) << 32
     edges = np.searchsorted(row, sections)
@@ -167,24 +162,26 @@ def build_index(
         Pool,
         pool_count,
         first=edges[:-1:2],
-        ungridded=edges[1::2],
+        unblocked=edges[1::2],
         stop=edges[2::2],
         first_row=row_edges[::2],
         stop_row=row_edges[1::2],
     )
-    # The noise of the items that are chosen most.
+    # This is about the noise of the items that are chosen most.
     reference = cell_offset = float(np.quantile(noise, min(0.25, 120 / len(noise))))
-    if rule == records.DIFFICULTY:
+    if not rule.measure:
         cell_offset = prior_sd**2 / 4
     index = Index(
-        rule=rule,
-        ogive=rule != records.FISHER or bank.metric == "normal",
+        rule=selection.RANKING_RULES.index(rule),
+        peaked=rule.measure is not None,
+        ogive=rule.measure != "information" or bank.metric == "normal",
+        in_batches=rule.in_batches,
         reference=reference,
         cell_offset=cell_offset,
-        # Polytomous bounds hold only over smaller cells.
-        band_shift=52 - (3 if polytomous.any() else 1),
-        columns_per_sd=10.0 if polytomous.any() else 5.0 * _crowding(columns, cell_offset),
-        zoom=2 if polytomous.any() else 3,
+        # The bounds of items outside blocks hold only over smaller cells.
+        band_shift=52 - (3 if any_unblocked else 1),
+        columns_per_sd=10.0 if any_unblocked else 5.0 * _crowding(columns, cell_offset),
+        zoom=2 if any_unblocked else 3,
         kind_count=len(kinds),
         block_count=len(blocks),
         pool_count=pool_count,
@@ -194,5 +191,30 @@ def build_index(
         pools=pools,
         members=members,
     )
-    find_peaks(index)
+    if index.peaked:
+        _find_peaks(index, Region())
     return index, kind_of
+
+
+@entry
+def _find_peaks(index: Index, origin: Region) -> None:
+    """Fill in the `best_z` of every kind, block and row, and the rows' ceilings."""
+    k = j = z = -1.0
+    for number in range(index.kind_count):
+        kind = index.kinds[number]
+        if kind.k != k or kind.j != j:
+            k, j, z = kind.k, kind.j, best_z(index.ogive, kind.k, kind.j)
+        kind.best_z = z
+    for number in range(index.block_count):
+        block = index.blocks[number]
+        block.best_z = best_z(index.ogive, block.k, block.j)
+    for number in range(index.pool_count):
+        pool, ceiling = index.pools[number], 0.0
+        for place in range(pool.stop_row - 1, pool.first_row - 1, -1):
+            row, noise = index.rows[place], index.reference
+            row.best_z = best_z(index.ogive, row.k, row.j)
+            # At the reference noise the factor for noise is 1, which leaves the row's shape alone.
+            far = FAR * math.sqrt(noise)
+            anywhere = Rectangle(noise, noise, -far, far, row.k, row.j, row.c, row.best_z)
+            ceiling = max(ceiling, selection.block_bound(index.rule, index, anywhere, origin))
+            row.ceiling = ceiling

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from owencat.cat.bank import MODELS, Bank
+from owencat.cat.bank import Bank
 from owencat.common.arrays import Floats
 from owencat.common.errors import InputError
+from owencat.models import NAMES
 
 STANDARD_ERROR = re.compile(r"([ac]|b\d*)_se")
 
@@ -58,7 +59,7 @@ def merged(base: Bank, more: Bank) -> Bank:
         np.append(getattr(base, name), getattr(more, name))[rows]
         for name in ("a", "c", "d", "model")
     )
-    names = [MODELS[code] for code in model]
+    names = [NAMES[code] for code in model]
     population = more.population or base.population
     whole = Bank(
         a, steps[rows], c, d, metric=base.metric, population=population, model=names, ids=places

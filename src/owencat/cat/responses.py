@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from owencat.common.arrays import Floats, Integers
+from owencat.cat.bank import MOST_CATEGORIES
+from owencat.common.arrays import Floats, Integers, person_of_each
+from owencat.common.errors import InputError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -39,6 +41,38 @@ class Responses:
 
     def __repr__(self) -> str:
         return f"Responses({len(self):,} people, {len(self.item_ids):,} items)"
+
+    def check(self) -> None:
+        """Refuse arrays that were built or changed by hand, and no longer fit together.
+
+        The kernels index by these numbers without looking at them, so this comes first.
+        """
+        items, scores, starts, wide = self.items, self.scores, self.starts, self.starts is None
+        arrays = [items, scores] if starts is None else [items, scores, starts]
+        if not all(isinstance(array, np.ndarray) and array.dtype.kind in "iu" for array in arrays):
+            raise InputError("responses: items, scores and starts must be arrays of whole numbers")
+        if items.ndim != 1 or scores.shape[wide:] != items.shape or scores.ndim != 1 + wide:
+            raise InputError("responses: there must be an item for each column or list of scores")
+        if items.size and not 0 <= items.min() <= items.max() < len(self.item_ids):
+            raise InputError("responses: items must be places in item_ids")
+        lowest = NOT_PRESENTED if wide else 0
+        if scores.size and not lowest <= scores.min() <= scores.max() < MOST_CATEGORIES:
+            raise InputError(f"responses: a score is from {lowest} to {MOST_CATEGORIES - 1}")
+        if starts is not None and not (
+            starts.ndim == 1
+            and len(starts)
+            and starts[0] == 0
+            and starts[-1] == len(items)
+            and (starts[1:] >= starts[:-1]).all()
+        ):
+            raise InputError("responses: starts must rise from 0 to the number of answers")
+        if (len(items) if wide else self.lengths.max(initial=0)) > len(self.item_ids):
+            raise InputError("responses: someone has more answers than there are items")
+        weights = self.weights
+        if weights is not None and not (
+            np.shape(weights) == (len(self),) and np.min(weights, initial=0) >= 0
+        ):
+            raise InputError("responses: weights must be a number of 0 or more for each person")
 
     @property
     def lengths(self) -> Integers:
@@ -85,5 +119,5 @@ class Responses:
         if self.starts is None:
             matrix[:, self.items] = self.scores
         else:
-            matrix[np.repeat(np.arange(len(self)), np.diff(self.starts)), self.items] = self.scores
+            matrix[person_of_each(self.lengths), self.items] = self.scores
         return matrix

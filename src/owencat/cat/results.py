@@ -10,18 +10,16 @@ import numpy as np
 
 from owencat.cat.bank import Bank
 from owencat.cat.design import Scoring
-from owencat.cat.records import Z95 as Z95
+from owencat.cat.records import FLAGS, Outcome
 from owencat.cat.starts import START_COLUMN
-from owencat.common.arrays import Flags, Floats, Integers
-from owencat.common.words import words_for
+from owencat.cat.stopping import REASONS
+from owencat.cat.words import words_for
+from owencat.common.arrays import Flags, Floats, Integers, person_of_each
 
 if TYPE_CHECKING:
     import polars as pl
 
 FIGURES = ("theta", "se", "lower", "upper")
-# In the order of the kernels' codes.
-STOPS = (None, "max_items", "se", "exhausted", "uninformative", "decision", "complete", "ended")
-FLAGS = (None, "no_answers", "all_lowest", "all_highest", "at_limit")
 
 
 def decision_names(scoring: Scoring) -> list[str]:
@@ -96,7 +94,7 @@ class Result:
     score_upper: float | None = None
 
     @classmethod
-    def of(cls, scoring: Scoring, outcome: Any) -> Result:
+    def of(cls, scoring: Scoring, outcome: Outcome) -> Result:
         """From the kernel's record."""
         figures, band = (outcome.theta, outcome.se, outcome.lower, outcome.upper), None
         if scoring.bands:
@@ -105,7 +103,7 @@ class Result:
         return cls(
             *figures,
             outcome.items,
-            STOPS[outcome.stop],
+            REASONS[outcome.stop],
             FLAGS[outcome.flag],
             decision_names(scoring)[outcome.decision] if outcome.decision >= 0 else None,
             band=band,
@@ -163,7 +161,7 @@ class Rows:
             "id": self.ids(),
             **figures,
             "items": outcomes["items"],
-            "stop": _named(STOPS, outcomes["stop"]),
+            "stop": _named(REASONS, outcomes["stop"]),
         }
         if self.abilities is not None:
             columns["true_theta"] = self.abilities
@@ -186,7 +184,7 @@ class Rows:
 
         assert self.path is not None, "the study keeps no trace"
         path, steps = self.path, self.outcomes["steps"]
-        person = np.repeat(np.arange(len(self)), steps)
+        person = person_of_each(steps)
         used, places = np.unique(path["item"], return_inverse=True)
         starts = {} if self.starts is None else {START_COLUMN: self.starts[person]}
         return pl.DataFrame(

@@ -7,12 +7,12 @@ from typing import Any
 
 from owencat.cat.design import Design
 from owencat.cat.results import Rows
+from owencat.cat.words import words_for
 from owencat.cli.options import add_json, add_options, given
 from owencat.cli.reporting import add_report, check_report
 from owencat.cli.show import print_json, print_table, progress, say_written, show
 from owencat.common.errors import InputError
 from owencat.common.options import Options
-from owencat.common.words import words_for
 from owencat.io.banks import BankOptions
 from owencat.io.design import is_design, read_design
 from owencat.io.output import check_output, table_writer

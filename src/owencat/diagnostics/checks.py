@@ -9,7 +9,6 @@ import polars as pl
 from pydantic import Field
 
 from owencat.cat.bank import Bank
-from owencat.cat.curves import OGIVE_CONSTANT
 from owencat.cat.responses import Responses
 from owencat.cat.sampling import pick_people, responses_of
 from owencat.common.arrays import Floats, Integers, person_of_each
@@ -165,8 +164,7 @@ class Diagnostics:
         found += [(name, "drift", cause) for name, cause in self._drifted.items()]
         people = self._counts.sum(axis=1)
         few = self._estimated.thresholds & (people < FEW_ANSWERS - 0.5)
-        metric = self.bank.metric
-        slopes = self.bank.a * (OGIVE_CONSTANT if metric == "normal" else metric)
+        slopes = self.bank.logistic_slopes
         flat = (slopes * self._sd < FLAT_SLOPE) & ~few
         for item in sorted(np.flatnonzero(flat), key=slopes.__getitem__):
             cause = _FALLING if slopes[item] < 0 else "barely related to the other items"

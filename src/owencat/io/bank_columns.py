@@ -9,6 +9,7 @@ from owencat.common.arrays import Floats
 from owencat.common.errors import InputError, did_you_mean, refuse, some
 from owencat.io.headers import NO_VALUE, ROW_NAMES, fold
 from owencat.io.tables import Table, parse_numbers
+from owencat.models import NAMES
 
 # A role is a parameter's name in --columns. Numbered ones are a polytomous item's steps.
 ROLES = ("id", "a", "b", "c", "d", "intercept", "model", "metric")
@@ -64,10 +65,11 @@ _LIKE_ID = re.compile(r"(?i:^(name|label|code)|[\W_]id)$|[A-Z]id$|[a-z]I[dD]$")
 STEMS = ("stem", "question", "prompt", "question text", "item text", "text")
 
 MODEL_NAMES = {
-    **dict.fromkeys(["dichotomous", "drm", "rasch", "1pl", "2pl", "3pl", "4pl"], "dichotomous"),
+    **{fold(name): name for name in NAMES},
+    **dict.fromkeys(["drm", "rasch", "1pl", "2pl", "3pl", "4pl"], "dichotomous"),
     **dict.fromkeys(["1plm", "2plm", "3plm", "4plm"], "dichotomous"),
-    **dict.fromkeys(["graded", "gr", "grm", "gradedresponse"], "graded"),
-    **dict.fromkeys(["gpcm", "gpc", "pcm", "pc", "partialcredit", "gpcmirt"], "gpcm"),
+    **dict.fromkeys(["gr", "grm", "gradedresponse"], "graded"),
+    **dict.fromkeys(["gpc", "pcm", "pc", "partialcredit", "gpcmirt"], "gpcm"),
 }
 
 

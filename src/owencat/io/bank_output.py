@@ -6,12 +6,15 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from owencat.cat.bank import DICHOTOMOUS, GPCM, MODELS, Bank
+from owencat.cat.bank import Bank
 from owencat.common.arrays import Floats
 from owencat.common.errors import InputError
 from owencat.io.bank_columns import ATTRIBUTE_MARK, POPULATION_COLUMNS, may_be_misread
 from owencat.io.output import Destination, write_table
+from owencat.models import DICHOTOMOUS, MODELS, NAMES, dichotomous, graded, partial_credit
 
+_PARTIAL_CREDIT = MODELS.index(partial_credit.MODEL)
+_IN_OTHER_LAYOUTS = {dichotomous.MODEL.name, graded.MODEL.name, partial_credit.MODEL.name}
 _Columns = dict[str, Floats | pl.Series]
 
 
@@ -31,8 +34,9 @@ def _logistic_slopes(bank: Bank, layout: str) -> Floats:
     """Slopes for D = 1, which the other programs assume."""
     if bank.metric == "normal":
         raise InputError(f"{layout} has logistic curves only, and this bank's metric is normal")
-    slopes: Floats = bank.a * bank.metric
-    return slopes
+    if others := bank.model_counts.keys() - _IN_OTHER_LAYOUTS:
+        raise InputError(f"owencat cannot write {' or '.join(others)} items in the {layout} layout")
+    return bank.logistic_slopes
 
 
 def _owencat(bank: Bank) -> _Columns:
@@ -44,7 +48,7 @@ def _owencat(bank: Bank) -> _Columns:
         columns["d"] = np.where(binary, bank.d, np.nan)
     if not binary.all():
         columns |= _numbered("b", np.where(binary[:, None], np.nan, _steps(bank)))
-        columns["model"] = pl.Series(MODELS).gather(bank.model)
+        columns["model"] = pl.Series(NAMES).gather(bank.model)
     return columns | _metric(bank, bank.metric)
 
 
@@ -57,7 +61,7 @@ def _catr(bank: Bank) -> _Columns:
             "a catR bank has one model, so it cannot hold this mixture of "
             f"{' and '.join(bank.model_counts)} items; the mirt layout can"
         )
-    steps = _numbered("deltaj" if GPCM in models else "betaj", _steps(bank))
+    steps = _numbered("deltaj" if _PARTIAL_CREDIT in models else "betaj", _steps(bank))
     return {"alphaj": a, **steps, **_metric(bank, 1)}
 
 
@@ -65,7 +69,7 @@ def _mirt(bank: Bank) -> _Columns:
     a, binary, credit = (
         _logistic_slopes(bank, "mirt"),
         bank.model == DICHOTOMOUS,
-        bank.model == GPCM,
+        bank.model == _PARTIAL_CREDIT,
     )
     intercepts = -a[:, None] * _steps(bank) + 0.0
     intercepts[credit] = np.cumsum(intercepts[credit], axis=1)

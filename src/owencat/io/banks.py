@@ -7,15 +7,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from owencat.cat.bank import (
-    METRIC_ADVICE,
-    MODELS,
-    MOST_ITEMS,
-    Bank,
-    Metric,
-    parameter_faults,
-    parse_metric,
-)
+from owencat.cat.bank import METRIC_ADVICE, MOST_ITEMS, Bank, Metric, parameter_faults, parse_metric
 from owencat.cat.synthetic import BUILT_IN
 from owencat.common.argument_types import TableSource
 from owencat.common.arrays import Flags, Floats, Integers, Texts
@@ -33,9 +25,16 @@ from owencat.io.bank_output import bank_frame
 from owencat.io.flexmirt import as_mirt, is_flexmirt
 from owencat.io.headers import is_number
 from owencat.io.tables import Table, TableOptions, has_value, is_path, read_table
+from owencat.models import NAMES, POLYTOMOUS_NAMES
 
 if TYPE_CHECKING:
     from owencat.api.keywords import BankKeywords
+
+
+if TYPE_CHECKING:
+    ModelName = str
+else:
+    ModelName = Literal["rasch", *POLYTOMOUS_NAMES]
 
 
 class BankOptions(TableOptions):
@@ -43,7 +42,7 @@ class BankOptions(TableOptions):
 
     metric: str | None = None
     """normal, or the logistic constant D: 1, 1.7 or 1.702. Give it unless the file shows it."""
-    model: Literal["rasch", "graded", "gpcm"] | None = None
+    model: ModelName | None = None
     """The model of items with several thresholds, or rasch for a bank without slopes."""
     columns: Paired[dict[str, str]] = Field(default_factory=dict)
     """Columns with unusual names, as in id=code,a=p_a,b=p_b. `c=` says that there is none."""
@@ -215,7 +214,7 @@ def _read_items(cells: Cells, settings: BankOptions) -> BankFile:
         d[kept],
         metric=metric,
         population=population,
-        model=np.array(MODELS)[model[kept]] if model.any() else MODELS[0],  # type: ignore[arg-type]
+        model=np.array(NAMES)[model[kept]] if model.any() else NAMES[0],
         ids=None if kept_ids.equals(_default_ids(len(kept_ids))) else kept_ids.to_list(),
         attributes=_attributes(cells, ids, kept),
     )
@@ -268,8 +267,8 @@ def _models(cells: Cells, found: Parameters, stepped: Flags, settings: BankOptio
             f"{cells.table.name}: items have several thresholds, and the file does not name their "
             "model. Give --model graded (graded response) or --model gpcm (partial credit)"
         )
-    codes = [stepped & (models == name) for name in MODELS]
-    return np.select(codes, list(range(len(MODELS)))).astype(np.int8)
+    codes = [stepped & (models == name) for name in NAMES]
+    return np.select(codes, list(range(len(NAMES)))).astype(np.int8)
 
 
 def _first_of_each(cells: Cells, ids: pl.Series, parameters: Floats, blank: Flags) -> Flags:

@@ -48,7 +48,13 @@ def read_responses(
     """
     settings = ResponseOptions.of(options)
     if isinstance(source, Responses):
-        return source if bank is None else _matched(source, bank, settings)
+        source.check()
+        if bank is None:
+            return source
+        matched = _matched(source, bank, settings)
+        if matched is not source:
+            matched.check()  # Two of its items may have been matched to one of the bank's.
+        return matched
     answers = gather(source, bank, settings)
     return without_gaps(as_responses(answers, bank, settings, in_memory=not is_path(source)))
 

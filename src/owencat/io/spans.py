@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from owencat.common.arrays import Integers
+from owencat.io import cells
 from owencat.io.batches import Coder
-from owencat.kernels import cells
 
 _SLOTS = 1 << 16
 

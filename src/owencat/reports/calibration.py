@@ -10,7 +10,7 @@ import polars as pl
 from owencat.calibration.result import group_table, summary_table
 from owencat.calibration.tables import frame_table, parameter_table
 from owencat.cat.curves import expected_scores
-from owencat.cat.results import Z95
+from owencat.cat.records import Z95
 from owencat.common.display import counted, figure
 from owencat.common.errors import InputError, did_you_mean, some
 from owencat.diagnostics.dependence import LARGE_Q3

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from owencat.cat.results import Z95
+from owencat.cat.records import Z95
 from owencat.common.display import Number, counted, percent
 from owencat.studies.limits import limits_broken, limits_kept
 from owencat.studies.measured_range import InformationCurve, rounded_theta

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from owencat.cat.results import Z95
+from owencat.cat.records import Z95
 from owencat.common.argument_types import Integer
 from owencat.common.errors import InputError
 from owencat.reports import style

@@ -9,8 +9,8 @@ import numpy as np
 from owencat.cat.engine import Engine
 from owencat.cat.records import SIMULATE
 from owencat.cat.results import decision_names
+from owencat.cat.words import in_words
 from owencat.common.display import Number, Table, counted, cross_table
-from owencat.common.words import in_words
 from owencat.reports import bank_plots, plots
 from owencat.reports.findings import study_findings
 from owencat.reports.page import Page
@@ -108,9 +108,9 @@ def _add_agreement(page: Page, agreement: Agreement) -> None:
 
 def _add_measurement(page: Page, profile: Profile) -> None:
     page.section("Measurement by theta", BANDS)
-    names = ("bias", "rmse", "se", "coverage", "items") if profile.simulated else ("se", "items")
-    for name in names:
-        page.figure(plots.plot_by_ability(profile, name), CAPTIONS[name])
+    for name, caption in CAPTIONS.items():
+        if name in ("se", "items") or (profile.simulated and name != "accuracy"):
+            page.figure(plots.plot_by_ability(profile, name), caption)
     page.table(profile.table())
 
 

@@ -53,8 +53,8 @@ class StoredAttempt:
         """Record the score of the current item, and choose the next item."""
         row, attempt = self.row, self.resume()
         item = attempt.next_item()
-        attempt.answer(item, score)
         assert item is not None
+        attempt.answer(item, score)
         row["answered"] += 1
         if not self.exam.test.engine.roles.columns["pretest"][item.place]:
             row["points"] += score

@@ -13,6 +13,7 @@ from owencat.cat.records import SCORE
 from owencat.cat.responses import Responses
 from owencat.cat.results import decision_names
 from owencat.cat.sampling import pick_people, responses_of
+from owencat.cat.words import in_words
 from owencat.common.arrays import Floats, Integers
 from owencat.common.display import (
     Number,
@@ -23,7 +24,6 @@ from owencat.common.display import (
     for_notebook,
     percent,
 )
-from owencat.common.words import in_words
 from owencat.studies.runner import filling_gaps, run_study
 from owencat.studies.study import Study
 from owencat.studies.tasks import Task
@@ -167,7 +167,7 @@ class Agreement:
 def measure_agreement(engine: Engine, whole: Task, fill: bool, threads: int | None) -> Agreement:
     """Replay the test, score its first items at several lengths, and compare with full scores."""
     # Take a smaller sample if tests can be very long or Python picks the items, as both are slow.
-    affordable = 0 if engine.chooser else _MOST_STEPS // engine.rules.max_items
+    affordable = 0 if engine.chooser else _MOST_STEPS // engine.compiled.max_items
     task = _sample(whole, min(max(affordable, _FEWEST_PEOPLE), MOST_PEOPLE))
     scorer = Scorer(engine.bank, engine.design)
     scoring = replace(task, mode=SCORE, seen=None)

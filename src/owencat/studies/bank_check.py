@@ -8,13 +8,12 @@ import numpy as np
 from pydantic import Field
 
 from owencat.cat.bank import Bank
-from owencat.cat.curves import OGIVE_CONSTANT
+from owencat.cat.words import in_words
 from owencat.common.argument_types import Real
 from owencat.common.arrays import Flags, Floats
 from owencat.common.display import Table, counted, for_notebook
 from owencat.common.errors import InputError, some
 from owencat.common.options import Options
-from owencat.common.words import in_words
 from owencat.studies.measured_range import InformationCurve, rounded_theta, summed_information
 
 if TYPE_CHECKING:
@@ -213,7 +212,7 @@ def check_bank(bank: Bank, se: Real | None = None, **options: Unpack["CheckKeywo
 
 
 def _suspect_items(bank: Bank) -> dict[str, Flags]:
-    slopes = bank.a * (OGIVE_CONSTANT if bank.metric == "normal" else float(bank.metric))
+    slopes = bank.logistic_slopes
     # An item is suspect only if it is extreme both in theta's unit and in the population's SD.
     mean, sd = bank.usual_prior
     flat, steep, far = 0.3 / max(sd, 1), 8 / min(sd, 1), _GRID_SDS * max(sd, 1)

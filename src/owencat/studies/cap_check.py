@@ -33,8 +33,8 @@ def _holds(engine: Engine, cap: float) -> bool:
     ledger.examinees = people_before(cap, _ROUND)
     ledger.loads[:] = allowance(cap, ledger.examinees) - cap * _ROUND
     subject = constraints.form[constraints.form != constraints.first_item]
-    dear = design.target_se and design.scoring in ("map", "ml", "wle")
-    for _ in range(min(_ITEM_ROUNDS // size + 1, _MOST_ROUNDS // (5 if dear else 1))):
+    slow_scoring = design.target_se and design.scoring_rule.cost > 1
+    for _ in range(min(_ITEM_ROUNDS // size + 1, _MOST_ROUNDS // (5 if slow_scoring else 1))):
         people = round_size(cap, ledger.examinees)
         task = Task(
             SIMULATE, people, np.array([design.prior]), first=ledger.examinees, ledger=ledger

@@ -10,7 +10,7 @@ from owencat.cat.engine import Scorer
 from owencat.cat.results import Rows
 from owencat.common.arrays import Floats, are_frequencies, person_of_each
 from owencat.common.display import int_if_whole
-from owencat.studies.tasks import Done
+from owencat.studies.tasks import TaskResult
 
 # An excess over the cap that is smaller than this does not show in a percentage.
 _INVISIBLE_EXCESS = 0.0005
@@ -30,11 +30,11 @@ class ItemUse:
         """The number of scored items in all the tests, with their weights."""
         self._given = np.zeros(len(engine.bank))
         self._achieved = np.tile([math.inf, -math.inf, 0.0], (len(engine.targets), 1))
-        self._counted: list[Done] = []
+        self._counted: list[TaskResult] = []
         self._are_frequencies = True
         self._steps_by_squared_weight = 0.0
 
-    def count(self, result: Done) -> None:
+    def count(self, result: TaskResult) -> None:
         """Keep the kernels' counts until `add` shows whether these people have weights."""
         self._counted.append(result)
 

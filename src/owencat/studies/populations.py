@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from owencat.cat import tabulation
 from owencat.cat.bank import FARTHEST, Bank
 from owencat.cat.curves import pack
 from owencat.common.arrays import Floats, numbers
 from owencat.common.errors import InputError
-from owencat.kernels import tables
 
 _DEFAULTS = {"normal": (0.0, 1.0), "uniform": (-3.0, 3.0), "grid": (-3.0, 3.0, 13.0)}
 _FORMS = "normal:MEAN,SD, uniform:LOW,HIGH or grid:LOW,HIGH,POINTS"
@@ -57,8 +57,8 @@ class Population:
         if self.kind in ("grid", "listed"):
             return values[np.arange(first, first + count) % len(values)]
         draws = np.empty(count)
-        crowd = tables.Crowd(seed=seed, first=first, count=count, abilities=draws)
-        tables.draw_abilities(crowd, self.kind != "uniform")
+        crowd = tabulation.Crowd(seed=seed, first=first, count=count, abilities=draws)
+        tabulation.draw_abilities(crowd, self.kind != "uniform")
         if self.kind == "uniform":
             return np.asarray(values[0] + (values[1] - values[0]) * draws)
         mean, sd = priors.T if self.kind == "prior" else values
@@ -76,6 +76,8 @@ def draw_responses(bank: Bank, abilities: ArrayLike, seed: int, first: int = 0) 
     """Everyone's answer to every item: those that a simulation with this seed would meet."""
     theta = _finite(abilities)
     scores = np.empty((len(theta), len(bank)), dtype=np.int8)
-    crowd = tables.Crowd(seed=seed, first=first, count=len(theta), abilities=theta, scores=scores)
-    tables.draw_responses(pack(bank), crowd)
+    crowd = tabulation.Crowd(
+        seed=seed, first=first, count=len(theta), abilities=theta, scores=scores
+    )
+    tabulation.draw_responses(pack(bank), crowd)
     return scores

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from owencat.cat.results import Z95, Rows
+from owencat.cat.records import Z95
+from owencat.cat.results import Rows
 from owencat.common.arrays import Floats, Integers
 from owencat.common.display import Number, Table
 from owencat.studies.study import Study

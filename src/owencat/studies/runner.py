@@ -22,7 +22,7 @@ from owencat.common.arrays import Floats
 from owencat.common.errors import InputError
 from owencat.studies.study import Study
 from owencat.studies.tally import Tally
-from owencat.studies.tasks import Done, Task
+from owencat.studies.tasks import Task, TaskResult
 from owencat.studies.workers import Workers, open_workers
 
 Watcher = Callable[[Rows], None]
@@ -35,10 +35,10 @@ _STEPS_PER_TASK = 2**19  # About a thirtieth of a second.
 def _task_size(engine: Scorer, whole: Task) -> int:
     if engine.chooser is not None:
         return 2
-    design, steps = engine.design, engine.rules.max_items
+    design, steps = engine.design, engine.compiled.max_items
     if whole.responses is not None and whole.abilities is None:
         steps = min(steps, whole.responses.scores.size // whole.count + 1)
-    cost = 8 if design.scoring in ("map", "ml", "wle") else 1
+    cost = design.scoring_rule.cost
     if whole.mode == records.SCORE:
         return max(4 * _STEPS_PER_TASK // (steps * cost), 1)
     if not design.fixed_length and not whole.trace:
@@ -48,7 +48,7 @@ def _task_size(engine: Scorer, whole: Task) -> int:
     return max(_STEPS_PER_TASK // ((steps + 2) * cost), 1)
 
 
-def _in_order(engine: Scorer, whole: Task, workers: Workers, size: int) -> Generator[Done]:
+def _in_order(engine: Scorer, whole: Task, workers: Workers, size: int) -> Generator[TaskResult]:
     """Everyone's results. Under an exposure cap, each round waits for the counts of the last."""
     cap = (
         engine.design.max_exposure if engine.design.capped and whole.mode != records.SCORE else None
@@ -74,7 +74,7 @@ def _joined(arrays: Sequence[Any]) -> Any:
     return np.concatenate([array.view(np.uint8) for array in arrays]).view(arrays[0].dtype)
 
 
-class _Keeper:
+class _ResultStore:
     """Copies results into their final place as they come, so that none is held twice."""
 
     def __init__(self, count: int) -> None:
@@ -125,8 +125,8 @@ def run_study(
     if whole.mode == records.REPLAY and whole.responses and whole.responses.weights is not None:
         whole = replace(whole, trace=True)  # The tally weighs each person's items.
     tally, size = Tally(engine), _task_size(engine, whole)
-    kept = _Keeper(whole.count * keep)
-    waiting: list[Done] = []
+    kept = _ResultStore(whole.count * keep)
+    waiting: list[TaskResult] = []
     arrived = 0
     with (
         open_workers(engine, threads, executor) as workers,

@@ -13,7 +13,9 @@ import numpy as np
 from owencat.cat.bank import Bank
 from owencat.cat.design import Design
 from owencat.cat.engine import Scorer
-from owencat.cat.results import FLAGS, STOPS, Rows, bands_of, decision_names, scaled, scaled_se
+from owencat.cat.records import FLAGS
+from owencat.cat.results import Rows, bands_of, decision_names, scaled, scaled_se
+from owencat.cat.stopping import REASONS
 from owencat.common.arrays import Floats, Integers, Texts
 from owencat.common.display import for_notebook
 from owencat.common.errors import InputError
@@ -108,7 +110,7 @@ class Study:
     @property
     def stop(self) -> Texts:
         """Why each test ended."""
-        return _named(STOPS, self.rows.outcomes["stop"])
+        return _named(REASONS, self.rows.outcomes["stop"])
 
     @property
     def flag(self) -> Texts:

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from owencat.cat.words import in_words
 from owencat.common.display import Table, figure, percent
-from owencat.common.words import in_words
 from owencat.studies.limits import breaks_limit, content_of, misses_share
 
 

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from owencat.cat.engine import Scorer
-from owencat.cat.results import FLAGS, STOPS, Rows, covered, decision_names
+from owencat.cat.records import FLAGS
+from owencat.cat.results import Rows, covered, decision_names
+from owencat.cat.stopping import REASONS
 from owencat.common.arrays import Floats, Integers
 from owencat.common.display import for_json, int_if_whole
 from owencat.studies.item_use import ItemUse
-from owencat.studies.tasks import Done
+from owencat.studies.tasks import TaskResult
 
 
 def true_levels(cuts: Sequence[float], abilities: Floats) -> Integers:
@@ -41,14 +43,14 @@ class Tally:
         self.evaluations = 0
         self.item_use = ItemUse(engine)
         self._shortest, self._longest = math.inf, 0
-        self._stops, self._flags = np.zeros(len(STOPS)), np.zeros(len(FLAGS))
+        self._stops, self._flags = np.zeros(len(REASONS)), np.zeros(len(FLAGS))
         self._decisions = np.zeros(len(engine.design.cuts) + 1)
         self._simulated = False
         # Sums of abilities are taken about this origin, so that they keep their precision.
         self._origin: float | None = None
         self._sums: dict[str, float] = {}
 
-    def count(self, result: Done) -> None:
+    def count(self, result: TaskResult) -> None:
         """Add what the kernels counted."""
         self.item_use.count(result)
         self.evaluations += result.evaluations
@@ -62,7 +64,7 @@ class Tally:
         if len(present := lengths if weights is None else lengths[weights > 0]):
             self._shortest = min(self._shortest, int(present.min()))
             self._longest = max(self._longest, int(present.max()))
-        self._stops += np.bincount(outcomes["stop"], weights, len(STOPS))
+        self._stops += np.bincount(outcomes["stop"], weights, len(REASONS))
         self._flags += np.bincount(outcomes["flag"], weights, len(FLAGS))
         self._simulated = truth is not None
         if not lengths.all():
@@ -135,7 +137,7 @@ class Tally:
         summary = for_json(summary)
         if not tailored:
             return summary
-        summary["stops"] = _counts(STOPS, self._stops)
+        summary["stops"] = _counts(REASONS, self._stops)
         if target := self.engine.design.target_se:
             # The stops cannot give this share, because a test that meets two stopping rules is
             # counted under only one.

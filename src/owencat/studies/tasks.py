@@ -9,6 +9,7 @@ from threading import Event
 import numpy as np
 from numpy.typing import NDArray
 
+from owencat._jit.structs import Table
 from owencat.cat import records
 from owencat.cat.attempt import Attempt
 from owencat.cat.bank import Bank
@@ -20,7 +21,6 @@ from owencat.cat.responses import NOT_PRESENTED, Responses
 from owencat.cat.saved import Start
 from owencat.cat.starts import starting_ability
 from owencat.common.arrays import Floats, Integers
-from owencat.kernels.memory import Table
 from owencat.studies.populations import Population, draw_responses
 
 
@@ -76,7 +76,7 @@ class Task:
 
 
 @dataclass(eq=False)
-class Done:
+class TaskResult:
     """What comes back from a task."""
 
     outcomes: np.ndarray
@@ -90,13 +90,13 @@ class Done:
     evaluations: int
 
 
-def perform(engine: Scorer, task: Task, halt: Event | None = None) -> Done:
+def perform(engine: Scorer, task: Task, halt: Event | None = None) -> TaskResult:
     """Do a task, unless `halt` is set first."""
     abilities = task.abilities
     if task.mode == records.SIMULATE and abilities is None:
         abilities = task.population.abilities(task.seed, task.first, task.count, task.origins)
     if isinstance(engine, Engine) and engine.chooser is not None:
-        done = _one_by_one(engine, task, abilities)
+        done = _by_live_attempts(engine, task, abilities)
     else:
         done = _compiled(engine, task, abilities, halt)
     done.abilities = abilities if task.mode == records.SIMULATE else None
@@ -112,7 +112,7 @@ def _groups(responses: Responses) -> Groups:
 
 def _most_steps(engine: Scorer, answers: Responses | None) -> int:
     """The room that a person's trace needs, which is less if they can give only these answers."""
-    longest = engine.rules.max_items + engine.rules.pretest_items
+    longest = engine.compiled.max_items + engine.compiled.pretest_items
     if answers is None:
         return longest
     starts = answers.starts
@@ -120,11 +120,13 @@ def _most_steps(engine: Scorer, answers: Responses | None) -> int:
     return min(longest, answered + 1)
 
 
-def _compiled(engine: Scorer, task: Task, abilities: Floats | None, halt: Event | None) -> Done:
-    rules = engine.rules
+def _compiled(
+    engine: Scorer, task: Task, abilities: Floats | None, halt: Event | None
+) -> TaskResult:
+    test = engine.compiled
     outcomes = Table(Outcome, task.count)
     given = np.zeros(len(engine.bank), dtype=np.int64)
-    ranges = np.zeros((rules.level_count, 3), dtype=np.int64)
+    ranges = np.zeros((test.level_count, 3), dtype=np.int64)
     ranges[:, 0] = len(engine.bank)
     job = Job(
         mode=task.mode,
@@ -160,7 +162,7 @@ def _compiled(engine: Scorer, task: Task, abilities: Floats | None, halt: Event 
         path = job.trace.columns[taken.ravel()]
     items = np.flatnonzero(given != 0)
     achieved = ranges[: len(engine.targets)].astype(np.float64)
-    return Done(outcomes.columns, None, path, items, given[items], achieved, evaluations)
+    return TaskResult(outcomes.columns, None, path, items, given[items], achieved, evaluations)
 
 
 def _answer_sheet(
@@ -177,7 +179,7 @@ def _answer_sheet(
     return sheet
 
 
-def _one_by_one(engine: Engine, task: Task, abilities: Floats | None) -> Done:
+def _by_live_attempts(engine: Engine, task: Task, abilities: Floats | None) -> TaskResult:
     """Where Python picks the items, each person takes a live attempt."""
     assert engine.chooser is not None
     outcomes = Table(Outcome, task.count).columns
@@ -209,4 +211,4 @@ def _one_by_one(engine: Engine, task: Task, abilities: Floats | None) -> Done:
     path, table = np.concatenate(paths), np.array(counts, dtype=np.float64)
     achieved = np.column_stack([table.min(axis=0), table.max(axis=0), table.sum(axis=0)])
     items, given = np.unique(path["item"], return_counts=True)
-    return Done(outcomes, None, path if task.trace else None, items, given, achieved, 0)
+    return TaskResult(outcomes, None, path if task.trace else None, items, given, achieved, 0)

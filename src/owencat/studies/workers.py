@@ -14,7 +14,7 @@ from typing import Any
 from owencat.cat.engine import Scorer
 from owencat.common.errors import InputError, logger
 from owencat.common.threads import usable_cores
-from owencat.studies.tasks import Done, Task, perform
+from owencat.studies.tasks import Task, TaskResult, perform
 
 _TASKS_PER_BATCH = 4  # Sending work to another process is costly, so several tasks go at once.
 _BATCHES_IN_FLIGHT = 64
@@ -49,7 +49,7 @@ def _load_engine(pickled: _PickledEngine) -> Any:
 
 def _perform_all(
     engine: Scorer | _PickledEngine, tasks: list[Task], halt: Event | None
-) -> list[Done]:
+) -> list[TaskResult]:
     built = _load_engine(engine) if isinstance(engine, _PickledEngine) else engine
     return [perform(built, task, halt) for task in tasks]
 
@@ -87,7 +87,7 @@ class Workers:
                 _identity, _PickledEngine(engine, cloudpickle.dumps), pure=False
             )
 
-    def results(self, tasks: Iterable[Task], alone: bool) -> Iterator[Done]:
+    def results(self, tasks: Iterable[Task], alone: bool) -> Iterator[TaskResult]:
         """Yield the results in order. With `alone`, the work is too small to share out."""
         if alone or self._executor is None:
             yield from (perform(self._engine, task) for task in tasks)

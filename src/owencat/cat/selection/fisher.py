@@ -1,0 +1,26 @@
+"""The item with the most Fisher information at the running estimate."""
+
+from owencat import models
+from owencat._jit.compiler import inline, kernel
+from owencat.cat.records import CompiledTest, Index
+from owencat.cat.selection.interface import RankingRule, at_running_mean
+from owencat.models.dichotomous import rectangle_bound
+from owencat.models.records import Kind, Rectangle, Region
+
+
+@kernel
+def _criterion(test: CompiledTest, kind: Kind, m: float, v: float) -> float:
+    return models.fisher(kind.model, test.curves, kind, m, test.index.reference)
+
+
+@kernel
+def _kind_bound(test: CompiledTest, kind: Kind, region: Region) -> float:
+    return models.fisher_bound(kind.model, test.curves, kind, region, test.index.reference)
+
+
+@inline
+def _block_bound(index: Index, items: Rectangle, region: Region) -> float:
+    return rectangle_bound(index.ogive, items, region, index.reference, 1.0)
+
+
+RULE = RankingRule("fisher", "information", at_running_mean, _criterion, _kind_bound, _block_bound)

@@ -1,0 +1,25 @@
+"""The next item of a fixed form."""
+
+from owencat._jit.compiler import inline, kernel
+from owencat.cat.balancing import allows
+from owencat.cat.eligibility import preferred
+from owencat.cat.records import NONE, CompiledTest
+from owencat.cat.selection.interface import ListRule
+from owencat.cat.state import State
+
+
+@kernel
+def _draw(test: CompiledTest, state: State, wanted: int) -> int:
+    for place in range(test.form_length):
+        item = test.form[place]
+        if preferred(test, state, item) and allows(test, state, wanted, test.roles[item].level):
+            return item
+    return NONE
+
+
+@inline
+def _priority(state: State, item: int, place: int) -> float:
+    return -float(place)
+
+
+RULE = ListRule("fixed", _draw, _priority)

@@ -1,0 +1,83 @@
+"""What the step carries from one answer to the next, for one person."""
+
+from owencat._fast.records import Shortcuts
+from owencat._jit.structs import Inline, Int8s, Int32s, Key, Struct, Table
+from owencat.cat.records import Exposure, Step
+from owencat.models.records import Region
+
+
+class Moments(Struct):
+    """A normal distribution of ability. A mean vector and a covariance matrix would go here."""
+
+    mean: float
+    variance: float
+
+
+class Score(Struct):
+    """The reported score, which is worked out only when it is needed."""
+
+    theta: float
+    se: float
+    estimated_at: int  # the count of answers at which these hold, or NONE
+    flag: int
+    decision: int
+    posterior_mean: float
+    posterior_sd: float
+    integrated_at: int  # the count of answers at which those two hold, or NONE
+    most_precision: float  # no posterior of these answers can be more precise
+    steepest: float  # the greatest steepness among the items answered
+
+
+class Eligibility(Struct):
+    """Which items the person may still be given."""
+
+    blocked: Int8s  # by item
+    closed: Int8s  # by kind plus one: none of its items can be given
+    marked: Int32s  # the items that were blocked or closed, so that they can be cleared afterwards
+    marks: int
+    exposure: Exposure
+    answers: Int8s  # by item, in a replay: the recorded score plus one
+    on_record: Int32s  # the items that have a recorded score
+    record_length: int  # NONE if every item may be given
+
+
+class Content(Struct):
+    """How far the test has got with its content targets, passages and pretest items."""
+
+    level_counts: Int32s
+    exhausted: Int8s  # by level: it has nothing left for this person
+    any_exhausted: bool
+    passage: int  # the one that is open, or NONE
+    passage_given: int
+    pretests: int
+    owing: bool  # a rule in Python has demands that are not met yet
+    closing: bool  # the test would stop, but owes content or pretest items
+
+
+class Search(Struct):
+    """A search in progress."""
+
+    region: Inline[Region]
+    to_beat: float  # the criterion of the best item so far
+    item: int
+
+
+class State(Struct):
+    """A test under way. The first group of fields is all that the papers' procedure needs."""
+
+    prior: Inline[Moments]
+    running: Inline[Moments]  # Owen's estimate, by which items are chosen
+    pending: int  # the item that awaits an answer, or NONE
+    stop: int  # why the test ended, or GOING
+    path: Table[Step]  # every item given
+    steps: int
+    scored: Table[Step]  # those of them that count toward the score
+    count: int
+
+    key: Key  # what all the person's random draws start from
+    running_only_steers: bool  # it did not start from the prior, or has not been kept up
+    score: Inline[Score]
+    eligibility: Inline[Eligibility]
+    content: Inline[Content]
+    search: Inline[Search]
+    shortcuts: Inline[Shortcuts]

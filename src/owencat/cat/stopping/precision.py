@@ -1,0 +1,27 @@
+"""Stop when the reported standard error is at most the target."""
+
+from owencat._fast.records import Workspace
+from owencat._jit.compiler import inline
+from owencat._jit.structs import Float64s
+from owencat.cat.records import CompiledTest
+from owencat.cat.scoring import estimate
+from owencat.cat.state import State
+from owencat.cat.stopping.interface import StoppingRule
+
+
+@inline
+def _is_met(test: CompiledTest, work: Workspace, state: State, parameters: Float64s) -> bool:
+    target = parameters[0]
+    # Until the items could possibly give this precision, there is no need to work out the score.
+    if test.se_follows_curves and state.score.most_precision * target * target <= 0.999:
+        return False
+    estimate(test, work, state)
+    return state.score.se <= target
+
+
+RULE = StoppingRule(
+    reason="se",
+    words="target SE",
+    parameters=lambda design: (design.target_se,) if design.target_se else None,
+    is_met=_is_met,
+)

@@ -1,1 +1,0 @@
-"""Compiled code: numbers in, numbers out."""

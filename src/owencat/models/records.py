@@ -1,0 +1,68 @@
+"""What the models' kernels read."""
+
+from typing import NamedTuple
+
+from owencat._jit.structs import Float64s, Int8, Int16, Int32, Struct, Table
+
+FAR = 1e12  # Stands for an infinite ability.
+
+
+class Item(Struct):
+    """One item's curve."""
+
+    slope: float  # a times the logistic constant
+    b: float
+    c: float
+    d: float
+    noise: float  # 1/a² of the normal ogive that stands for the item in Owen's step
+    steepness: float  # the slope of the steepest rise that its curves can take
+    most_curvature: float  # a bound on −d²/dθ² of any category's log-probability
+    first: Int32  # where its categories start in Curves.steps
+    categories: Int16
+    model: Int16
+
+
+class Curves(Struct):
+    """A bank's curves."""
+
+    count: int
+    ogive: bool  # normal rather than logistic
+    items: Table[Item]
+    steps: Float64s  # a number for each category, from its model's `steps`
+
+
+class Kind(Struct):
+    """Selectable items that have the same parameters. The search tells only kinds apart."""
+
+    noise: float  # 1/a² for a dichotomous item. In general, no gain can pass 1/(noise + v).
+    b: float
+    k: float  # c/(d − c)
+    j: float  # (1 − d)/(d − c)
+    c: float
+    best_z: float  # the z at which it is most useful
+    item: Int32  # its first member
+    first: Int32  # where its members start in Index.members
+    size: Int32
+    model: Int8
+
+
+class Region(Struct):
+    """A range of the running estimate N(m, v). A search for one person has a single point."""
+
+    m_low: float
+    m_high: float
+    v_low: float
+    v_high: float
+
+
+class Rectangle(NamedTuple):
+    """A range of dichotomous items in the a × b plane."""
+
+    noise_low: float
+    noise_high: float
+    b_low: float
+    b_high: float
+    k: float  # the least inside; so is j, and c is the most
+    j: float
+    c: float
+    best_z: float

@@ -1,0 +1,81 @@
+"""Objects that were changed or built by hand get an error, and never reach the kernels."""
+
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import owencat as oc
+
+BANK = oc.generate_bank(6, seed=1)
+USES = [
+    lambda answers: oc.score(BANK, answers),
+    lambda answers: oc.person_fit(BANK, answers),
+    lambda answers: oc.AdaptiveTest(BANK).replay(answers),
+    lambda answers: oc.AdaptiveTest(BANK).simulate(40, seen=answers),
+    lambda answers: oc.agreement(oc.AdaptiveTest(BANK), answers),
+    lambda answers: oc.calibrate(answers, "2pl"),
+]
+
+
+def responses(long):
+    wide = oc.read_responses(oc.draw_responses(BANK, np.linspace(-2, 2, 40), seed=1), BANK)
+    return wide.long() if long else wide
+
+
+@pytest.mark.parametrize("long", [False, True])
+@pytest.mark.parametrize(
+    ("array", "value"), [("scores", -99), ("scores", 99), ("items", -1), ("items", 10**6)]
+)
+def test_responses_that_were_changed_after_reading(array, value, long):
+    answers = responses(long)
+    answers = replace(answers, **{array: getattr(answers, array).copy()})
+    getattr(answers, array)[...] = value
+    for use in USES:
+        with pytest.raises(oc.InputError):
+            use(answers)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"starts": np.array([0, 10**6])},
+        {"starts": np.array([0, 240])},
+        {"starts": np.array([0, 6, 3, 240])},
+        {"starts": np.array([], dtype=int)},
+        {"starts": None},
+        {"scores": np.zeros(3, dtype=np.int8)},
+        {"scores": np.full(240, 256)},
+        {"scores": np.full(240, 0.5)},
+        {"items": [0] * 240},
+        {"weights": np.ones(2)},
+    ],
+)
+def test_responses_whose_arrays_do_not_fit_together(changes):
+    for use in USES:
+        with pytest.raises(oc.InputError):
+            use(replace(responses(long=True), **changes))
+
+
+def test_a_bank_and_a_test_cannot_be_changed():
+    for bank in (BANK, pickle.loads(pickle.dumps(BANK))):
+        for name in ("a", "thresholds", "categories", "model"):
+            with pytest.raises(ValueError, match="read-only"):
+                getattr(bank, name)[0] = 30
+            with pytest.raises(AttributeError, match="never changes"):
+                setattr(bank, name, np.zeros(1))
+    with pytest.raises(AttributeError):
+        oc.AdaptiveTest(BANK).bank = oc.generate_bank(600)
+
+
+@pytest.mark.parametrize(
+    "design", [{"select": lambda seen: seen.merit.argmax()}, {"content": "x:0=1..2;y:0=..2"}]
+)
+def test_a_resumed_attempt_whose_items_python_picks_has_a_score_so_far(design):
+    bank = BANK.replace(attributes={"x": [0, 1] * 3, "y": [0, 0, 0, 1, 1, 1]})
+    test = oc.AdaptiveTest(bank, max_items=3, **design)
+    attempt = test.start(seed=1)
+    assert test.resume(attempt.to_json()).result == attempt.result
+    attempt.answer(attempt.next_item(), 1)
+    assert test.resume(attempt.to_json()).result == attempt.result
