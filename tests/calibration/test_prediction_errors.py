@@ -111,8 +111,7 @@ def test_an_item_that_nobody_answered_is_in_doubt():
     assert lower.tolist() == (upper - 2).tolist() == varied[:5].sum(axis=1).tolist()
 
 
-@pytest.mark.parametrize("role", ["anchor", "questions"])
-def test_an_old_bank_brings_no_stale_values(role):
+def test_an_old_bank_that_is_no_anchor_brings_no_stale_values():
     world = World(40, 5, second=0.5)
     first = world.scores(100)
     first[:, 0] = 1
@@ -120,7 +119,38 @@ def test_an_old_bank_brings_no_stale_values(role):
     assert old.attributes["observed_score"][0] == "1"
     assert old.attributes.keys() >= ERRORS
     # Ten items are too few to measure errors on, and the first is no longer right for everybody.
-    assert not calibrated(world.scores(300)[:, :10], **{role: old}).attributes
+    assert not calibrated(world.scores(300)[:, :10], questions=old).attributes
+    anchored = calibrated(world.scores(300)[:, :10], anchor=old)
+    assert anchored.attributes["observed_score"][0] == ""
+
+
+def stated(bank, items):
+    return {name: list(values[items]) for name, values in bank.attributes.items()}
+
+
+@pytest.mark.parametrize("old_takers", [150, 1000])
+@pytest.mark.parametrize(("takers", "share"), [(5, 1), (15, 1), (300, 0.1), (300, 0.3)])
+def test_a_few_answers_leave_the_errors_that_were_measured_on_many(old_takers, takers, share):
+    world = World(100, 5, second=0.5, family=5)
+    first = world.scores(old_takers)
+    first[:, 0] = 1
+    old, scores = calibrated(first), world.scores(takers).astype(float)
+    scores[world.random.random(scores.shape) > share] = np.nan
+    scores[:, 0] = np.where(np.arange(takers) < 5, 0, np.nan)
+    assert old.attributes.keys() >= ERRORS
+    held = [0, *np.flatnonzero(old.a)]
+    assert stated(calibrated(scores, anchor=old), held) == stated(old, held)
+
+
+def test_new_items_get_their_own_errors_and_many_takers_replace_the_anchors():
+    world = World(100, 5, second=0.5)
+    old = calibrated(world.scores(1000)[:, :80])
+    for takers, kept in ((30, True), (300, False)):
+        bank = calibrated(world.scores(takers), anchor=old)
+        lasting = bank.attributes["prediction_error_lasting"]
+        assert all(lasting[bank.a != 0])
+        assert (lasting[0] == old.attributes["prediction_error_lasting"][0]) == kept
+        assert (lasting[0] != lasting[-1]) == kept
 
 
 def test_an_anchor_that_was_not_given_again_keeps_its_observed_score():

@@ -10,7 +10,6 @@ variance that is still unaccounted for is summed up, for a test of n items, as
 which does not depend on the unit of ability or on the size of the bank.
 """
 
-from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -31,6 +30,7 @@ from owencat.cat.prediction import (
     OVERFIT,
     PREDICTION_COLUMNS,
     item_moments,
+    stated_values,
     stretched,
 )
 from owencat.cat.responses import NOT_PRESENTED, Responses
@@ -164,12 +164,15 @@ def _log_prior(grid: Floats) -> Floats:
 
 def _measure(
     bank: Bank, responses: Responses, estimated: Estimated, mean: float, sd: float
-) -> dict[str, float]:
-    """The values of the bank's prediction columns, or none if the answers are too few to tell."""
+) -> tuple[dict[str, float], float]:
+    """The values of the bank's prediction columns, and the answers per item that they rest on.
+
+    There are none if the answers are too few to tell.
+    """
     items = np.flatnonzero(bank.a != 0)
     scores = _sample(responses, items)
     if len(scores) < _FEWEST_TAKERS:
-        return {}
+        return {}, 0
     given = scores >= 0
     longest = np.median(given.sum(axis=1)) / 2
     stages = [length for length in _STAGES if length <= longest]
@@ -195,39 +198,78 @@ def _measure(
     variances, units = found.variance.mean(axis=1) / (1 - overfit), (found.spread**2).mean(axis=1)
     lengths = np.array(stages[-len(errors) :])
     lasting, fading = _lasting_and_fading(lengths, errors, variances, units)
-    return {LASTING_ERROR: lasting, FADING_ERROR: fading} | ({OVERFIT: overfit} if overfit else {})
+    measured = {LASTING_ERROR: lasting, FADING_ERROR: fading}
+    return measured | ({OVERFIT: overfit} if overfit else {}), given.sum() / len(items)
 
 
-def _observed(bank: Bank, responses: Responses, wanted: Flags) -> dict[str, list[str]]:
-    """The mean score on each wanted item, and how many people it is the mean of."""
+def observed_scores(bank: Bank) -> tuple[Floats, Floats]:
+    """Each item's observed score and the number of answers behind it, or NaN."""
+    return stated_values(bank, OBSERVED_SCORE, np.inf), stated_values(bank, OBSERVED_COUNT, np.inf)
+
+
+def _with_observed(bank: Bank, responses: Responses, wanted: Flags) -> Bank:
+    """With each wanted item's mean score and count, unless it has one from more people."""
     if not wanted.any():
-        return {}
+        return bank
     long = responses.long()
     used = wanted[long.items]
     counts = np.bincount(long.items[used], minlength=len(bank))
     sums = np.bincount(long.items[used], long.scores[used], len(bank))
-    return {
+    counts[counts < observed_scores(bank)[1]] = 0
+    columns = {
         OBSERVED_SCORE: [f"{s / n:.3g}" if n else "" for s, n in zip(sums, counts, strict=True)],
         OBSERVED_COUNT: [str(n) if n else "" for n in counts],
     }
+    return with_attributes(bank, columns, bank.positions)
+
+
+def _has_errors(bank: Bank) -> Flags:
+    return np.asarray(~np.isnan(stated_values(bank, LASTING_ERROR, np.inf)))
+
+
+def _keeping_old_errors(bank: Bank, estimated: Estimated, answers_per_item: float) -> Flags:
+    """The anchors, if their errors were measured on more answers than there are now."""
+    anchors = ~estimated.thresholds
+    measured = anchors & _has_errors(bank)
+    # Only a small calibration, whose slopes are overfitted, states its counts.
+    counts = np.fmin(observed_scores(bank)[1][measured], _SMALL_SAMPLE)
+    return anchors & bool(measured.any() and answers_per_item < np.median(counts))
+
+
+def _without_stale(bank: Bank, keep_errors: Flags) -> Bank:
+    """Blank an anchor bank's prediction columns, but for the items that keep their errors."""
+    columns = {}
+    for name, values in bank.attributes.items():
+        if name.casefold() not in PREDICTION_COLUMNS:
+            columns[name] = values
+            continue
+        # An item that is still unestimated also keeps what is known of it.
+        observed = name.casefold() in (OBSERVED_SCORE, OBSERVED_COUNT)
+        kept = keep_errors | (observed & (bank.a == 0))
+        if any(values[kept]):
+            columns[name] = np.where(kept, values, "")
+    return bank.replace(attributes=columns)
 
 
 def with_prediction_errors(
     bank: Bank, responses: Responses, estimated: Estimated, mean: float, sd: float
 ) -> Bank:
-    """The bank with the attributes that `predict_total` reads, in place of an anchor bank's.
+    """The bank with the attributes that `predict_total` reads.
 
     The responses are matched to the bank, and come from a population with this mean and SD.
     """
-    measured, flat = _measure(bank, responses, estimated, mean, sd), bank.a == 0
-    columns: dict[str, Iterable[object]] = {}
-    for name, values in bank.attributes.items():
-        if name.casefold() not in PREDICTION_COLUMNS:
-            columns[name] = values
-        elif name.casefold() in (OBSERVED_SCORE, OBSERVED_COUNT) and any(values[flat]):
-            # An item that is still unestimated keeps what is known of it until it is given again.
-            columns[name] = np.where(flat, values, "")
-    columns |= {name: [f"{value:.3g}"] * len(bank) for name, value in measured.items()}
-    bank = bank.replace(attributes=columns)
-    observed = _observed(bank, responses, flat | (OVERFIT in measured))
-    return with_attributes(bank, observed, bank.positions) if observed else bank
+    measured, answers_per_item = _measure(bank, responses, estimated, mean, sd)
+    keep = _keeping_old_errors(bank, estimated, answers_per_item)
+    bank, flat = _without_stale(bank, keep), bank.a == 0
+    renewed = ~keep & bool(measured)
+    if renewed.any():
+        columns = {name: np.where(renewed, f"{value:.3g}", "") for name, value in measured.items()}
+        overfit = np.nan_to_num(stated_values(bank, OVERFIT, np.inf))
+        overfit[renewed] = measured.get(OVERFIT, 0)
+        if overfit.any():
+            # A blank would follow the other items, so one that was found to have none says 0.
+            columns[OVERFIT] = np.where(
+                renewed | _has_errors(bank), np.char.mod("%.3g", overfit), ""
+            )
+        bank = with_attributes(bank, columns, bank.positions)
+    return _with_observed(bank, responses, flat | (renewed & (OVERFIT in measured)))

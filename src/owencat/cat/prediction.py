@@ -51,7 +51,7 @@ class _Stated(NamedTuple):
 _stated: WeakKeyDictionary[Bank, _Stated] = WeakKeyDictionary()
 
 
-def _column(bank: Bank, name: str, most: float | Integers) -> Floats:
+def stated_values(bank: Bank, name: str, most: float | Integers) -> Floats:
     """An attribute as numbers from 0 to `most`, and NaN for anything else."""
 
     @cache
@@ -69,15 +69,15 @@ def _column(bank: Bank, name: str, most: float | Integers) -> Floats:
 
 def _shared_value(bank: Bank, name: str, most: float) -> float:
     """Items without a value follow the rest, as in a bank that was merged from two."""
-    values = _column(bank, name, most)
+    values = stated_values(bank, name, most)
     return 0.0 if np.isnan(values).all() else float(np.nanmean(values))
 
 
 def _read(bank: Bank) -> _Stated:
     if bank not in _stated:
         _stated[bank] = _Stated(
-            _column(bank, OBSERVED_SCORE, bank.categories - 1),
-            _column(bank, OBSERVED_COUNT, math.inf),
+            stated_values(bank, OBSERVED_SCORE, bank.categories - 1),
+            stated_values(bank, OBSERVED_COUNT, math.inf),
             _shared_value(bank, OVERFIT, MOST_OVERFIT),
             _shared_value(bank, LASTING_ERROR, _LARGEST_ERROR),
             _shared_value(bank, FADING_ERROR, _LARGEST_ERROR),
