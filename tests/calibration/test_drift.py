@@ -118,10 +118,10 @@ def test_drift_is_found_in_adaptive_logs(model):
 def test_anchors_that_cannot_be_tested_are_named_and_the_rest_are_tested(caplog):
     items, rng = book.made_up("2pl", 24), np.random.default_rng(0)
     scores = sitting(items, 1500, rng, np.array([[1.0], *[[0]] * 7]))
-    scores[:, 20], scores[:, 21], scores[10:, 22] = -1, 1, -1
+    scores[:, 20], scores[10:, 22] = -1, -1
     result = oc.calibrate(scores, anchor=oc.Bank(**items, d=[1] * 23 + [0.99]))
     assert result.drifted == ("1",)
-    assert caplog.messages[-1].endswith("or a ceiling: 22, 23, 24.")
+    assert caplog.messages[-1].endswith("or a ceiling: 23, 24.")
 
 
 @pytest.mark.parametrize(
@@ -144,6 +144,64 @@ def test_without_a_test_every_anchor_is_held(anchors, options, most, reason, cap
     assert "without a test for drift" in caplog.messages[-1]
     assert reason in caplog.messages[-1]
     assert len(caplog.messages) == len(set(caplog.messages))
+
+
+@pytest.mark.parametrize("way", ["link", "anchor"])
+@pytest.mark.parametrize("model", [*MODELS, "gpcm"])
+def test_anchors_with_one_score_have_drifted_unless_they_are_that_easy(way, model, caplog):
+    items, rng = book.made_up(model, 14), np.random.default_rng(0)
+    items["b"][2] -= 12
+    base, scores = oc.Bank(**items), sitting(items, 800, rng)
+    scores[:, 0], scores[:, 1], scores[:, 2] = base.categories[0] - 1, 0, base.categories[2] - 1
+    assert drifted(way, scores, model, base) == {"1", "2"}
+    assert not any("not tested" in message for message in caplog.messages)
+
+
+@pytest.mark.parametrize("count", [6, 12])
+def test_anchors_that_everybody_got_right_keep_their_rows_and_do_not_set_the_scale(count, caplog):
+    items, rng = book.made_up("2pl", 30), np.random.default_rng(0)
+    items["b"][:2] = 1
+    anchor, scores = oc.Bank(**items).subset(range(count)), sitting(items, 1500, rng)
+    scores[:, :2] = 1
+    result = oc.calibrate(scores, anchor=anchor)
+    assert result.mean == pytest.approx(0.3, abs=0.1)
+    assert result.bank.subset(range(count)).fingerprint == anchor.fingerprint
+    flags = result.diagnostics.flags.filter(item="1")
+    assert flags["flag"].to_list() == ["drift"]
+    assert flags["cause"][0].startswith("everybody scored 1")
+    assert not any("slope 0" in message for message in caplog.messages)
+
+
+def test_an_anchor_that_only_the_ablest_took_may_be_right_for_all_of_them():
+    items, rng = book.made_up("2pl", 30), np.random.default_rng(0)
+    items["a"][0], items["b"][0] = 2, 0
+    scores = sitting(items, 1000, rng)
+    scores[:, 0] = -1
+    scores[np.argsort(scores.sum(axis=1))[-40:], 0] = 1
+    assert oc.calibrate(scores, anchor=oc.Bank(**items)).drifted == ()
+
+
+def test_groups_that_share_no_items_are_each_tested_on_their_own(caplog):
+    items, rng = book.made_up("2pl", 45), np.random.default_rng(0)
+    form, grade = np.arange(45) // 15, np.repeat([0, 1, 2], 1000)
+    items["b"] += form[:, None] - 1
+    anchor = oc.Bank(**items).subset([*range(10), *range(15, 25), *range(30, 34)])
+    items["b"][[0, 15, 16]] -= 1
+    scores = book.answers(items, rng.normal(grade - 1.0), rng)
+    scores[grade[:, None] != form] = -1
+    result = oc.calibrate(scores, anchor=anchor, group=[f"grade {n}" for n in grade])
+    assert set(result.drifted) == {"1", "16", "17"}
+    means = [group.mean for group in sorted(result.fit.groups)]
+    assert means == pytest.approx([-1, 0, 1], abs=0.12)
+    assert caplog.messages[-1].startswith("The anchors of grade 2 are held fixed without a test")
+    assert not any("leave out" in message for message in caplog.messages)
+
+
+def test_drift_is_found_on_a_scale_of_50_and_10_that_states_no_population():
+    items, rng = book.made_up("2pl", 20), np.random.default_rng(0)
+    base = oc.Bank(**items | {"a": items["a"] / 10, "b": 50 + 10 * items["b"]})
+    scores = sitting(items, 1500, rng, np.array([[0.8], *[[0]] * 7]))
+    assert drifted("link", scores, "2pl", base) == drifted("anchor", scores, "2pl", base) == {"1"}
 
 
 def test_the_command_lists_drifted_anchors_and_reports_them(run, tmp_path):

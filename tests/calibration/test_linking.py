@@ -109,11 +109,60 @@ def test_banks_that_cannot_be_linked_are_refused():
     with pytest.raises(oc.InputError, match="at least 2 items with the same id"):
         oc.link(base, base, exclude=["1", "2"])
     with pytest.raises(oc.InputError, match="different numbers of categories: 3"):
-        oc.link(oc.Bank(1, [[0], [1], [0, 1]], metric=1, model="graded"), base)
+        oc.link(oc.Bank(1, [[0], [1], [2, 2.1]], metric=1, model="graded"), base)
     with pytest.raises(oc.InputError, match="differ in difficulty"):
         oc.link(oc.Bank([1, 2, 3], [0, 0, 0], metric=1), base, method="mean-sigma")
-    far = oc.Bank(1, [500, 510, 520], metric=1)
+    far = oc.Bank(1, [500, 510, 520], metric=1, population=(0, 1))
     assert not oc.link(base, far).converged
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(("mean", "sd"), [(50, 10), (500, 100), (5, 1), (0, 10), (0, 0.05)])
+def test_a_bank_on_another_scale_needs_no_stated_population(method, mean, sd):
+    items = book.made_up("2pl", 25)
+    usual = oc.Bank(**noisy(moved(items, 1.2, 0.5), 1))
+    other = oc.Bank(**moved(items, 1 / sd, -mean / sd))
+    link = oc.link(usual, other, method=method)
+    assert (link.slope / sd, (link.intercept - mean) / sd) == pytest.approx((1.2, 0.5), abs=0.05)
+    assert link.bank.population == pytest.approx((link.intercept, link.slope))
+    back = oc.link(other, usual, method=method)
+    assert back.bank.b == pytest.approx(usual.b, abs=0.25)
+    assert back.bank.population == pytest.approx((-0.4, 0.85), abs=0.4)
+
+
+def test_an_ordinary_bank_is_compared_over_the_standard_normal_however_hard_its_anchors():
+    base = oc.Bank(1.5, [-1, -0.5, 0, 0.5, 1, 3.5, 4], metric=1)
+    link = oc.link(base.subset([5, 6]), base)
+    assert link.population == (0, 1)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("model", ["graded", "gpcm"])
+def test_top_categories_that_one_sample_never_reached_do_not_stop_a_link(method, model):
+    rng = np.random.default_rng(6)
+    steps = rng.normal(0.3, 0.4, (12, 1)) + np.array([-0.6, 0.2, 1, 2.2])
+    items = book.made_up(model, 12) | {"a": rng.uniform(2, 3, 12), "b": steps}
+    base = oc.Bank(**items)
+    new = oc.calibrate(book.answers(items, rng.normal(-0.7, 0.8, 500), rng), model).bank
+    assert (new.categories < base.categories).sum() >= 3
+    link, back = oc.link(new, base, method=method), oc.link(base, new, method=method)
+    assert (link.slope, link.intercept) == pytest.approx((0.8, -0.7), abs=0.1)
+    assert (1 / back.slope, -back.intercept / back.slope) == pytest.approx((0.8, -0.7), abs=0.1)
+    assert link.drifted == []
+    assert link.merged.fingerprint == base.fingerprint
+
+
+def test_an_anchor_that_everybody_got_right_is_listed_and_reported(run, tmp_path):
+    items, rng = book.made_up("2pl", 12), np.random.default_rng(0)
+    scores = book.answers(items, rng.normal(size=500), rng)
+    scores[:, 0] = 1
+    paths = [tmp_path / name for name in ("new.csv", "base.csv", "link.html")]
+    oc.write_bank(oc.calibrate(scores).bank, paths[0])
+    oc.write_bank(oc.Bank(**items), paths[1])
+    summary = json.loads(run("link --json", *paths[:2], "--report", paths[2]).out)
+    assert summary["drifted"] == ["1"]
+    assert (summary["anchors"][0]["linked_b"], summary["anchors"][0]["used"]) == (None, False)
+    assert "Item 1 has no new curve" in paths[2].read_text()
 
 
 def calibrated(items, people, rng, model=None, mean=0.0, thin=0):

@@ -14,7 +14,7 @@ from pydantic import create_model, model_validator
 from owencat.api import inputs
 from owencat.calibration.anchoring import fit_anchored
 from owencat.calibration.cohorts import find_cohorts
-from owencat.calibration.fit import Calibrating, Fit, fit
+from owencat.calibration.fit import Calibrating, Fit
 from owencat.calibration.linking import Link, Linking, link_banks
 from owencat.calibration.prediction_errors import with_prediction_errors
 from owencat.calibration.result import Calibration
@@ -124,7 +124,7 @@ def calibrate(
         sheet = _questions(sheet, name, answers.item_ids, known)
         categories = _rating_categories(sheet, name, answers) | settings.categories
         settings = Calibrating.of(settings.model_dump() | {"categories": categories})
-    anchored = fit_anchored(partial(fit, answers, cohorts=cohorts), settings, known, answers)
+    anchored = fit_anchored(answers, settings, known, cohorts)
     found, drifted = anchored.fit, anchored.drifted
 
     def diagnose() -> Diagnostics:

@@ -2,25 +2,32 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy import sparse
 
-from owencat.calibration.drift import FEWEST_TO_FIND_DRIFT, Drift, find_drift, gaps
-from owencat.calibration.fit import Calibrating, Fit
+from owencat.calibration.alike_answers import (
+    FEWEST_ANSWERS,
+    AlikeAnswers,
+    AlikeDrift,
+    find_alike_drift,
+)
+from owencat.calibration.cohorts import Cohorts
+from owencat.calibration.drift import FEWEST_ANCHORS, FEWEST_TO_FIND_DRIFT, Drift, find_drift, gaps
+from owencat.calibration.fit import Calibrating, Fit, fit
+from owencat.calibration.implied_population import implied_population
+from owencat.calibration.linked_sets import LinkedSet, linked_sets
 from owencat.calibration.uncertainty import MOST_PARAMETERS
 from owencat.cat.bank import GPCM, Bank
 from owencat.cat.merging import merged
 from owencat.cat.responses import Responses
+from owencat.common.arrays import Flags
 from owencat.common.errors import InputError, logger, notice, some
 from owencat.diagnostics.item_errors import has_one_slope, stated_errors
-
-FEWEST_ANSWERS = 30
-
-FitWith = Callable[[Calibrating, Bank | None], Fit]
-"""Calibrates the responses with these options, holding these anchors fixed."""
+from owencat.diagnostics.posteriors import Posteriors
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +35,24 @@ class Anchored:
     """A calibration whose anchors were tested for drift."""
 
     fit: Fit
-    """Its bank holds the new estimates of the anchors that drifted."""
+    """Its bank holds the new estimates of the anchors that drifted, or a slope of 0 for one on
+    which everybody got the same score."""
     bank: Bank
     """The same bank, but with every anchor as it was given."""
     drifted: dict[str, str]
     """The anchors that were not held fixed, and how each has changed."""
+
+
+@dataclass(eq=False)
+class _Findings:
+    """What the tests of drift found, in all the linked sets of people."""
+
+    drifted: dict[str, str] = field(default_factory=dict)
+    """How each drifted anchor has changed."""
+    alike: list[str] = field(default_factory=list)
+    """Those of them on which everybody got the same score."""
+    notices: list[str] = field(default_factory=list)
+    """Of anchors that could not be tested."""
 
 
 class _UntestableError(Exception):
@@ -78,21 +98,13 @@ def _answers(responses: Responses) -> dict[str, float]:
     return dict(zip(long.item_ids, counts.tolist(), strict=True))
 
 
-def _need_enough(testable: int) -> None:
-    if testable < FEWEST_TO_FIND_DRIFT:
+def _free_fit(people: LinkedSet, options: Calibrating, anchors: Bank, testable: Flags) -> Fit:
+    """A calibration that holds nothing fixed, if it can serve to test these anchors."""
+    if testable.sum() < FEWEST_TO_FIND_DRIFT:
         raise _UntestableError(
             f"the test needs {FEWEST_TO_FIND_DRIFT} that have {FEWEST_ANSWERS} answers or more, "
-            "not all alike, and no ceiling"
+            "and no ceiling"
         )
-
-
-def _test(
-    fit_with: FitWith, options: Calibrating, anchors: Bank, answers: dict[str, float]
-) -> Drift:
-    """The anchors against their estimates from a calibration that holds nothing fixed."""
-    testable = np.array([answers[name] >= FEWEST_ANSWERS for name in anchors.ids])
-    testable &= anchors.d == 1  # A calibration cannot estimate a ceiling.
-    _need_enough(testable.sum())
     if not options.standard_errors:
         raise _UntestableError("the test needs standard errors")
     one_slope = has_one_slope(anchors)
@@ -104,18 +116,48 @@ def _test(
     settings = _own_models(options, anchors, one_slope).model_copy(update={"item_priors": "weak"})
     try:
         with _without_notices():
-            free = fit_with(settings, None)
+            free = fit(people.responses, settings, None, people.cohorts)
     except InputError as error:
         raise _UntestableError(f"they cannot be calibrated freely ({error})") from None
     if free.parameters > MOST_PARAMETERS:
         raise too_many
     if not free.converged:
         raise _UntestableError("a free calibration of these responses did not converge")
+    return free
+
+
+def _alike_answers(free: Fit, anchors: Bank, alike: Flags) -> AlikeAnswers:
+    """An adaptive test or a form picks an item's takers, so each has their own posterior."""
+    answers = Posteriors(free.bank, free.responses, free.mean, free.sd, free.priors)
+    weights, rows = answers.weights[answers.people], [free.bank.positions[n] for n in anchors.ids]
+    shape = len(free.bank), len(answers.weights)
+    takers = sparse.csr_array((weights, (answers.items, answers.people)), shape)[rows]
+    mass = np.asarray(takers @ answers.mass)
+    counts = np.maximum(mass.sum(axis=1), 1e-9)
+    points = np.bincount(answers.items, weights * answers.scores, len(free.bank))[rows]
+    scores = np.rint(points / counts).astype(int) * alike
+    return AlikeAnswers(scores, counts * alike, answers.grid, mass / counts[:, None])
+
+
+def _test(
+    people: LinkedSet, options: Calibrating, anchors: Bank, answers: dict[str, float]
+) -> tuple[Drift, list[AlikeDrift], Flags]:
+    """The drift of the anchors that can be estimated and of the rest, and which were tested."""
+    testable = np.array([answers[name] >= FEWEST_ANSWERS for name in anchors.ids])
+    testable &= anchors.d == 1  # A calibration cannot estimate a ceiling.
+    free = _free_fit(people, options, anchors, testable)
     estimates = free.bank.subset([free.bank.positions[name] for name in anchors.ids])
+    # A score above an anchor's highest is no drift. The final calibration refuses it.
+    alike = testable & (estimates.a == 0) & (estimates.categories <= anchors.categories)
     testable &= stated_errors(estimates).any(axis=1) & (estimates.categories == anchors.categories)
-    _need_enough(testable.sum())
-    fixed_slope = one_slope and has_one_slope(estimates)
-    return find_drift(estimates.subset(testable), anchors.subset(testable), fixed_slope)
+    if testable.sum() < FEWEST_ANCHORS or (testable | alike).sum() < FEWEST_TO_FIND_DRIFT:
+        raise _UntestableError("too few of them can be estimated from these responses")
+    fixed_slope = has_one_slope(anchors) and has_one_slope(estimates)
+    drift = find_drift(estimates.subset(testable), anchors.subset(testable), fixed_slope)
+    tested = alike | (testable & ~np.isnan(drift.p).any())
+    if not alike.any():
+        return drift, [], tested
+    return drift, find_alike_drift(_alike_answers(free, anchors, alike), anchors, drift), tested
 
 
 def _causes(drift: Drift) -> dict[str, str]:
@@ -133,42 +175,90 @@ def _causes(drift: Drift) -> dict[str, str]:
     return causes
 
 
+def _test_every_set(sets: list[LinkedSet], options: Calibrating, anchors: Bank) -> _Findings:
+    """Sets that share no items have a link each, so each set's anchors are tested on their own."""
+    findings, untested = _Findings(), []
+    for people in sets:
+        answers = _answers(people.responses)
+        given = np.array([answers[name] > 0 for name in anchors.ids])
+        if not given.any():
+            continue
+        try:
+            drift, alike, tested = _test(people, options, anchors, answers)
+        except _UntestableError as reason:
+            whose = f" of {some(people.names)}" if people.names else ""
+            findings.notices.append(
+                f"The anchors{whose} are held fixed without a test for drift: {reason}."
+            )
+            continue
+        for item, score, gap, _ in alike:
+            findings.drifted[item] = f"everybody scored {score} (gap {gap:.2f})"
+            findings.alike.append(item)
+        findings.drifted |= _causes(drift)
+        untested += [anchors.ids[item] for item in np.flatnonzero(given & ~tested)]
+    if untested:
+        findings.notices.append(
+            f"These anchors are not tested for drift, as they have under {FEWEST_ANSWERS} answers, "
+            f"too few others to be compared with, or a ceiling: {some(untested)}."
+        )
+    return findings
+
+
+def _without_answers_to(responses: Responses, items: list[str]) -> Responses:
+    if not items:
+        return responses
+    long = responses.long()
+    assert long.starts is not None
+    dropped = np.flatnonzero(np.isin(long.item_ids, items)[long.items])
+    return replace(
+        long,
+        items=np.delete(long.items, dropped),
+        scores=np.delete(long.scores, dropped),
+        starts=long.starts - np.searchsorted(dropped, long.starts),
+    )
+
+
+def _fit_without_drifted(
+    responses: Responses,
+    options: Calibrating,
+    anchor: Bank,
+    cohorts: Cohorts | None,
+    findings: _Findings,
+) -> Anchored:
+    """Drifted anchors are estimated afresh. Answers that are all alike say nothing, and go."""
+    loose = np.isin(anchor.ids, list(findings.drifted)) & ~np.isin(anchor.ids, findings.alike)
+    # An anchor row with a slope of 0 is estimated.
+    others = anchor.replace(a=np.where(loose, 0.0, anchor.a))
+    settings = _own_models(options, anchor.subset(loose)) if loose.any() else options
+    found = fit(_without_answers_to(responses, findings.alike), settings, others, cohorts)
+    kept = merged(anchor, found.bank)
+    bank = found.bank.replace(a=kept.a, b=kept.thresholds, c=kept.c, attributes=kept.attributes)
+    slopes = np.where(np.isin(bank.ids, findings.alike), 0.0, found.bank.a)
+    found = replace(found, bank=found.bank.replace(a=slopes), options=options)
+    return Anchored(found, bank, findings.drifted)
+
+
 def fit_anchored(
-    fit_with: FitWith, options: Calibrating, anchor: Bank | None, responses: Responses
+    responses: Responses, options: Calibrating, anchor: Bank | None, cohorts: Cohorts | None
 ) -> Anchored:
     """Calibrate, holding fixed those of the anchor bank's items that have not drifted."""
-    answers = _answers(responses) if anchor else {}
-    held = [n for n, name in enumerate(anchor.ids if anchor else ()) if name in answers]
-    if anchor is None or anchor.metric == "normal" or not anchor.a[held].any():
-        found = fit_with(options, anchor)  # It refuses a bank that cannot be an anchor.
-        return Anchored(found, found.bank, {})
-    anchors = anchor.subset([n for n in held if anchor.a[n]])
-    try:
-        drift = _test(fit_with, options, anchors, answers)
-    except _UntestableError as reason:
-        found = fit_with(options, anchor)
-        notice(f"The anchors are held fixed without a test for drift: {reason}.")
-        return Anchored(found, found.bank, {})
-    drifted, tested = _causes(drift), drift.base.bank.positions
-    loose = np.array([name in drifted for name in anchor.ids])
-    if drifted:
-        # An anchor row with a slope of 0 is estimated.
-        others = anchor.replace(a=np.where(loose, 0.0, anchor.a))
-        found = fit_with(_own_models(options, anchor.subset(loose)), others)
-        asked = {"item_models": options.item_models, "categories": options.categories}
-        found = replace(found, options=found.options.model_copy(update=asked))
-        kept = merged(anchor, found.bank)
-        bank = found.bank.replace(a=kept.a, b=kept.thresholds, c=kept.c, attributes=kept.attributes)
+    findings = _Findings()
+    # The calibration itself refuses a bank that cannot be an anchor.
+    if anchor is not None and anchor.metric != "normal":
+        held = np.isin(anchor.ids, responses.item_ids) & (anchor.a != 0)
+        if held.any():
+            anchors = anchor.subset(held)
+            anchors = anchors.replace(population=implied_population(anchor, anchors))
+            findings = _test_every_set(linked_sets(responses, cohorts), options, anchors)
+    if anchor is not None and findings.drifted:
+        anchored = _fit_without_drifted(responses, options, anchor, cohorts, findings)
         notice(
             "These anchors have drifted, and do not set the scale. The bank keeps their old "
-            f"parameters: {some(list(drifted))}."
+            f"parameters: {some(list(findings.drifted))}."
         )
     else:
-        found = fit_with(options, anchor)
-        bank = found.bank
-    if untested := [name for name in anchors.ids if answers[name] and name not in tested]:
-        notice(
-            f"These anchors are not tested for drift, as they have under {FEWEST_ANSWERS} answers, "
-            f"answers that are all alike, or a ceiling: {some(untested)}."
-        )
-    return Anchored(found, bank, drifted)
+        found = fit(responses, options, anchor, cohorts)
+        anchored = Anchored(found, found.bank, {})
+    for text in findings.notices:
+        notice(text)
+    return anchored

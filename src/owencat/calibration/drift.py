@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from owencat.calibration.implied_population import logistic_slopes
 from owencat.cat.bank import Bank
-from owencat.cat.curves import OGIVE_CONSTANT, expected_scores
+from owencat.cat.curves import expected_scores
 from owencat.common.arrays import Flags, Floats
 from owencat.diagnostics.item_errors import (
     Estimates,
@@ -24,6 +25,7 @@ from owencat.diagnostics.item_errors import (
     grid_weights,
 )
 
+FEWEST_ANCHORS = 2
 FEWEST_TO_FIND_DRIFT = 5
 LARGE_GAP = 0.05
 FALSE_DISCOVERIES = 0.1
@@ -65,11 +67,6 @@ class Drift:
     """The link on which most anchors agree."""
     p: Floats
     drifted: Flags
-
-
-def _logistic_slopes(bank: Bank) -> Floats:
-    """At D = 1."""
-    return np.asarray(bank.a * (OGIVE_CONSTANT if bank.metric == "normal" else bank.metric))
 
 
 def gaps(new: Bank, base: Bank, line: Line) -> Floats:
@@ -148,7 +145,7 @@ def _residuals(new: Estimates, base: Estimates, line: Line, free: int) -> tuple[
     return step, _against_the_rest(z - levers @ step, levers, trust)
 
 
-def _discoveries(p: Floats) -> Flags:
+def discoveries(p: Floats) -> Flags:
     """Benjamini and Hochberg's rule."""
     ordered = np.sort(p)
     passed = ordered <= FALSE_DISCOVERIES * np.arange(1, len(p) + 1) / len(p)
@@ -180,7 +177,7 @@ def _test(new: Estimates, base: Estimates, line: Line, free: int, by_scatter: bo
     df = count if by_scatter else 1 / np.maximum(new.noise + base.noise, 1e-6)
     shift, either = special.fdtrc(1, df, z[:, 0] ** 2), special.fdtrc(2, df, (z**2).mean(axis=1))
     p = np.minimum(np.minimum(shift / _SHIFT_SHARE, either / (1 - _SHIFT_SHARE)), 1)
-    drifted = _discoveries(p) & (gaps(new.bank, base.bank, line) > LARGE_GAP)
+    drifted = discoveries(p) & (gaps(new.bank, base.bank, line) > LARGE_GAP)
     if count < FEWEST_TO_FIND_DRIFT:
         p[:], drifted[:] = np.nan, False
     return Drift(new, base, line, p, drifted)
@@ -191,7 +188,7 @@ def find_drift(new: Bank, base: Bank, fixed_slope: bool) -> Drift:
 
     With `fixed_slope`, the ratio of the items' slopes gives the link's slope exactly.
     """
-    slope = float(np.median(np.abs(_logistic_slopes(new) / _logistic_slopes(base))))
+    slope = float(np.median(np.abs(logistic_slopes(new) / logistic_slopes(base))))
     line = Line(slope, float(np.median(base.b - slope * new.b)))
     estimates = as_stated(new), as_stated(base)
     test = partial(_test, *estimates, line, 1 if fixed_slope else 2)

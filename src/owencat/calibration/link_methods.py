@@ -41,6 +41,11 @@ class Match:
         return np.asarray(np.maximum(parts, 0))
 
 
+def people_behind(estimates: Estimates) -> Floats:
+    """How many answers each item seems to rest on."""
+    return 1 / np.where(estimates.stated, estimates.noise, 1 / _PEOPLE_IF_UNSTATED)
+
+
 def _unused(estimates: Estimates) -> Flags:
     """Items × categories: those in which not even half a person is expected.
 
@@ -48,8 +53,7 @@ def _unused(estimates: Estimates) -> Flags:
     """
     bank = estimates.bank
     shares = np.tensordot(grid_weights(), probabilities(bank, abilities_of(bank)), 1)
-    noise = np.where(estimates.stated, estimates.noise, 1 / _PEOPLE_IF_UNSTATED)
-    rare = shares < noise[:, None] / 2
+    rare = shares * people_behind(estimates)[:, None] < 1 / 2
     # An item that could be calibrated had two categories in use, whatever the shares say.
     rare[(~rare).sum(axis=1) < 2] = False
     return np.asarray(rare | (np.arange(rare.shape[1]) >= bank.categories[:, None]))

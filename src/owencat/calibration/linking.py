@@ -7,16 +7,28 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from owencat.calibration.drift import FEWEST_TO_FIND_DRIFT, LARGE_GAP, find_drift, gaps
-from owencat.calibration.link_methods import Match, Method, match
-from owencat.cat.bank import Bank
+from owencat.calibration.alike_answers import FEWEST_ANSWERS, AlikeAnswers, find_alike_drift
+from owencat.calibration.drift import (
+    FEWEST_ANCHORS,
+    FEWEST_TO_FIND_DRIFT,
+    LARGE_GAP,
+    Drift,
+    find_drift,
+    gaps,
+)
+from owencat.calibration.implied_population import implied_population
+from owencat.calibration.link_methods import Match, Method, match, people_behind
+from owencat.calibration.prediction_errors import observed_scores
+from owencat.cat.bank import Bank, Normal
+from owencat.cat.curves import probabilities
 from owencat.cat.merging import STANDARD_ERROR, merged, rescaled, standard_errors
+from owencat.common.arrays import Integers
 from owencat.common.errors import InputError, notice, some
 from owencat.common.options import Listed, Options
-from owencat.diagnostics.item_errors import has_one_slope
+from owencat.diagnostics.item_errors import abilities_of, grid_weights, has_one_slope
 from owencat.version import __version__
 
-FEWEST_ANCHORS = 2
+_MOST_MISSED = 10  # people expected in the top categories that a bank lacks
 
 
 class Linking(Options):
@@ -38,6 +50,8 @@ class Link:
     """The bank on the base's scale, and on its own metric. The standard errors that it
     states are rescaled, and count the link's own error."""
     base: Bank
+    population: Normal
+    """The abilities, on the base's scale, over which the curves were compared."""
     options: Linking
     slope: float
     intercept: float
@@ -47,7 +61,7 @@ class Link:
     converged: bool
     anchors: pl.DataFrame
     """A row an anchor, the largest gap first: item, base_b, linked_b, gap, p, drifted, used
-    and weight."""
+    and weight. One that drifted until everybody got the same score has no linked_b."""
     cautions: tuple[str, ...]
     """What limits the trust that the link deserves."""
 
@@ -83,31 +97,75 @@ class Link:
 
 
 def _shared(bank: Bank, base: Bank, exclude: tuple[str, ...]) -> tuple[Bank, Bank]:
+    """The items that both have and the base has a curve for, each with its bank's population."""
     left_out = {bank.index_of(name) for name in exclude}
     pairs = [
         (place, base.positions[name])
         for place, name in enumerate(bank.ids)
-        if name in base.positions and place not in left_out
+        if name in base.positions and place not in left_out and base.a[base.positions[name]]
     ]
-    pairs = [(mine, theirs) for mine, theirs in pairs if bank.a[mine] and base.a[theirs]]
-    if len(pairs) < FEWEST_ANCHORS:
+    count = sum(bool(bank.a[mine]) for mine, _ in pairs)
+    if count < FEWEST_ANCHORS:
         raise InputError(
             f"a link needs at least {FEWEST_ANCHORS} items with the same id in both banks, but "
-            f"there are {len(pairs)}. One has {some(bank.ids)}; the other {some(base.ids)}"
+            f"there are {count}. One has {some(bank.ids)}; the other {some(base.ids)}"
         )
     new, old = bank.subset([mine for mine, _ in pairs]), base.subset([n for _, n in pairs])
-    if differ := [new.ids[n] for n in np.flatnonzero(new.categories != old.categories)]:
+    return (
+        new.replace(population=implied_population(bank, new)),
+        old.replace(population=implied_population(base, old)),
+    )
+
+
+def _up_to(items: Bank, categories: Integers) -> Bank:
+    """The items without their higher thresholds, as a sample that never got there would find them.
+
+    A graded item's top categories are then joined. A partial credit item's other steps compare
+    only neighbouring categories, so they too mean what they did.
+    """
+    kept = np.arange(1, items.thresholds.shape[1] + 1) < categories[:, None]
+    return items.replace(b=np.where(kept, items.thresholds, np.nan))
+
+
+def _check_unreached(drift: Drift, new: Bank, old: Bank) -> None:
+    """Refuse if many of a bank's people should have reached the categories that it lacks."""
+    line, missed = drift.line, np.zeros(len(new))
+    for shorter, whole, theta in (
+        (drift.new, old, line.slope * abilities_of(new) + line.intercept),
+        (drift.base, new, line.back(abilities_of(old))),
+    ):
+        shares = np.tensordot(grid_weights(), probabilities(whole, theta), 1)
+        lacking = np.arange(shares.shape[1]) >= shorter.bank.categories[:, None]
+        missed += people_behind(shorter) * (shares * lacking).sum(axis=1)
+    if differ := [new.ids[n] for n in np.flatnonzero(missed > _MOST_MISSED)]:
         raise InputError(
-            f"the banks give these items different numbers of categories: {some(differ)}. "
-            "Name them in --exclude"
+            f"the banks give these items different numbers of categories: {some(differ)}. The top "
+            "ones are too common to have gone unused. Name the items in --exclude"
         )
-    return new, old
 
 
-def _on_base_scale(bank: Bank, base: Bank, found: Match) -> Bank:
+def _alike_rows(new: Bank, old: Bank, drift: Drift) -> list[dict[str, Any]]:
+    """Of the anchors that have no slope in the new bank because they have drifted so far."""
+    scores, counts = observed_scores(new)
+    alike = (new.a == 0) & (counts >= FEWEST_ANSWERS)
+    alike &= (scores == np.rint(scores)) & (scores < old.categories)
+    answers = AlikeAnswers(
+        scores=np.where(alike, scores, 0).astype(int),
+        counts=np.where(alike, counts, 0),
+        theta=abilities_of(new),
+        takers=np.tile(grid_weights(), (len(new), 1)),
+    )
+    return [
+        {"item": item, "base_b": old.b[old.positions[item]], "linked_b": None, "gap": gap, "p": p}
+        | {"drifted": True, "used": False, "weight": 0.0}
+        for item, _, gap, p in find_alike_drift(answers, old, drift)
+    ]
+
+
+def _on_base_scale(bank: Bank, population: Normal, found: Match) -> Bank:
     """The bank rescaled, with the link's error added to the standard errors that it states."""
     slope, intercept = found.line
-    bank, (mean, sd) = rescaled(bank, 1 / slope, slope, intercept), base.usual_prior
+    bank, (mean, sd) = rescaled(bank, 1 / slope, slope, intercept), population
     attributes: dict[str, Any] = dict(bank.attributes)
     for name in filter(STANDARD_ERROR.fullmatch, bank.attributes):
         parameter = name.removesuffix("_se")
@@ -141,12 +199,16 @@ def _cautions(anchors: pl.DataFrame, converged: bool) -> tuple[str, ...]:
 
 def link_banks(bank: Bank, base: Bank, options: Linking) -> Link:
     """Link by the items that have the same id in both."""
-    new, old = _shared(bank, base, options.exclude)
+    shared_new, shared_old = _shared(bank, base, options.exclude)
+    whole_new, whole_old = (items.subset(shared_new.a != 0) for items in (shared_new, shared_old))
+    categories = np.minimum(whole_new.categories, whole_old.categories)
+    new, old = _up_to(whole_new, categories), _up_to(whole_old, categories)
     fixed_slope = has_one_slope(bank) and has_one_slope(base)
     drift = find_drift(new, old, fixed_slope)
+    _check_unreached(drift, whole_new, whole_old)
     used = ~drift.drifted | options.keep_drifted
     found = match(drift, used, options.method, fixed_slope)
-    (slope, intercept), (mean, sd) = found.line, base.usual_prior
+    (slope, intercept), (mean, sd) = found.line, old.usual_prior
     anchors = pl.DataFrame(
         {
             "item": new.ids,
@@ -158,22 +220,30 @@ def link_banks(bank: Bank, base: Bank, options: Linking) -> Link:
             "used": used,
             "weight": found.weights,
         }
-    ).sort("gap", descending=True, maintain_order=True)
+    )
     cautions = _cautions(anchors, found.converged)
     for caution in cautions:
         notice(caution)
-    if not used.all():
-        names = some([new.ids[n] for n in np.flatnonzero(drift.drifted)])
-        notice(f"These anchors have drifted, and are left out of the link: {names}.")
+    if shortened := np.flatnonzero(whole_new.categories != whole_old.categories).tolist():
+        notice(
+            "One bank lacks the top categories of these anchors, so they are linked by the "
+            f"thresholds that both have: {some([new.ids[n] for n in shortened])}."
+        )
+    anchors = anchors.vstack(
+        pl.DataFrame(_alike_rows(shared_new, shared_old, drift), schema=anchors.schema)
+    )
+    if left_out := anchors.filter(~pl.col("used"))["item"].to_list():
+        notice(f"These anchors have drifted, and are left out of the link: {some(left_out)}.")
     return Link(
-        bank=_on_base_scale(bank, base, found),
+        bank=_on_base_scale(bank.replace(population=new.population), old.usual_prior, found),
         base=base,
+        population=old.usual_prior,
         options=options,
         slope=slope,
         intercept=intercept,
         slope_se=float(np.sqrt(found.variance(0.0, slope))),
         intercept_se=float(np.sqrt(found.variance(sd, intercept - mean))),
         converged=found.converged,
-        anchors=anchors,
+        anchors=anchors.sort("gap", descending=True, maintain_order=True),
         cautions=cautions,
     )

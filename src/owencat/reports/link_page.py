@@ -14,7 +14,7 @@ from owencat.cat.curves import expected_scores
 from owencat.common.arrays import Floats
 from owencat.common.display import counted, figure
 from owencat.common.errors import some
-from owencat.diagnostics.item_errors import abilities_of
+from owencat.diagnostics.item_errors import GRID
 from owencat.reports import style
 from owencat.reports.page import Page
 
@@ -28,9 +28,13 @@ _MOST_NAMES = 12
 _FARTHEST = 5
 
 
+def _abilities(link: Link) -> Floats:
+    return link.population.mean + link.population.sd * GRID
+
+
 def _summed_curves(link: Link, items: list[str]) -> tuple[Floats, Floats]:
     """Sum these items' mean scores, first in the base bank and then in the linked bank."""
-    theta = abilities_of(link.base)
+    theta = _abilities(link)
     old, new = (
         expected_scores(bank.subset([bank.positions[name] for name in items]), theta).sum(axis=1)
         for bank in (link.base, link.bank)
@@ -39,7 +43,7 @@ def _summed_curves(link: Link, items: list[str]) -> tuple[Floats, Floats]:
 
 
 def _plot_curves(link: Link, items: list[str], title: str) -> Figure:
-    theta, (old, new) = abilities_of(link.base), _summed_curves(link, items)
+    theta, (old, new) = _abilities(link), _summed_curves(link, items)
     top = sum(int(link.base.categories[link.base.positions[name]]) - 1 for name in items)
     with style.drawing(None, title, "Theta on the base's scale", "Mean score") as ax:
         (in_base,) = ax.plot(theta, old, color=style.BLUE)
@@ -50,11 +54,12 @@ def _plot_curves(link: Link, items: list[str], title: str) -> Figure:
 
 
 def _plot_difficulties(link: Link) -> Figure:
-    mean, sd = link.base.usual_prior
-    exact = link.anchors.select("base_b", "linked_b").to_numpy()
+    mean, sd = link.population
+    anchors = link.anchors.drop_nulls("linked_b")
+    exact = anchors.select("base_b", "linked_b").to_numpy()
     places = np.clip(exact, mean - _FARTHEST * sd, mean + _FARTHEST * sd)
-    drifted, axis = link.anchors["drifted"].to_numpy(), "b in the base"
-    noisy = (link.anchors["weight"].to_numpy() < 0.5) & ~drifted
+    drifted, axis = anchors["drifted"].to_numpy(), "b in the base"
+    noisy = (anchors["weight"].to_numpy() < 0.5) & ~drifted
     if beyond := np.count_nonzero((places != exact).any(axis=1)):
         axis += f" ({beyond:,} beyond, drawn at the edge)"
     kinds = [
@@ -71,7 +76,7 @@ def _plot_difficulties(link: Link) -> Figure:
             if which.any()
         ]
         if drifted.sum() <= _MOST_NAMES:
-            for name, place in zip(link.drifted, places[drifted], strict=True):
+            for name, place in zip(anchors.filter("drifted")["item"], places[drifted], strict=True):
                 text = style.label(name)
                 ax.annotate(text, place, (3, 3), textcoords="offset points", fontsize=7)
         style.legend(ax, entries)
@@ -116,6 +121,9 @@ def link_page(link: Link, title: str, command: str) -> Page:
         cut = f" The first {MOST_PLOTS} are drawn." if len(link.drifted) > MOST_PLOTS else ""
         page.section("Drifted anchors", f"Both curves of each, the largest gap first.{cut}")
         for row in link.anchors.filter("drifted").head(MOST_PLOTS).iter_rows(named=True):
+            if row["linked_b"] is None:
+                page.text(f"Item {row['item']} has no new curve: everybody got the same score.")
+                continue
             page.figure(
                 _plot_curves(link, [row["item"]], style.label(row["item"])),
                 f"Item {row['item']}: b from {figure(row['base_b'], 2)} to "
