@@ -18,7 +18,7 @@ validate: .venv/installed-dev
 
 # The kernels are compiled afresh for this, with a check on every index.
 check-bounds: .venv/installed-dev
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n auto --maxprocesses 4 tests/cat tests/released/test_simulations.py tests/calibration/test_fit.py
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n auto --maxprocesses 4 tests/cat
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -13,7 +13,7 @@ from pydantic.fields import FieldInfo
 
 from owencat.api.calibration import ANCHOR_OPTIONS, BaseOptions, Grouping
 from owencat.calibration.linking import Linking
-from owencat.calibration.setup import Calibrating
+from owencat.calibration.setup import Calibrating, Model
 from owencat.cat.design import Design, Quota, Scoring
 from owencat.cat.synthetic import Recipe
 from owencat.diagnostics.checks import Diagnosing
@@ -177,7 +177,7 @@ def own_fields(name: str) -> dict[str, FieldInfo]:
 
 def keywords_module() -> str:
     """The source of owencat.api.keywords."""
-    lines = [HEADER]
+    lines = [HEADER, f"ModelName = {_union(_accepted(Model))}"]
     for name, group in GROUPS.items():
         keywords = [
             f"    {option}: {keyword_type(option, field)}"

@@ -73,6 +73,8 @@ text or a dict. Choices are typed in lower case.
 To keep options in a dict that mypy checks, annotate it with the `TypedDict` that the function's
 signature names, from `owencat.api.keywords`."""
 OTHER_TYPES = [
+    ["`ModelName`", "One of the choices of `item_models` in the calibration options."],
+    ["`BankArguments`", "The arguments of `Bank`."],
     ["`Destination`", "The name of a file to write, as text or as a `Path`."],
     ["`ArrayLike`", "Anything that NumPy makes an array of, including a single number."],
     ["`Floats`, `Integers`, `Flags`, `Texts`", "NumPy arrays of floats, integers, bools, objects."],
@@ -135,7 +137,7 @@ def _callable(name: str, node: ast.FunctionDef, docstring: str | None) -> Iterat
     signature = _signature(name, node)
     yield signature
     yield _prose(docstring)
-    if group := re.search(r"Unpack\[(\w+)\]", signature):
+    if group := re.search(r"Unpack\[(\w+Keywords)\]", signature):
         yield _options_taken(group[1])
 
 

@@ -23,8 +23,6 @@ from owencat.studies.profile import STATISTICS
 
 PROGRAMS = Path(__file__).parent / "programs"
 
-# Parameters that still take Any. Remove each from this list when it is typed.
-
 
 def public_functions():
     for name in oc.__all__:

@@ -227,6 +227,10 @@ class Struct:
         view.memory, view.address = cls.layout.from_address(address), address
         return view
 
+    def __getitem__(self, index: int) -> Self:
+        """A struct may stand in for a table of one, which takes longer to make."""
+        return [self][index]
+
     def set(self, **values: Any) -> None:
         """Set several fields."""
         for name, value in values.items():

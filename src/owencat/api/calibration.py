@@ -14,11 +14,10 @@ from pydantic import create_model, model_validator
 from owencat.api import inputs
 from owencat.calibration.anchoring import fit_anchored
 from owencat.calibration.cohorts import find_cohorts
-from owencat.calibration.fit import Calibrating, Fit, fit
+from owencat.calibration.fit import Calibrating, Fit
 from owencat.calibration.linking import Link, Linking, link_banks
 from owencat.calibration.prediction_errors import with_prediction_errors
 from owencat.calibration.result import Calibration
-from owencat.calibration.setup import Model
 from owencat.cat.bank import STANDARD_NORMAL, Bank
 from owencat.cat.merging import STANDARD_ERROR, with_attributes
 from owencat.cat.prediction import PREDICTION_COLUMNS
@@ -54,7 +53,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from owencat.api.keywords import CalibrateKeywords, LinkKeywords, ScoreKeywords
+    from owencat.api.keywords import CalibrateKeywords, LinkKeywords, ModelName, ScoreKeywords
 
 ANCHOR_OPTIONS = ("metric", "columns", "where")
 _BASE_FIELDS: dict[str, Any] = {
@@ -87,7 +86,7 @@ class Grouping(Options):
 
 def calibrate(
     responses: Responses | TableSource,
-    model: Model | None = None,
+    model: ModelName | None = None,
     *,
     anchor: Bank | TableSource | None = None,
     questions: Bank | TableSource | None = None,
@@ -124,7 +123,7 @@ def calibrate(
         sheet = _questions(sheet, name, answers.item_ids, known)
         categories = _rating_categories(sheet, name, answers) | settings.categories
         settings = Calibrating.of(settings.model_dump() | {"categories": categories})
-    anchored = fit_anchored(partial(fit, answers, cohorts=cohorts), settings, known, answers)
+    anchored = fit_anchored(answers, settings, known, cohorts)
     found, drifted = anchored.fit, anchored.drifted
 
     def diagnose() -> Diagnostics:

@@ -19,6 +19,7 @@ from owencat.common.threads import Threads
 from owencat.models import MODELS, NAMES, POLYTOMOUS_NAMES, dichotomous, graded, partial_credit
 from owencat.models.interface import ItemModel
 
+# The names come from the list of models. Users' type checkers find them in `api/keywords.py`.
 if TYPE_CHECKING:
     Model = str
 else:

@@ -99,9 +99,9 @@ def parameter_faults(
     ]
     for own_model, items in items_by_model(model):
         for check in own_model.checks(a[items], thresholds[items], c[items], d[items]):
-            broken = np.zeros(len(a), dtype=bool)
-            broken[items] = check.broken
-            checks.append(check._replace(broken=broken))
+            among_all = np.zeros(len(a), dtype=bool)
+            among_all[items] = check.broken
+            checks.append(check._replace(broken=among_all))
     values = {"a": a, "b": thresholds[:, 0], "c": c, "d": d}
     for name, broken, cause in checks:
         for item in np.flatnonzero(broken):
