@@ -12,6 +12,8 @@ from owencat.cat.chooser import Situation
 from owencat.cat.responses import Responses
 from owencat.common.argument_types import Integer, Keyed, Label, Real, TableSource
 
+ModelName = Literal["rasch", "1pl", "2pl", "3pl", "graded", "gpcm"]
+
 
 class ScoringKeywords(TypedDict, total=False):
     scoring: Literal["eap", "owen", "map", "ml", "wle"]
