@@ -99,7 +99,7 @@ def test_forms_given_at_random_are_one_population():
         assert oc.calibrate(grades(seed, 150, gap=0)[3], standard_errors=False).groups == []
 
 
-@pytest.mark.parametrize("routing", ["sum", "weighted"])
+@pytest.mark.parametrize("routing", ["sum", "weighted", "partly at random", "noisy"])
 @pytest.mark.parametrize("routes", [2, 3])
 def test_the_routes_of_a_multistage_test_are_not_taken_for_groups(routing, routes):
     random = np.random.default_rng(routes)
@@ -108,11 +108,53 @@ def test_the_routes_of_a_multistage_test_are_not_taken_for_groups(routing, route
     theta = random.normal(size=4000)
     scores = (random.random((4000, len(a))) < special.expit(a * (theta[:, None] - b))) * 1.0
     points = scores[:, :10] @ (a[:10] if routing == "weighted" else np.ones(10))
+    points += random.normal(0, 0.7 if routing == "noisy" else 0, 4000)
     route = np.searchsorted(np.quantile(points, np.arange(1, routes) / routes), points)
+    if routing == "partly at random":
+        route[:600] = random.integers(routes, size=600)
     scores[:, 10:][np.arange(12 * routes) // 12 != route[:, None]] = np.nan
     found = oc.calibrate(scores)
     assert found.groups == []
     assert span(found.bank.b, b) == pytest.approx(1, abs=0.07)
+
+
+@pytest.mark.parametrize("design", [{"randomesque": 5}, {"randomesque": 15}, {"max_exposure": 0.6}])
+def test_passages_that_are_chosen_partly_by_chance_are_not_forms(design):
+    random, passage = np.random.default_rng(1), np.arange(50) // 10
+    a, b = random.uniform(1, 2, 50), 0.6 * passage - 1.2 + random.normal(0, 0.4, 50)
+    bank = oc.Bank(a, b, metric=1, attributes={"passage": passage})
+    test = oc.AdaptiveTest(bank, passages="passage", max_items=20, **design)
+    found = oc.calibrate(test.simulate(3000, seed=1, trace=True).trace())
+    assert found.groups == []
+    places = [found.bank.positions[name] for name in bank.ids]
+    assert np.median(found.bank.a[places] / a) == pytest.approx(1, abs=0.07)
+
+
+@pytest.mark.parametrize("fault", ["early stops", "omissions", "schools", "shuffled log"])
+def test_forms_are_found_in_untidy_responses(fault):
+    _, b, grade, scores = grades(7)
+    random, schools = np.random.default_rng(7), None
+    if fault == "early stops":
+        last = 20 * grade + np.where(random.random(3000) < 0.15, random.integers(12, 30, 3000), 30)
+        scores[np.arange(70) >= last[:, None]] = np.nan
+    elif fault == "omissions":
+        scores[random.random(scores.shape) < 0.25] = np.nan
+    elif fault == "schools":
+        schools = random.integers(30, size=3000)
+    else:
+        people, items = random.permutation(np.argwhere(~np.isnan(scores))).T
+        log = pl.DataFrame({"id": people, "item": items + 1, "response": scores[people, items]})
+        scores = oc.read_responses(log, oc.Bank(1, b, metric=1))
+    found = oc.calibrate(scores, "2pl", group=schools, standard_errors=False)
+    unit = found.sd / np.sqrt(1 + grade.var())
+    assert span(found.bank.b, b) / unit == pytest.approx(1, abs=0.06)
+
+
+def test_forms_that_share_no_items_are_compared_through_their_anchors():
+    a, b, _, scores = grades(8, length=25, shared=0)
+    anchor = oc.Bank(a, b, metric=1).subset(np.flatnonzero(np.arange(75) % 4 == 0))
+    found = oc.calibrate(scores, anchor=anchor)
+    assert sorted(group.mean for group in found.groups) == pytest.approx([0, 1, 2], abs=0.1)
 
 
 def test_no_adaptive_log_is_taken_for_forms():
@@ -125,6 +167,7 @@ def test_no_adaptive_log_is_taken_for_forms():
             "se": random.choice([None, 0.3, 0.45]),
         }
         design["select"] = random.choice(["owen", "owen", "difficulty", "stratified", "fixed"])
+        design["randomesque"] = 1 if design["select"] == "fixed" else int(random.choice([1, 3]))
         design["passages"] = random.choice([None, None, "group"])
         bank = oc.generate_bank(size, model=model, groups=3, seed=seed)
         test = oc.AdaptiveTest(bank, **design)

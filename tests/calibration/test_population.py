@@ -47,6 +47,40 @@ def test_an_anchored_bank_and_a_merged_one_give_the_true_fail_rate():
         assert failed == pytest.approx(np.mean(theta < 0.5), abs=0.04)
 
 
+@pytest.mark.parametrize(("people", "sd"), [(1, 0), (2, 0.1), (60, 0.4), (600, 0.3)])
+def test_a_small_or_narrow_class_does_not_spoil_the_scores_of_everyone_else(people, sd):
+    truth = oc.generate_bank(60, model="2pl", slopes=(0.6, 1.2), difficulties=(-2, 2), seed=3)
+    base = truth.subset(np.arange(50)).replace(population=(0, 1))
+    answers = sitting(truth, 1.0, sd, people)[1]
+    found = oc.calibrate(answers, anchor=base)
+    assert found.mean == pytest.approx(1, abs=0.6 / people**0.5)
+    banks = [
+        found.bank,
+        *([oc.link(oc.calibrate(answers).bank, base).merged] if people == 60 else []),
+    ]
+    theta, scores = sitting(base, 0, 1)
+    for bank in banks:
+        assert covered(oc.score(bank, pl.DataFrame(scores, schema=base.ids)), theta) > 0.88
+
+
+@pytest.mark.parametrize("stated", [True, False])
+@pytest.mark.parametrize(("origin", "unit"), [(200, 15), (500, 100), (0, 0.05)])
+def test_anchors_on_any_scale_give_the_same_calibration(origin, unit, stated):
+    truth = oc.generate_bank(30, model="2pl", slopes=(0.5, 1.2), difficulties=(-2, 2), seed=4)
+    scores, anchor = sitting(truth, 0.5, 1.2)[1], truth.subset(np.arange(15))
+    moved = anchor.replace(
+        a=anchor.a / unit, b=origin + unit * anchor.b, population=(origin, unit) if stated else None
+    )
+    usual, found = (oc.calibrate(scores, anchor=bank) for bank in (anchor, moved))
+    assert found.converged
+    assert ((found.mean - origin) / unit, found.sd / unit) == pytest.approx((0.5, 1.2), abs=0.06)
+    assert found.bank.a * unit == pytest.approx(usual.bank.a, abs=0.01)
+    assert (found.bank.b - origin) / unit == pytest.approx(usual.bank.b, abs=0.01)
+    for name, factor in (("a_se", unit), ("b_se", 1 / unit)):
+        errors, expected = (fit.bank.attributes[name][15:].astype(float) for fit in (found, usual))
+        assert errors * factor == pytest.approx(expected, rel=0.02)
+
+
 def test_a_given_prior_wins_and_is_recorded(run, tmp_path):
     bank = oc.Bank(1, np.linspace(-2, 2, 9), metric=1, population=(0.5, 2))
     plain = oc.Bank(1, np.linspace(-2, 2, 9), metric=1)
@@ -133,6 +167,18 @@ def test_the_size_of_sampling_weights_does_not_matter():
     assert list(one.bank.attributes["a_se"]) == list(other.bank.attributes["a_se"])
     assert one.diagnostics.flags.is_empty()
     assert one.summary(False)["examinees"] == len(table) > one.summary(False)["sample_size"]
+
+
+def test_an_oversampled_group_keeps_its_evidence_of_dif():
+    b = np.linspace(-1.5, 1.5, 20)
+    banks = [oc.Bank(1.3, b + shift * (np.arange(20) == 10), metric=1) for shift in (0, 0.6)]
+    scores = np.vstack([sitting(bank, 0, 1, 1000, seed)[1] for seed, bank in enumerate(banks)])
+    table, group = pl.DataFrame(scores), np.repeat(["many", "few"], 1000)
+    plain = oc.calibrate(table, group=group, reference="many").diagnostics.dif
+    table = table.with_columns(wt=np.repeat([100.5, 1.5], 1000))
+    weighted = oc.calibrate(table, group=group, weights="wt").diagnostics.dif
+    assert weighted["flagged"].arg_true().to_list() == [10]
+    assert weighted["delta_se"].mean() == pytest.approx(plain["delta_se"].mean(), rel=0.02)
 
 
 def test_large_whole_weights_on_a_long_test_are_asked_about():

@@ -169,7 +169,7 @@ def test_the_cache_notices_a_change_in_another_kernel_file(tmp_path):
         return drawn, "Compiling" in said
 
     first, second = run(), run()
-    chance = copy / "kernels/chance.py"
+    chance = copy / "cat/chance.py"
     chance.write_text(chance.read_text().replace("purpose + 1", "purpose + 2"))
     third = run()
     assert [first[1], second[1], third[1]] == [True, False, True]

@@ -117,7 +117,7 @@ def calibrate(
     if known is not None:
         answers = replace(answers, item_ids=_spelt_as(answers.item_ids, known))
     groups = _groups(answers, grouping)
-    cohorts = find_cohorts(answers, groups, _starts(answers, grouping, known))
+    cohorts = find_cohorts(answers, groups, _starts(answers, grouping, known), known)
     if sheet is not None:
         name = str(questions) if is_path(questions) else "questions"
         sheet = _questions(sheet, name, answers.item_ids, known)
@@ -138,7 +138,7 @@ def calibrate(
             matched,
             _estimated(bank, found),
             (found.mean, found.sd),
-            groups,
+            groups and groups._replace(has_sampling_weights=found.has_sampling_weights),
             choices()._replace(item_ids=answers.item_ids) if choices else None,
             found.left_out,
             asked.sample,

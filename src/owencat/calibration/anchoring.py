@@ -18,8 +18,8 @@ from owencat.calibration.alike_answers import (
 from owencat.calibration.cohorts import Cohorts
 from owencat.calibration.drift import FEWEST_ANCHORS, FEWEST_TO_FIND_DRIFT, Drift, find_drift, gaps
 from owencat.calibration.fit import Calibrating, Fit, fit
-from owencat.calibration.implied_population import implied_population
 from owencat.calibration.linked_sets import LinkedSet, linked_sets
+from owencat.calibration.populations import implied_population
 from owencat.calibration.uncertainty import MOST_PARAMETERS
 from owencat.cat.bank import Bank
 from owencat.cat.merging import merged

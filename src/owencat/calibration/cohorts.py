@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from owencat.calibration.forms import FEWEST_ON_A_FORM, find_forms
+from owencat.cat.bank import Bank
 from owencat.cat.responses import Responses
-from owencat.cat.sampling import responses_of
 from owencat.common.arrays import Flags, Floats, Integers
 from owencat.common.errors import InputError, some
 from owencat.diagnostics.dif import Groups
@@ -75,14 +75,18 @@ class Cohorts:
 
 
 def find_cohorts(
-    responses: Responses, groups: Groups | None, starts: Floats | None
+    responses: Responses, groups: Groups | None, starts: Floats | None, anchor: Bank | None
 ) -> Cohorts | None:
     """Part the people by group, and then by what else chose their items. None for one population.
 
     Args:
         starts: the ability at which each person's test started, or NaN for the usual one.
     """
-    forms = find_forms(responses) if groups is None and starts is None else None
+    forms = None
+    if starts is None:
+        known = [] if anchor is None else np.array(anchor.ids)[anchor.a != 0]
+        named = None if groups is None else groups.members
+        forms = find_forms(responses, named, np.isin(responses.item_ids, known))
     if groups is None and starts is None and forms is None:
         return None
     weights = np.where(
@@ -99,11 +103,10 @@ def find_cohorts(
         people = np.flatnonzero(inside & (weights > 0))
         if starts is not None:
             parts = _by_start(starts[people])
-        elif groups is not None and len(people):
-            parts = find_forms(responses_of(responses, people)) or {}
         else:
             parts = {name: on_form[people] for name, on_form in (forms or {}).items()}
-        parts = parts or {"": np.ones(len(people), dtype=bool)}
+        if sum(inside.any() for inside in parts.values()) < 2:
+            parts = {"": np.ones(len(people), dtype=bool)}
         for part in sorted(parts, key=lambda part: -weights[people[parts[part]]].sum()):
             if parts[part].any():
                 members[people[parts[part]]] = len(names)

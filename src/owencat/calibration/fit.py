@@ -12,6 +12,7 @@ from owencat.calibration.ascent import ascend
 from owencat.calibration.cohorts import Cohorts, correlations
 from owencat.calibration.expectation import NODE_BLOCK
 from owencat.calibration.marginal import FIXED, REACH, Point, Problem
+from owencat.calibration.populations import mixture, updated_population
 from owencat.calibration.setup import Calibrating, Setup, set_up
 from owencat.calibration.uncertainty import MOST_PARAMETERS, covariance, standard_errors
 from owencat.calibration.weights import effective_weights
@@ -72,6 +73,7 @@ class Fit:
     """Rows of each person's (mean, sd) before their answers, if the people are not one."""
     sample_size: float
     """How many people's worth of evidence there is. Those who answered nothing give none."""
+    has_sampling_weights: bool
     left_out: dict[str, str]
     """Items that could not be estimated, and why. In the bank their slope is 0."""
     empty: dict[str, list[int]]
@@ -172,39 +174,42 @@ def _orientation(point: Point) -> float:
     return math.copysign(1.0, sum(part.values(point.free)[:, 0].sum() for part in problem.parts))
 
 
+def _reference(point: Point) -> Normal:
+    """The reference population, on the bank's scale."""
+    origin, unit = point.problem.scale
+    return Normal(origin + unit * point.mean, unit * point.sd)
+
+
 def _groups(point: Point) -> list[GroupEstimate]:
     cohorts, sign = point.problem.cohorts, _orientation(point)
     if cohorts is None:
         return []
     parameters = point.problem.cohort_parameters(point.free)
-    means = point.mean + sign * point.sd * parameters[:, 0]
-    figures = np.column_stack([cohorts.sizes, means, point.sd * np.exp(parameters[:, 1])])
+    mean, sd = _reference(point)
+    means = mean + sign * sd * parameters[:, 0]
+    figures = np.column_stack([cohorts.sizes, means, sd * np.exp(parameters[:, 1])])
     start_r = np.where(cohorts.regressed, sign * correlations(parameters), None)  # type: ignore[call-overload]
     return list(map(GroupEstimate, cohorts.names, *figures.T.tolist(), start_r.tolist()))
 
 
 def _population(point: Point) -> Normal:
     """Of everyone together."""
-    modelled = Normal(point.mean, point.sd)
+    modelled = reference = _reference(point)
     if groups := _groups(point):
         people, means, sds = np.array([(own.people, own.mean, own.sd) for own in groups]).T
-        modelled = _mixture(people, means, sds)
+        modelled = mixture(people, means, sds)
     # Where a few people answer thousands of items, the items' priors set the scale, not they.
-    found = _mixture(point.mass, point.mean + _orientation(point) * point.sd * point.z, 0.0)
+    found = mixture(point.mass, reference.mean + _orientation(point) * reference.sd * point.z, 0.0)
     agree = np.allclose(found, modelled, rtol=0, atol=_POPULATION_SLACK * modelled.sd)
     return modelled if agree else found
-
-
-def _mixture(weights: Floats, means: Floats, sds: Floats | float) -> Normal:
-    mean = np.average(means, weights=weights)
-    return Normal(float(mean), math.sqrt(np.average(sds**2 + (means - mean) ** 2, weights=weights)))
 
 
 def _priors(point: Point) -> Floats | None:
     if point.priors is None:
         return None
-    means = point.mean + _orientation(point) * point.sd * point.priors.means
-    return np.column_stack([means, point.sd * point.priors.sds])
+    mean, sd = _reference(point)
+    means = mean + _orientation(point) * sd * point.priors.means
+    return np.column_stack([means, sd * point.priors.sds])
 
 
 def _assemble(
@@ -227,32 +232,24 @@ def _assemble(
         b[known, : anchor.thresholds.shape[1]] = anchor.thresholds
         models[known] = anchor.model_names
         attributes = {k: np.append(v, [""] * (size - len(v))) for k, v in anchor.attributes.items()}
+    origin, unit = point.problem.scale
     for part in point.problem.parts:
         family, rows = part.family, [place[ids[item]] for item in part.family.items]
         steps, sign = family.categories - 1, _orientation(point)
         reported = family.reported(part.values(point.free))
-        a[rows], b[rows] = sign * reported[:, 0] / constant, np.nan
-        b[rows, :steps] = sign * reported[:, 1 : steps + 1]
+        a[rows], b[rows] = sign * reported[:, 0] / (constant * unit), np.nan
+        b[rows, :steps] = origin + unit * sign * reported[:, 1 : steps + 1]
         c[rows], d[rows] = reported[:, -1] if family.has_floor else 0.0, 1.0
         models[rows] = family.model.name
         if upper is not None:
             errors = standard_errors(point, part, upper)
-            errors[:, 0] /= constant
+            errors[:, 0] /= constant * unit
+            errors[:, 1 : steps + 1] *= unit
             for name, column in zip(family.names, errors.T, strict=True):
                 texts = attributes.setdefault(f"{name}_se", np.full(size, "", dtype=object))
                 texts[rows] = [f"{error:.4g}" for error in column]
     metric = anchor.metric if anchor else 1
-    return Bank(
-        a,
-        b,
-        c,
-        d,
-        metric=metric,
-        population=_population(point),
-        model=list(models),
-        ids=names,
-        attributes=attributes,
-    )
+    return Bank(a, b, c, d, metric=metric, model=list(models), ids=names, attributes=attributes)
 
 
 def _mention_odd_items(setup: Setup) -> None:
@@ -295,7 +292,9 @@ def fit(
     if trouble:
         advice = "more people or a simpler model" if problem.weak_priors else "--item-priors weak"
         notice(f"The calibration did not converge: {trouble}. It may need {advice}.")
-    bank = _assemble(ids, setup, point, upper, anchor)
+    people, sample_size = _population(point), float(problem.weights @ (responses.lengths > 0))
+    stated = updated_population(problem.scale, people, sample_size) if anchor else people
+    bank = _assemble(ids, setup, point, upper, anchor).replace(population=stated)
     places = np.array([bank.positions[name] for name in ids], dtype=np.int32)
     matched = replace(responses, item_ids=bank.ids, items=places[responses.items])
     return Fit(
@@ -309,11 +308,12 @@ def fit(
         iterations=iterations,
         nodes=len(point.z),
         parameters=problem.size,
-        mean=bank.usual_prior.mean,
-        sd=bank.usual_prior.sd,
+        mean=people.mean,
+        sd=people.sd,
         groups=_groups(point),
         priors=_priors(point),
-        sample_size=float(problem.weights @ (responses.lengths > 0)),
+        sample_size=sample_size,
+        has_sampling_weights=effective is not None,
         left_out=setup.left_out,
         empty=setup.empty,
     )

@@ -16,8 +16,12 @@ from owencat.calibration.drift import (
     find_drift,
     gaps,
 )
-from owencat.calibration.implied_population import implied_population
 from owencat.calibration.link_methods import Match, Method, match, people_behind
+from owencat.calibration.populations import (
+    ENOUGH_FOR_A_POPULATION,
+    implied_population,
+    updated_population,
+)
 from owencat.calibration.prediction_errors import observed_scores
 from owencat.cat.bank import Bank, Normal
 from owencat.cat.curves import probabilities
@@ -73,7 +77,9 @@ class Link:
     @cached_property
     def merged(self) -> Bank:
         """The base as it was, and then the items that it lacked, on its metric."""
-        return merged(self.base, self.bank)
+        answers = np.nan_to_num(observed_scores(self.bank)[1]).max() or ENOUGH_FOR_A_POPULATION
+        population = updated_population(self.population, self.bank.usual_prior, answers)
+        return merged(self.base, self.bank).replace(population=population)
 
     def summary(self) -> dict[str, Any]:
         """The figures that `--json` prints."""

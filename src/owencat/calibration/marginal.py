@@ -12,7 +12,7 @@ from owencat.calibration.bundles import Bundles
 from owencat.calibration.cohorts import PRIOR_PRECISIONS, Cohorts, Priors, priors_of
 from owencat.calibration.expectation import Bundling, Sweep, expect, rebundle
 from owencat.calibration.families import Family
-from owencat.cat.bank import Bank
+from owencat.cat.bank import Bank, Normal
 from owencat.cat.curves import log_curves
 from owencat.common.arrays import Flags, Floats, Integers
 
@@ -52,6 +52,9 @@ class Problem:
     parts: Sequence[Part]
     anchors: Bank | None
     """Their rows come last."""
+    scale: Normal
+    """The origin and unit of the fit, on the anchor bank's scale. They are that bank's population,
+    so that the same starting values and priors serve for N(0, 1) and for 500 ± 100."""
     size: int
     mean_slot: int
     """This and `log_sd_slot` are of the reference population, by which the nodes are placed."""
@@ -93,6 +96,16 @@ class Problem:
             log_sd_slopes=np.column_stack([0 * ones, ones, priors.log_sd_slopes]),
         )
 
+    def population_priors(self) -> tuple[Integers, Floats]:
+        """The slots of the populations' parameters, and the precisions of their normal priors.
+
+        With anchors, the people may be too few to have a spread, so the reference has priors too.
+        """
+        slots = self.cohort_slots.copy()
+        if self.anchors:
+            slots[0, :2] = self.mean_slot, self.log_sd_slot
+        return slots, PRIOR_PRECISIONS * self.weak_priors
+
     def population_information(self, free: Floats) -> tuple[Integers, Floats]:
         """The free parameters of the populations, and their information were abilities known."""
         slots = np.unique([FIXED, self.mean_slot, self.log_sd_slot, *self.cohort_slots.flat])
@@ -106,8 +119,9 @@ class Problem:
         blocks = np.einsum("p,kpi,kpj->pij", sizes[members] / 2, slopes, slopes)
         places, information = np.searchsorted(slots, own), np.zeros((len(slots), len(slots)))
         np.add.at(information, (places[:, :, None], places[:, None, :]), blocks)
-        places = np.searchsorted(slots, self.cohort_slots)
-        information[places, places] += PRIOR_PRECISIONS * self.weak_priors + 1e-9
+        own, precisions = self.population_priors()
+        places = np.searchsorted(slots, own)
+        information[places, places] += precisions + 1e-9
         return slots[1:], information[1:, 1:]
 
     def item_prior(self, family: Family, values: Floats) -> tuple[float, Floats, Floats]:
@@ -169,6 +183,7 @@ class Point:
         gradient[problem.mean_slot] = drift.sum()
         gradient[problem.log_sd_slot] = drift @ (self.sd * self.z)
         self._add_cohorts(gradient)
+        self._add_population_priors(gradient)
         self.gradient = gradient[:-1]
 
     def sweep(self, first: int, stop: int) -> Sweep:
@@ -224,10 +239,13 @@ class Point:
         scores += (problem.weights * (squares - 1))[:, None] * priors.log_sd_slopes
         members, count = problem.cohorts.members, len(problem.cohort_slots)
         totals = np.column_stack([np.bincount(members, column, count) for column in scores.T])
-        parameters = problem.cohort_parameters(self.free)
-        pull = -parameters * PRIOR_PRECISIONS * problem.weak_priors
-        gradient[problem.cohort_slots] = totals + pull
-        self.objective += float((pull * parameters).sum() / 2)
+        gradient[problem.cohort_slots] = totals
+
+    def _add_population_priors(self, gradient: Floats) -> None:
+        slots, precisions = self.problem.population_priors()
+        parameters = np.append(self.free, 0.0)[slots]
+        gradient[slots] -= parameters * precisions
+        self.objective -= float((parameters**2 * precisions).sum() / 2)
 
     def _add_part(self, part: Part, chances: Floats, gradient: Floats) -> None:
         values = part.values(self.free)

@@ -10,7 +10,9 @@ from owencat.calibration.bundles import bundle
 from owencat.calibration.cohorts import Cohorts, check_linked, first_means
 from owencat.calibration.families import Family
 from owencat.calibration.marginal import FIXED, Part, Problem
-from owencat.cat.bank import MOST_CATEGORIES, Bank
+from owencat.calibration.populations import implied_population
+from owencat.cat.bank import MOST_CATEGORIES, STANDARD_NORMAL, Bank
+from owencat.cat.merging import rescaled
 from owencat.cat.responses import Responses
 from owencat.common.arrays import Flags, Floats, Integers
 from owencat.common.errors import InputError, did_you_mean, some
@@ -178,6 +180,7 @@ def set_up(
         counts += np.bincount(cells[part], weighted, counts.size).reshape(counts.shape)
     tops = _tops(counts)
     anchored, anchors = _anchored(ids, anchor, tops) if anchor else (np.zeros(0, dtype=int), None)
+    scale = implied_population(anchor, anchors) if anchor and anchors else STANDARD_NORMAL
     tops = np.maximum(tops, [options.categories.get(name, 1) - 1 for name in ids])
     unknown = np.setdiff1d(np.arange(len(ids)), anchored)
     varied = (counts[unknown] > 0).sum(axis=1) > 1
@@ -216,7 +219,7 @@ def set_up(
         start.append(family.start(counts[items, :categories] + unseen, alpha / (alpha + beta))[own])
         rows = slice(row_count, row_count + len(items) * categories)
         row_of[items, :categories] = np.arange(rows.start, rows.stop).reshape(-1, categories)
-        parts.append(Part(family, rows, slots, shared, known_slope or 1.0, unseen))
+        parts.append(Part(family, rows, slots, shared, (known_slope or 1.0) * scale.sd, unseen))
         size, row_count = size + int(own.sum()), rows.stop
     if anchors:
         firsts = row_count + np.cumsum(anchors.categories, dtype=np.int64) - anchors.categories
@@ -242,7 +245,8 @@ def set_up(
         bundles=bundle(responses, row_of),
         weights=weights,
         parts=parts,
-        anchors=anchors,
+        anchors=anchors and rescaled(anchors, scale.sd, 1 / scale.sd, -scale.mean / scale.sd),
+        scale=scale,
         size=size,
         mean_slot=mean_slot,
         log_sd_slot=log_sd_slot,

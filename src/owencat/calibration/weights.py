@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from owencat.cat.responses import Responses
-from owencat.common.arrays import Floats, are_frequencies
+from owencat.common.arrays import Floats, are_frequencies, kish_scaled
 from owencat.common.errors import InputError
 
 _MANY_ALIKE = 10
@@ -29,7 +29,7 @@ def effective_weights(
     if weighting is None and are_frequencies(weights):
         _check_frequencies(responses, weights)
         return None
-    return np.asarray(weights * (weights.sum() / (weights @ weights)))
+    return kish_scaled(weights)
 
 
 def _check_frequencies(responses: Responses, weights: Floats) -> None:

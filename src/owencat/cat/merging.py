@@ -38,10 +38,7 @@ def rescaled(bank: Bank, slopes: float, unit: float = 1.0, origin: float = 0.0) 
 
 
 def merged(base: Bank, more: Bank) -> Bank:
-    """The base, and after it the items that it lacks or has no parameters for.
-
-    The population is that of `more`, whose people were tested last, as it is with anchors.
-    """
+    """The base, and after it the items that it lacks or has no parameters for."""
     if base.metric != more.metric:
         if base.metric == "normal" or more.metric == "normal":
             raise InputError("normal ogive items and logistic ones cannot be in one bank")
@@ -60,7 +57,7 @@ def merged(base: Bank, more: Bank) -> Bank:
         for name in ("a", "c", "d", "model")
     )
     names = [NAMES[code] for code in model]
-    population = more.population or base.population
+    population = base.population
     whole = Bank(
         a, steps[rows], c, d, metric=base.metric, population=population, model=names, ids=places
     )

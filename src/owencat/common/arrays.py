@@ -29,3 +29,8 @@ def person_of_each(lengths: Integers) -> Integers:
 def are_frequencies(weights: Floats) -> bool:
     """Whether weights are all whole numbers, and so count people. Others are sampling weights."""
     return not (weights % 1).any()
+
+
+def kish_scaled(weights: Floats) -> Floats:
+    """Sampling weights, scaled to add up to Kish's effective sample size."""
+    return np.asarray(weights * (weights.sum() / (weights @ weights)))

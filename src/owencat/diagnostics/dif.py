@@ -31,6 +31,7 @@ class Groups(NamedTuple):
 
     names: list[str]
     members: Integers
+    has_sampling_weights: bool = False
 
     @classmethod
     def of(cls, column: pl.Series, weights: Floats | None, reference: str | None) -> "Groups":
@@ -152,9 +153,9 @@ def _purified(comparison: GroupComparison, critical: float) -> tuple[Contrast, F
 
 def compare_groups(posteriors: Posteriors, groups: Groups) -> Dif:
     """Test every item in every group. With no DIF, the chance of any flag is about 5% or less."""
-    counted = posteriors.weights > 0
+    counted, sampled = posteriors.weights > 0, groups.has_sampling_weights
     reference, *others = (
-        GroupAnswers(posteriors, np.flatnonzero((groups.members == group) & counted))
+        GroupAnswers(posteriors, np.flatnonzero((groups.members == group) & counted), sampled)
         for group in range(len(groups.names))
     )
     ids = np.array(posteriors.bank.ids, dtype=object)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from owencat.cat.curves import category_starts
-from owencat.common.arrays import Flags, Floats, Integers
+from owencat.common.arrays import Flags, Floats, Integers, kish_scaled
 from owencat.diagnostics.posteriors import Posteriors
 
 _LOWEST_LOG = -180.0  # Smaller chances would only slow the arithmetic.
@@ -32,8 +32,11 @@ class ExpectedCounts(NamedTuple):
 class GroupAnswers:
     """A group's answers, which can be read by person or by item."""
 
-    def __init__(self, posteriors: Posteriors, people: Integers) -> None:
+    def __init__(self, posteriors: Posteriors, people: Integers, sampled: bool) -> None:
         self.posteriors, self.weights = posteriors, posteriors.weights[people]
+        if sampled and len(people):
+            # A group that was oversampled has small weights, but no less evidence.
+            self.weights = kish_scaled(self.weights)
         self._firsts = category_starts(posteriors.bank)
         lengths = np.diff(posteriors.starts)[people]
         starts = np.append(0, np.cumsum(lengths))

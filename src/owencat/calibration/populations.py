@@ -1,13 +1,19 @@
-"""The abilities over which a bank's curves are compared, if it states no population."""
+"""The population of a bank that states none, and of one that has been given to new people."""
+
+import math
 
 import numpy as np
 
 from owencat.cat.bank import STANDARD_NORMAL, Bank, Normal
+from owencat.common.arrays import Floats
 
 # Items that measure within these limits are taken to be on the usual scale.
 _FARTHEST_MIDDLE = 3.0
 _NARROWEST, _WIDEST = 0.15, 4.0
 _QUARTILE_RANGE = 1.349  # of a standard normal
+
+ENOUGH_FOR_A_POPULATION = 500
+_LEAST_SHARE_OF_SD = 0.75
 
 
 def _where_items_measure(bank: Bank) -> Normal:
@@ -27,3 +33,21 @@ def implied_population(bank: Bank, anchors: Bank) -> Normal:
     if abs(middle) <= _FARTHEST_MIDDLE and _NARROWEST <= spread <= _WIDEST:
         return STANDARD_NORMAL
     return _where_items_measure(anchors)
+
+
+def mixture(weights: Floats, means: Floats, sds: Floats | float) -> Normal:
+    """The mean and SD of several normal populations taken together."""
+    mean = np.average(means, weights=weights)
+    return Normal(float(mean), math.sqrt(np.average(sds**2 + (means - mean) ** 2, weights=weights)))
+
+
+def updated_population(old: Normal, new: Normal, people: float) -> Normal:
+    """A bank's population, once this many new people have taken it.
+
+    One class must not set everyone's prior, so a small sample is mixed with the old population.
+    A prior that is too wide costs little, but one that is too narrow gives wrong scores, so the
+    SD falls only a little at a time.
+    """
+    share = min(people / ENOUGH_FOR_A_POPULATION, 1)
+    mean, sd = mixture(np.array([1 - share, share]), *np.transpose([old, new]))
+    return Normal(mean, max(sd, _LEAST_SHARE_OF_SD * old.sd))
