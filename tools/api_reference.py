@@ -75,7 +75,6 @@ signature names, from `owencat.api.keywords`."""
 OTHER_TYPES = [
     ["`ModelName`", "One of the choices of `item_models` in the calibration options."],
     ["`BankArguments`", "The arguments of `Bank`."],
-    ["`Destination`", "The name of a file to write, as text or as a `Path`."],
     ["`ArrayLike`", "Anything that NumPy makes an array of, including a single number."],
     ["`Floats`, `Integers`, `Flags`, `Texts`", "NumPy arrays of floats, integers, bools, objects."],
     [

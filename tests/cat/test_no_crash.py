@@ -1,6 +1,8 @@
 """Objects that were changed or built by hand get an error, and never reach the kernels."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -79,3 +81,47 @@ def test_a_resumed_attempt_whose_items_python_picks_has_a_score_so_far(design):
     assert test.resume(attempt.to_json()).result == attempt.result
     attempt.answer(attempt.next_item(), 1)
     assert test.resume(attempt.to_json()).result == attempt.result
+
+
+def test_threads_that_share_an_attempt_take_turns():
+    test = oc.AdaptiveTest("urry-b", max_items=60)
+    attempt, alone = test.start(seed=1), test.start(seed=1)
+
+    def click(_):
+        while item := attempt.next_item():
+            with suppress(oc.InputError):  # The other thread may have answered first.
+                attempt.answer(item, item.place % 2)
+            assert attempt.result.items <= 60
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(click, range(4)))
+    while item := alone.next_item():
+        alone.answer(item, item.place % 2)
+    assert attempt.trace == alone.trace
+
+
+def test_responses_that_are_changed_during_a_study_do_not_reach_it():
+    bank = oc.generate_bank(40)
+    answers = oc.read_responses(oc.draw_responses(bank, np.linspace(-2, 2, 60_000), 1), bank)
+    expected = oc.score(bank, answers).theta
+    study = oc.score(bank, answers, watchers=[lambda _: answers.scores.fill(-99)], threads=1)
+    assert np.array_equal(study.theta, expected)
+
+
+@pytest.mark.parametrize("long", [False, True])
+def test_an_item_cannot_be_counted_twice(long):
+    answers = responses(long)
+    answers.items[:] = 0
+    with pytest.raises(oc.InputError, match="two answers to one item"):
+        oc.score(BANK, answers)
+
+
+def test_a_rule_cannot_make_an_item_eligible():
+    def again(situation):
+        situation.merit[:] = situation.margin[:] = 1
+        return 0
+
+    with pytest.raises(oc.InputError, match="not an eligible item"):
+        oc.AdaptiveTest(BANK, select=again, max_items=3).simulate(1)
+    with pytest.raises(TypeError):
+        BANK.positions["1"] = 2**30

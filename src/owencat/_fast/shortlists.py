@@ -178,7 +178,7 @@ def _search_coarsely(
     cell = _claim(work, key)
     before, crowded = work.evaluations, cell.misses == _CROWDED
     found = cell.length > 0 and not crowded and _walk(test, work, state, cell)
-    all_in_blocks = test.index.pools[pool].unblocked == test.index.pools[pool].stop
+    all_in_blocks = test.index.pools[pool].first_outside_blocks == test.index.pools[pool].stop
     if all_in_blocks and work.evaluations - before > _BLOCK_SEARCH:
         cell.misses = _CROWDED
     elif found or crowded:

@@ -23,9 +23,9 @@ def new_lanes(test: CompiledTest) -> Lanes:
     row_length = CELLS * (test.cell_points + 1)
     rows = min(_ROW_BYTES // (4 * row_length), categories + test.max_items)
     per_lane: dict[str, tuple[int, Any]] = {
-        "state.eligibility.blocked": (items, np.int8),
+        "state.eligibility.ruled_out": (items, np.int8),
         "state.eligibility.closed": (items + 1, np.int8),
-        "state.eligibility.marked": (2 * items, np.int32),
+        "state.eligibility.undo_log": (2 * items, np.int32),
         "state.eligibility.answers": (items, np.int8),
         "state.content.level_counts": (test.level_count, np.int32),
         "state.content.exhausted": (test.level_count, np.int8),

@@ -249,7 +249,7 @@ class _Builder:
         for enemies in constraints.enemies:
             if len(enemies) > 1:
                 self._add(np.array(enemies), upper=1, penalty=HARD)
-        if self._design.select == "stratified":
+        if self._design.stratified:
             self._names.append("equal strata of slope")
             most = math.ceil(constraints.length / self._design.strata)
             for stratum in range(self._design.strata):

@@ -17,7 +17,7 @@ from owencat.cat.chooser import OwnRule, Situation, Target
 from owencat.cat.constraints import Constraints
 from owencat.cat.design import Design
 from owencat.cat.exposure import check_cap
-from owencat.cat.selection.interface import RankingRule
+from owencat.cat.selection.interface import ListRule, RankingRule
 from owencat.common.arrays import Flags, Floats, Integers
 from owencat.common.errors import notice, some
 
@@ -162,17 +162,16 @@ class ShadowChooser:
 
     def _criterion(self, situation: Situation, possible: Flags) -> Floats:
         """The rule's ranking, with its ties broken."""
-        select, size = self._design.select, len(possible)
+        rule, size = self._design.selection_rule, len(possible)
         criterion = np.where(possible, situation.merit, 0.0)
-        if select == "random":
-            return _chance(situation, _CRITERION).random(size)
-        if select == "fixed":
+        if isinstance(rule, ListRule):
+            if not rule.in_order:
+                return _chance(situation, _CRITERION).random(size)
             criterion[self._form] = -np.arange(len(self._form))
             return criterion
-        if isinstance(rule := self._design.selection_rule, RankingRule) and rule.measure:
-            criterion = np.maximum(
-                criterion, 0
-            )  # A criterion too small to hold comes as its logarithm.
+        if rule.measure:
+            # A criterion that is too small to hold comes as its logarithm.
+            criterion = np.maximum(criterion, 0)
         ranked = np.sort(criterion[possible])
         if (ranked[1:] == ranked[:-1]).any():
             first = self._design.ties == "first"
@@ -271,7 +270,7 @@ class ShadowChooser:
             ranks, groups = order.ranks[rest], of[rest] * order.within_passages
             waiting = (groups[:, None] == groups) & (ranks[:, None] > ranks) & (ranks != UNRANKED)
             rest = rest[~waiting.any(axis=1)]
-        if self._design.select == "stratified":
+        if self._design.stratified:
             rest = rest[self._strata[rest] == self._strata[rest].min()]
         if self._may_stop_early and len(self._share_rows):
             # The test may end at any step, so it has to stay near the content shares throughout.

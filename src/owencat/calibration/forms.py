@@ -19,7 +19,7 @@ from owencat.calibration.routing import (
 )
 from owencat.cat.responses import NOT_PRESENTED, Responses
 from owencat.cat.sampling import pick_people, responses_of
-from owencat.common.arrays import Flags, Floats, Integers
+from owencat.common.arrays import Flags, Floats, Integers, person_of_each
 
 FEWEST_ON_A_FORM = 30
 MOST_FORMS = 100
@@ -110,7 +110,7 @@ def _forms(answers: Responses, blocks: Integers) -> Integers:
     Someone who stopped early met only part of a form. They belong to it if no other has that part.
     """
     met = np.zeros((len(answers), blocks.max() + 2), dtype=bool)
-    met[np.repeat(np.arange(len(answers)), answers.lengths), blocks[answers.items]] = True
+    met[person_of_each(answers.lengths), blocks[answers.items]] = True
     packed = np.packbits(met[:, :-1], axis=1)
     _, firsts, sets, counts = np.unique(
         packed.view(f"V{packed.shape[1]}").ravel(),

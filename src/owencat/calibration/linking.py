@@ -54,17 +54,23 @@ class Link:
     """The bank on the base's scale, and on its own metric. The standard errors that it
     states are rescaled, and count the link's own error."""
     base: Bank
+    """The bank whose scale is kept."""
     population: Normal
     """The abilities, on the base's scale, over which the curves were compared."""
     options: Linking
+    """The options that the link was made with."""
     slope: float
+    """The size of the bank's old unit, on the base's scale."""
     intercept: float
+    """The place of the bank's old origin, on the base's scale."""
     slope_se: float
-    """0 if the slope is fixed, as it is between two Rasch banks."""
+    """The standard error of the slope. It is 0 if the slope is fixed, as between Rasch banks."""
     intercept_se: float
+    """The standard error of the intercept."""
     converged: bool
+    """Whether the search for the slope and the intercept settled."""
     anchors: pl.DataFrame
-    """A row an anchor, the largest gap first: item, base_b, linked_b, gap, p, drifted, used
+    """A row for each anchor, the largest gap first: item, base_b, linked_b, gap, p, drifted, used
     and weight. One that drifted until everybody got the same score has no linked_b."""
     cautions: tuple[str, ...]
     """What limits the trust that the link deserves."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import json
 import math
+import threading
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,9 +30,11 @@ class Item(NamedTuple):
     """An item to give."""
 
     id: str
+    """The item's name in the bank."""
     place: int
-    """In the bank, from 0."""
+    """Its place in the bank, from 0."""
     bank: Bank
+    """The bank that it comes from."""
 
     @property
     def categories(self) -> int:
@@ -50,11 +53,12 @@ class Item(NamedTuple):
 class Attempt:
     """A test in progress. Get one from `AdaptiveTest.start` or `AdaptiveTest.resume`.
 
-    A call that raises leaves the attempt as it was. One thread at a time may use it.
+    A call that raises leaves the attempt as it was. Threads that share one take turns.
     """
 
     def __init__(self, engine: Engine, start: Start, ledger: Ledger | None) -> None:
         self._engine, self._start, self._ledger = engine, start, ledger
+        self._lock = threading.RLock()
         self._outcome = Outcome()
         self._path = Table(records.Step, 32)
         self._room = len(self._path)
@@ -91,24 +95,27 @@ class Attempt:
 
     def answer(self, item: Label | Item, score: Real | np.bool_) -> None:
         """Record the score on the current item: 0 or 1, or a category from 0."""
-        pending = self._current(item)
-        valid = type(score) is int or isinstance(score, int | float | np.number | np.bool_)
-        if not (valid and (score == 0 or score == 1 or score in range(pending.categories))):
-            top = pending.categories - 1
-            raise InputError(
-                f"item {pending.id!r} takes a whole score from 0 to {top}, not {score!r}"
-            )
-        self._step(int(score))
+        with self._lock:
+            pending = self._current(item)
+            valid = type(score) is int or isinstance(score, int | float | np.number | np.bool_)
+            if not (valid and (score == 0 or score == 1 or score in range(pending.categories))):
+                top = pending.categories - 1
+                raise InputError(
+                    f"item {pending.id!r} takes a whole score from 0 to {top}, not {score!r}"
+                )
+            self._step(int(score))
 
     def skip(self, item: Label | Item) -> None:
         """Pass over the current item. It is not scored, does not count, and will not come back."""
-        self._current(item)
-        self._step(NONE)
+        with self._lock:
+            self._current(item)
+            self._step(NONE)
 
     def end(self) -> None:
         """Stop now, as when time is up, and score the answers so far."""
-        if self._pending is not None:
-            self._pending, self._stop, self._job.pending = None, records.ENDED, NONE
+        with self._lock:
+            if self._pending is not None:
+                self._pending, self._stop, self._job.pending = None, records.ENDED, NONE
 
     @property
     def finished(self) -> bool:
@@ -118,20 +125,22 @@ class Attempt:
     def outcome(self) -> tuple[Any, ...]:
         """The kernel's record of the score so far, field by field."""
         job = self._job
-        pending = job.pending
-        job.set(peeking=True, pending=NONE, ending=self._stop)
-        try:
-            self._engine.run(job)
-        finally:
-            job.set(peeking=False, pending=pending, ending=GOING)
-        return tuple(getattr(self._outcome, name) for name in Outcome.field_types)
+        with self._lock:
+            pending = job.pending
+            job.set(peeking=True, pending=NONE, ending=self._stop)
+            try:
+                self._engine.run(job)
+            finally:
+                job.set(peeking=False, pending=pending, ending=GOING)
+            return tuple(getattr(self._outcome, name) for name in Outcome.field_types)
 
     @property
     def result(self) -> Result:
         """The score; while the test goes on, the score so far."""
-        self.outcome()
-        if self._outcome.items or self.finished:
-            return Result.of(self._engine.design, self._outcome)
+        with self._lock:
+            self.outcome()
+            if self._outcome.items or self.finished:
+                return Result.of(self._engine.design, self._outcome)
         mean, sd = self._start.prior
         return Result(mean, sd, mean - Z95 * sd, mean + Z95 * sd, 0, None, "no_answers")
 
@@ -154,7 +163,8 @@ class Attempt:
     @property
     def path(self) -> np.ndarray:
         """The steps so far as a structured array: item, response, mean, variance."""
-        return self._path.columns[: self._job.steps].copy()
+        with self._lock:
+            return self._path.columns[: self._job.steps].copy()
 
     def __repr__(self) -> str:
         return f"Attempt({self._job.steps} steps, {'finished' if self.finished else 'going on'})"
@@ -251,21 +261,22 @@ class Attempt:
         name = self._engine.bank.id_of
         return [
             (name(item), None if response == NONE else response, mean, variance)
-            for item, response, mean, variance in self._path.columns[: self._job.steps].tolist()
+            for item, response, mean, variance in self.path.tolist()
         ]
 
     def to_json(self) -> str:
         """The whole state, for `AdaptiveTest.resume`. Keep it from the examinee."""
         start = self._start
-        state = {
-            "format": FORMAT,
-            "test": self._engine.fingerprint,
-            **{name: getattr(start, name) for name in Start.model_fields},
-            "steps": self._steps(),
-            "pending": self._pending and self._pending.id,
-            "stop": REASONS[self._stop],
-            "notes": self._notes,
-        }
+        with self._lock:
+            state = {
+                "format": FORMAT,
+                "test": self._engine.fingerprint,
+                **{name: getattr(start, name) for name in Start.model_fields},
+                "steps": self._steps(),
+                "pending": self._pending and self._pending.id,
+                "stop": REASONS[self._stop],
+                "notes": self._notes,
+            }
         return json.dumps(state, separators=(",", ":"))
 
     @classmethod

@@ -2,7 +2,7 @@
 
 from owencat._jit.compiler import inline, kernel
 from owencat.cat.chance import LEVEL, uniform
-from owencat.cat.eligibility import block, passage_length
+from owencat.cat.eligibility import passage_length, rule_out
 from owencat.cat.records import NONE, CompiledTest
 from owencat.cat.state import State
 
@@ -66,7 +66,7 @@ def leave_passage(test: CompiledTest, state: State) -> None:
     """Close the open passage. Its other items will not be given."""
     passages, passage = test.passages, state.content.passage
     for place in range(passages.starts[passage], passages.starts[passage + 1]):
-        block(test, state, passages.members[place])
+        rule_out(test, state, passages.members[place])
     state.content.passage = NONE
 
 
@@ -85,7 +85,7 @@ def note_constraints(test: CompiledTest, state: State, item: int, answered: bool
         for place in range(sets.starts[item], sets.starts[item + 1]):
             own = sets.members[place]
             for other in range(enemies.starts[own], enemies.starts[own + 1]):
-                block(test, state, enemies.members[other])
+                rule_out(test, state, enemies.members[other])
     role = test.roles[item]
     if content.passage != NONE and role.passage != content.passage:
         leave_passage(test, state)

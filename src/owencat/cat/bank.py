@@ -3,8 +3,9 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property, partial
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
 import numpy as np
@@ -232,9 +233,9 @@ class Bank:
         return self._ids[index] if self._ids else str(index + 1)
 
     @cached_property
-    def positions(self) -> dict[str, int]:
+    def positions(self) -> Mapping[str, int]:
         """Each id's place in the bank."""
-        return {name: index for index, name in enumerate(self.ids)}
+        return MappingProxyType({name: index for index, name in enumerate(self.ids)})
 
     def index_of(self, item: object) -> int:
         """The place of the item with this id."""
@@ -286,7 +287,7 @@ class Bank:
 
     def subset(self, which: ArrayLike) -> "Bank":
         """The items at these places, or where a mask is true."""
-        kept = np.arange(len(self))[np.asarray(which)]
+        kept = np.arange(len(self))[np.asarray(which, None if np.size(which) else int)]
         return Bank(
             self.a[kept],
             self.thresholds[kept],

@@ -32,9 +32,11 @@ class Situation:
     """What a rule sees. Items are places in the bank, from 0."""
 
     bank: Bank
+    """The test's bank."""
     theta: float
     """Owen's running estimate."""
     se: float
+    """The SD of that estimate."""
     items: Integers
     """The items given so far, in order."""
     responses: Integers
@@ -85,10 +87,11 @@ class OwnRule:
 
     def choose(self, situation: Situation) -> int:
         """The rule's choice, checked."""
+        eligible = situation.eligible  # The rule could change the arrays that this comes from.
         choice = self._rule(situation)
         item = situation.bank.index_of(choice) if isinstance(choice, str) else choice
-        known = isinstance(item, int | np.integer) and 0 <= item < len(situation.bank)
-        if not (known and situation.eligible[item]):  # type: ignore[call-overload]
+        known = np.issubdtype(type(item), np.integer) and item in range(len(eligible))
+        if not (known and eligible[item]):  # type: ignore[call-overload]
             raise InputError(f"the rule chose {choice!r}, which is not an eligible item")
         return int(item)  # type: ignore[call-overload,no-any-return]
 

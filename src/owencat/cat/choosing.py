@@ -13,7 +13,7 @@ from owencat.cat.balancing import (
     wanted_level,
 )
 from owencat.cat.chance import PRETEST, RANK, uniform
-from owencat.cat.eligibility import block, exposure_margin, is_closed, possible, unblock_to
+from owencat.cat.eligibility import exposure_margin, is_closed, possible, restore_to, rule_out
 from owencat.cat.records import EXHAUSTED, FULL, GOING, NONE, RAPID, CompiledTest
 from owencat.cat.search import begin_search, consider, criterion_of, scan, search_blocks, try_kind
 from owencat.cat.state import State
@@ -25,7 +25,7 @@ _SPARSE = 16  # A record with under 1/16 of the bank is quicker to read through 
 @inline
 def best_item(test: CompiledTest, work: Workspace, state: State) -> int:
     """The best item of a test that has no constraints, or NONE if there is none left."""
-    ahead = state.shortcuts.ahead
+    ahead = state.shortcuts.ahead  # In a study, the lanes may have done this search already.
     if ahead.pool != NONE and ahead.item != NONE:
         return ahead.item
     begin_search(test, state)
@@ -75,10 +75,11 @@ def choose_under_constraints(
 
 @kernel
 def pretest_due(test: CompiledTest, state: State) -> int:
-    """A pretest item if this slot falls to one, or NONE. All slots are equally likely."""
+    """A pretest item if one is drawn for this position, or NONE. All are equally likely."""
     left = test.pretest_items - state.content.pretests
     slots = 0 if state.content.closing else max(test.pretest_horizon - 1 - state.count, 0)
     slots //= test.pretest_stride
+    # Negative counters keep these draws apart from the items' own, below.
     if uniform(state.key, PRETEST, -1 - state.steps) * (left + slots) >= left:
         return NONE
     chosen, lowest = NONE, 2.0
@@ -122,17 +123,17 @@ def _among_best(test: CompiledTest, work: Workspace, state: State, wanted: int) 
     """One of the `randomesque` best items, each as likely as the others."""
     if test.randomesque == 1:
         return _best_allowed(test, work, state, wanted)
-    marks, found = state.eligibility.marks, 0
+    undo_count, found = state.eligibility.undo_count, 0
     rank = int(uniform(state.key, RANK, state.steps) * test.randomesque)
     while found <= rank:
         item = _best_allowed(test, work, state, wanted)
         if item == NONE:
             rank = int(uniform(state.key, RANK, -1 - state.steps) * found)
             break
-        block(test, state, item)
+        rule_out(test, state, item)
         work.ranked[found] = item
         found += 1
-    unblock_to(test, state, marks)
+    restore_to(test, state, undo_count)
     return work.ranked[rank] if found else NONE
 
 
@@ -177,7 +178,7 @@ def _search_record(test: CompiledTest, work: Workspace, state: State, pool: int)
 
 @kernel
 def _last_resort(test: CompiledTest, work: Workspace, state: State, wanted: int) -> int:
-    """When no item is preferred: the least exposed, or else the best, that is still possible."""
+    """If exposure or passage limits rule out every item, take the least exposed, or the best."""
     begin_search(test, state)
     for place in range(test.form_length):
         item = test.form[place]

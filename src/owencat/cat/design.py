@@ -189,8 +189,8 @@ class Design(Scoring):
         conflicts = [
             (self.min_items > longest, f"min_items is above max_items ({longest})"),
             (self.select == "cut" and not self.cuts, "select cut needs cuts"),
-            (self.select == "stratified" and not self.longest, "select stratified needs max_items"),
-            (changed("strata") and self.select != "stratified", "strata needs select stratified"),
+            (self.stratified and not self.longest, "select stratified needs max_items"),
+            (changed("strata") and not self.stratified, "strata needs select stratified"),
             (self.form and self.select != "fixed", "form needs select fixed"),
             (len(set(self.form)) < len(self.form), "form names an item twice"),
             (self.select == "fixed" and self.capped, "a fixed form cannot keep a max_exposure"),
@@ -225,6 +225,11 @@ class Design(Scoring):
         return [(rule, parameters) for rule, parameters in asked if parameters is not None]
 
     @property
+    def stratified(self) -> bool:
+        """Whether the test passes through bands of slope."""
+        return isinstance(rule := self.selection_rule, RankingRule) and rule.stratified
+
+    @property
     def decides(self) -> bool:
         """Whether a sure decision ends the test."""
         return bool(self.cuts) and self.decide != "none"
@@ -253,7 +258,8 @@ class Design(Scoring):
     @property
     def target_se(self) -> float | None:
         """The precision target in force."""
-        other_rule = self.decides or self.min_information
+        others = (rule for rule in stopping.RULES if rule is not stopping.precision.RULE)
+        other_rule = any(rule.parameters(self) is not None for rule in others)
         return DEFAULT_SE if self._open_ended and not other_rule else self.se
 
     @property

@@ -14,46 +14,46 @@ def is_closed(state: State, kind: int) -> int:
 
 
 @inline
-def _mark(state: State, item: int) -> None:
+def _log_for_undo(state: State, item: int) -> None:
     eligibility = state.eligibility
-    eligibility.marked[eligibility.marks] = item
-    eligibility.marks += 1
+    eligibility.undo_log[eligibility.undo_count] = item
+    eligibility.undo_count += 1
 
 
 @inline
-def block(test: CompiledTest, state: State, item: int) -> None:
+def rule_out(test: CompiledTest, state: State, item: int) -> None:
     """Rule an item out for the rest of this person's test."""
-    blocked = state.eligibility.blocked
-    if blocked[item]:
+    ruled_out = state.eligibility.ruled_out
+    if ruled_out[item]:
         return
-    blocked[item], state.shortcuts.ahead.pool = 1, NONE
-    _mark(state, item)
+    ruled_out[item], state.shortcuts.ahead.pool = 1, NONE
+    _log_for_undo(state, item)
     number = test.roles[item].kind
     if number == NONE:
         return
     kind = test.index.kinds[number]
     if kind.size > 1:
         for place in range(kind.first + kind.size - 1, kind.first - 1, -1):
-            if not blocked[test.index.members[place]]:
+            if not ruled_out[test.index.members[place]]:
                 return
     state.eligibility.closed[number + 1] = 1
 
 
 @inline
-def unblock_to(test: CompiledTest, state: State, marks: int) -> None:
-    """Undo the latest blocks, until only this many are left."""
+def restore_to(test: CompiledTest, state: State, undo_count: int) -> None:
+    """Make items eligible again, until the undo log has only this many entries."""
     eligibility = state.eligibility
-    for place in range(marks, eligibility.marks):
-        item = eligibility.marked[place]
-        eligibility.blocked[item] = eligibility.closed[test.roles[item].kind + 1] = 0
-    eligibility.marks = marks
+    for place in range(undo_count, eligibility.undo_count):
+        item = eligibility.undo_log[place]
+        eligibility.ruled_out[item] = eligibility.closed[test.roles[item].kind + 1] = 0
+    eligibility.undo_count = undo_count
 
 
 @inline
 def possible(state: State, item: int) -> bool:
     """Whether the item was not given or seen, is no enemy, and in a replay has an answer."""
     eligibility = state.eligibility
-    return not eligibility.blocked[item] and (
+    return not eligibility.ruled_out[item] and (
         eligibility.record_length == NONE or eligibility.answers[item] != 0
     )
 
@@ -116,5 +116,5 @@ def item_of_kind(test: CompiledTest, state: State, number: int) -> int:
         return kind.item
     # Nothing makes an item preferred again, so later searches need not ask.
     state.eligibility.closed[number + 1] = 1
-    _mark(state, kind.item)
+    _log_for_undo(state, kind.item)
     return NONE

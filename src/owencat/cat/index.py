@@ -100,11 +100,11 @@ def _kinds(
     heads = members[firsts]
     noise = _noise(bank, heads, rule)
     blockable = np.array([model.in_blocks or not rule.measure for model in MODELS])
-    unblocked = ~blockable[bank.model[heads]]
+    outside_blocks = ~blockable[bank.model[heads]]
     # Each pool has a section of kinds in blocks, and then a section of the others.
-    row = 2 * pool_of[heads].astype(np.int64) + unblocked
-    row = (row << 32) + np.where(unblocked, 0, _rows(bank.a[heads], noise, row, grid))
-    order = np.lexsort((np.where(unblocked, noise, bank.b[heads]), row))
+    row = 2 * pool_of[heads].astype(np.int64) + outside_blocks
+    row = (row << 32) + np.where(outside_blocks, 0, _rows(bank.a[heads], noise, row, grid))
+    order = np.lexsort((np.where(outside_blocks, noise, bank.b[heads]), row))
 
     heads, kinds = heads[order], Table(Kind, len(heads), noise=noise[order])
     columns = kinds.columns
@@ -142,7 +142,7 @@ def build_index(
     """The index of these items, and the kind of every item in the bank."""
     kinds, members, row = _kinds(bank, items.astype(np.int32), pool_of, rule, grid)
     kind_of, columns = _kind_of(kinds, members, len(bank)), kinds.columns
-    noise, any_unblocked = columns["noise"], bool((row >> 32 & 1).any())
+    noise, any_outside_blocks = columns["noise"], bool((row >> 32 & 1).any())
     if grid:
         column = _even_bins(columns["b"], grid[1])
     else:
@@ -162,7 +162,7 @@ def build_index(
         Pool,
         pool_count,
         first=edges[:-1:2],
-        unblocked=edges[1::2],
+        first_outside_blocks=edges[1::2],
         stop=edges[2::2],
         first_row=row_edges[::2],
         stop_row=row_edges[1::2],
@@ -173,15 +173,15 @@ def build_index(
         cell_offset = prior_sd**2 / 4
     index = Index(
         rule=selection.RANKING_RULES.index(rule),
-        peaked=rule.measure is not None,
+        criterion_is_information=rule.measure is not None,
         ogive=rule.measure != "information" or bank.metric == "normal",
         in_batches=rule.in_batches,
         reference=reference,
         cell_offset=cell_offset,
         # The bounds of items outside blocks hold only over smaller cells.
-        band_shift=52 - (3 if any_unblocked else 1),
-        columns_per_sd=10.0 if any_unblocked else 5.0 * _crowding(columns, cell_offset),
-        zoom=2 if any_unblocked else 3,
+        band_shift=52 - (3 if any_outside_blocks else 1),
+        columns_per_sd=10.0 if any_outside_blocks else 5.0 * _crowding(columns, cell_offset),
+        zoom=2 if any_outside_blocks else 3,
         kind_count=len(kinds),
         block_count=len(blocks),
         pool_count=pool_count,
@@ -191,7 +191,7 @@ def build_index(
         pools=pools,
         members=members,
     )
-    if index.peaked:
+    if index.criterion_is_information:
         _find_peaks(index, Region())
     return index, kind_of
 

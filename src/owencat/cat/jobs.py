@@ -7,7 +7,7 @@ from owencat._fast.records import Workspace
 from owencat._jit.compiler import inline, kernel
 from owencat.cat.balancing import allows, wanted_level
 from owencat.cat.chance import RESPONSE, examinee_key, uniform
-from owencat.cat.eligibility import block, cut_short, exposure_margin, possible, unblock_to
+from owencat.cat.eligibility import cut_short, exposure_margin, possible, restore_to, rule_out
 from owencat.cat.records import COMPLETE, GOING, NONE, REPLAY, SIMULATE, CompiledTest, Job
 from owencat.cat.scoring import report
 from owencat.cat.search import begin_search, criterion_of
@@ -33,7 +33,7 @@ def begin(test: CompiledTest, job: Job, state: State, person: int) -> None:
     state.key, eligibility.exposure = examinee_key(job.seed, job.first + person), job.exposure
     if job.has_seen:
         for place in range(job.seen.starts[person], job.seen.starts[person + 1]):
-            block(test, state, job.seen.members[place])
+            rule_out(test, state, job.seen.members[place])
     if job.mode == REPLAY:
         items, scores, count = _record_span(job, person)
         eligibility.on_record = job.answered.members + items
@@ -69,7 +69,7 @@ def finish(test: CompiledTest, work: Workspace, job: Job, state: State, person: 
     if job.mode == REPLAY:
         for place in range(_record_span(job, person)[2]):
             state.eligibility.answers[state.eligibility.on_record[place]] = 0
-    unblock_to(test, state, 0)
+    restore_to(test, state, 0)
     state.pending = NONE
 
 
@@ -82,7 +82,7 @@ def score_record(test: CompiledTest, work: Workspace, job: Job, state: State, pe
         item, response = job.answered.members[items + place], job.scores[scores + place]
         if response != NONE and not test.roles[item].pretest:
             add_to_score(test, state, item, response)
-    state.stop, state.running_only_steers = COMPLETE, True
+    state.stop, state.running_is_for_selection_only = COMPLETE, True
     finish(test, work, job, state, person)
 
 

@@ -44,7 +44,7 @@ def merged(base: Bank, more: Bank) -> Bank:
             raise InputError("normal ogive items and logistic ones cannot be in one bank")
         more = rescaled(more, more.metric / base.metric)
     known = {name for name, slope in zip(base.ids, base.a, strict=True) if slope}
-    places = base.positions | {
+    places = dict(base.positions) | {
         name: len(base) + place for place, name in enumerate(more.ids) if name not in known
     }
     rows, banks = list(places.values()), (base, more)

@@ -33,9 +33,13 @@ class Prediction:
     """A total score on every item of the bank, with its 95% interval."""
 
     total: float
+    """The expected total."""
     lower: int
+    """The lower end of the interval."""
     upper: int
+    """The upper end of the interval."""
     maximum: int
+    """The highest total that is possible."""
 
 
 class _Stated(NamedTuple):

@@ -57,7 +57,7 @@ class Pool(Struct):
     """The kinds of one content level and stratum."""
 
     first: Int32
-    unblocked: Int32  # the kinds from here on are in no block
+    first_outside_blocks: Int32
     stop: Int32
     first_row: Int32
     stop_row: Int32
@@ -67,7 +67,7 @@ class Index(Struct):
     """The selectable items, arranged for the search."""
 
     rule: int  # the code of the selection rule that ranks them
-    peaked: bool  # its criterion is a gain or an information, which peaks near an item's b
+    criterion_is_information: bool  # or the gain; either peaks near an item's b
     ogive: bool  # the curve that the criterion assumes
     in_batches: bool  # the lanes can work out the criterion in vectors
     reference: float  # see ItemModel.gain

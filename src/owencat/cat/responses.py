@@ -30,11 +30,15 @@ class Responses:
     item_ids: tuple[str, ...]
     """What `items` points into: the bank's ids, or the table's own when read without a bank."""
     items: NDArray[np.int32]
+    """The item of each column, or of each answer."""
     scores: NDArray[np.int8]
+    """The scores, from 0."""
     starts: NDArray[np.int64] | None = None
+    """Where each person's answers start, in the long form. It is None in the wide form."""
     people: pl.DataFrame | None = None
-    """A row a person: a text `id` where the table had one, and any columns carried along."""
+    """A row for each person: a text `id` where the table had one, and any columns carried along."""
     weights: Floats | None = None
+    """Each person's frequency or sampling weight, if they have one."""
 
     def __len__(self) -> int:
         return len(self.scores) if self.starts is None else len(self.starts) - 1
@@ -66,13 +70,25 @@ class Responses:
             and (starts[1:] >= starts[:-1]).all()
         ):
             raise InputError("responses: starts must rise from 0 to the number of answers")
-        if (len(items) if wide else self.lengths.max(initial=0)) > len(self.item_ids):
-            raise InputError("responses: someone has more answers than there are items")
+        cells = (
+            items if wide else person_of_each(self.lengths) * np.int64(len(self.item_ids)) + items
+        )
+        if not np.diff(np.sort(cells)).all():
+            raise InputError("responses: someone has two answers to one item")
+        if self.people is not None and self.people.width and len(self.people) != len(self):
+            raise InputError("responses: people must have a row for each person")
         weights = self.weights
         if weights is not None and not (
-            np.shape(weights) == (len(self),) and np.min(weights, initial=0) >= 0
+            np.shape(weights) == (len(self),) and ((weights >= 0) & np.isfinite(weights)).all()
         ):
             raise InputError("responses: weights must be a number of 0 or more for each person")
+
+    def copy(self) -> Responses:
+        """The same answers, in arrays that nobody else can change."""
+        starts = None if self.starts is None else np.array(self.starts)
+        return replace(
+            self, items=np.array(self.items), scores=np.array(self.scores), starts=starts
+        )
 
     @property
     def lengths(self) -> Integers:

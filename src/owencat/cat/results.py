@@ -67,10 +67,15 @@ class Step(NamedTuple):
     """One line of a trace, as in Urry's Table 2. The estimate is Owen's running one."""
 
     step: int
+    """The step's number, from 1."""
     item: str
+    """The id of the item that was given."""
     response: int | None
+    """Its score, or None if it was skipped."""
     theta: float
+    """The running mean after the answer."""
     se: float
+    """The running SD after the answer."""
 
 
 @dataclass(frozen=True)
@@ -78,20 +83,31 @@ class Result:
     """One person's score, with its 95% interval."""
 
     theta: float
+    """The estimate of ability."""
     se: float
+    """Its standard error."""
     lower: float
+    """The lower end of the interval."""
     upper: float
+    """The upper end of the interval."""
     items: int
     """How many answers were scored."""
     stop: str | None
     """Why the test ended, or None while it goes on."""
     flag: str | None = None
+    """Why the score needs care, such as `all_highest`, or else None."""
     decision: str | None = None
+    """With cut scores: `fail` or `pass`, or the level if there are several cuts."""
     score: float | None = None
+    """Theta on the reporting scale. It and the last three fields are None without a scale."""
     band: str | None = None
+    """The name of the band that holds the score, if the design has bands."""
     score_se: float | None = None
+    """The standard error on the reporting scale."""
     score_lower: float | None = None
+    """The lower end of the interval on the reporting scale."""
     score_upper: float | None = None
+    """The upper end of the interval on the reporting scale."""
 
     @classmethod
     def of(cls, scoring: Scoring, outcome: Outcome) -> Result:

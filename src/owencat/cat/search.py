@@ -1,6 +1,9 @@
 """The search for the best item: Owen's full one, and Vale & Weiss's over blocks of the a × b plane.
 
 Every search compares its candidates through `consider`, so all of them choose the same item.
+
+A kind is a set of items with identical parameters, whose criterion is worked out once. A pool is
+the kinds of one content level and one band of slopes.
 """
 
 import math
@@ -64,7 +67,10 @@ def try_kind(test: CompiledTest, work: Workspace, state: State, kind: int) -> No
 
 @kernel
 def scan(test: CompiledTest, work: Workspace, state: State, first: int, stop: int) -> None:
-    """Look at each of these kinds. Over a whole pool, this is the full search."""
+    """Look at each of these kinds. Over a whole pool, this is the full search.
+
+    While a shortlist is being made, the kinds are put on it instead.
+    """
     for kind in range(first, stop):
         if state.shortcuts.filling:
             add_to_shortlist(test, work, state, kind)
@@ -135,13 +141,13 @@ def search_blocks(test: CompiledTest, work: Workspace, state: State, pool: Pool)
     index, search, region = test.index, state.search, state.search.region
     for number in range(pool.first_row, pool.stop_row):
         row, best_b = index.rows[number], region.m_low
-        if index.peaked:
+        if index.criterion_is_information:
             if row.ceiling * most_factor(region, row.noise_low, index.reference) < search.to_beat:
                 break
             best_b += row.best_z * math.sqrt(row.noise_low + region.v_low)
         _search_row(test, work, state, row, best_b)
     # The other kinds are in order of the most that they can ever gain.
-    for kind in range(pool.unblocked, pool.stop):
+    for kind in range(pool.first_outside_blocks, pool.stop):
         if gain_ceiling(index.kinds[kind], region, index.reference) < search.to_beat:
             break
         scan(test, work, state, kind, kind + 1)

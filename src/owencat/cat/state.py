@@ -24,17 +24,17 @@ class Score(Struct):
     posterior_mean: float
     posterior_sd: float
     integrated_at: int  # the count of answers at which those two hold, or NONE
-    most_precision: float  # no posterior of these answers can be more precise
+    precision_bound: float  # no posterior of these answers can be more precise
     steepest: float  # the greatest steepness among the items answered
 
 
 class Eligibility(Struct):
     """Which items the person may still be given."""
 
-    blocked: Int8s  # by item
-    closed: Int8s  # by kind plus one: none of its items can be given
-    marked: Int32s  # the items that were blocked or closed, so that they can be cleared afterwards
-    marks: int
+    ruled_out: Int8s  # by item
+    closed: Int8s  # 1 if no item of a kind can be given; indexed by kind + 1, so NONE has a slot
+    undo_log: Int32s  # the items that were ruled out or closed, so that they can be restored
+    undo_count: int
     exposure: Exposure
     answers: Int8s  # by item, in a replay: the recorded score plus one
     on_record: Int32s  # the items that have a recorded score
@@ -42,7 +42,10 @@ class Eligibility(Struct):
 
 
 class Content(Struct):
-    """How far the test has got with its content targets, passages and pretest items."""
+    """How far the test has got with its content targets, passages and pretest items.
+
+    A level is one value of the attribute that is balanced, such as one content area.
+    """
 
     level_counts: Int32s
     exhausted: Int8s  # by level: it has nothing left for this person
@@ -50,8 +53,8 @@ class Content(Struct):
     passage: int  # the one that is open, or NONE
     passage_given: int
     pretests: int
-    owing: bool  # a rule in Python has demands that are not met yet
-    closing: bool  # the test would stop, but owes content or pretest items
+    owing: bool  # a blueprint is not met yet, so the test must not stop
+    closing: bool  # the test would stop, but must first give content or pretest items
 
 
 class Search(Struct):
@@ -70,12 +73,12 @@ class State(Struct):
     pending: int  # the item that awaits an answer, or NONE
     stop: int  # why the test ended, or GOING
     path: Table[Step]  # every item given
-    steps: int
+    steps: int  # the length of `path`
     scored: Table[Step]  # those of them that count toward the score
-    count: int
+    count: int  # the length of `scored`
 
     key: Key  # what all the person's random draws start from
-    running_only_steers: bool  # it did not start from the prior, or has not been kept up
+    running_is_for_selection_only: bool  # it cannot stand in for the posterior
     score: Inline[Score]
     eligibility: Inline[Eligibility]
     content: Inline[Content]

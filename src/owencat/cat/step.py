@@ -9,7 +9,7 @@ from owencat._fast.records import Workspace
 from owencat._jit.compiler import inline, kernel
 from owencat.cat.balancing import note_constraints
 from owencat.cat.choosing import best_item, choose_under_constraints, pretest_due
-from owencat.cat.eligibility import block
+from owencat.cat.eligibility import rule_out
 from owencat.cat.records import EXHAUSTED, GOING, LENGTH, NONE, UNFLAGGED, CompiledTest
 from owencat.cat.state import State
 from owencat.cat.stopping import reason_to_stop
@@ -17,10 +17,10 @@ from owencat.cat.stopping import reason_to_stop
 
 @kernel
 def init(test: CompiledTest, state: State, mean: float, sd: float, start: float) -> None:
-    """Begin a test. The score rests on the prior N(mean, sd²), and the items on N(start, sd²)."""
+    """Begin a test. The score's prior is N(mean, sd²). Items are chosen from N(start, sd²)."""
     state.prior.mean, state.prior.variance = mean, sd * sd
     state.running.mean, state.running.variance = start, sd * sd
-    state.running_only_steers = start != mean
+    state.running_is_for_selection_only = start != mean
     state.pending, state.stop, state.steps, state.count = NONE, GOING, 0, 0
     _clear_bookkeeping(test, state)
 
@@ -67,7 +67,7 @@ def stop_or_choose(test: CompiledTest, work: Workspace, state: State) -> None:
 @inline
 def record(test: CompiledTest, state: State, item: int, response: int) -> bool:
     """Note that an item was given. Returns whether its answer counts toward the score."""
-    block(test, state, item)
+    rule_out(test, state, item)
     counts = response != NONE
     if not test.unconstrained:
         counts = note_constraints(test, state, item, counts)
@@ -82,7 +82,7 @@ def add_to_score(test: CompiledTest, state: State, item: int, response: int) -> 
     answer, curve = state.scored[state.count], test.curves.items[item]
     answer.item, answer.response = item, response
     state.count += 1
-    state.score.most_precision += curve.most_curvature
+    state.score.precision_bound += curve.most_curvature
     state.score.steepest = max(state.score.steepest, curve.steepness)
 
 
@@ -109,12 +109,13 @@ def _close_at_full_length(test: CompiledTest, state: State, reason: int) -> None
 def _clear_bookkeeping(test: CompiledTest, state: State) -> None:
     score, content, shortcuts = state.score, state.content, state.shortcuts
     score.estimated_at = score.integrated_at = score.decision = NONE
-    score.flag, score.most_precision, score.steepest = UNFLAGGED, 1 / state.prior.variance, 0.0
+    score.flag, score.precision_bound, score.steepest = UNFLAGGED, 1 / state.prior.variance, 0.0
     state.eligibility.record_length = content.passage = NONE
     content.pretests = content.passage_given = 0
     content.closing = content.owing = False
     for level in range(test.level_count):
         content.level_counts[level] = content.exhausted[level] = 0
+    # The cached search result and the cached sums of log-probabilities were another person's.
     shortcuts.ahead.pool = shortcuts.ahead.level_at = NONE
     for part in range(test.cell_points + 1):
         shortcuts.summed[part] = 0

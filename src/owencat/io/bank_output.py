@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 
 from owencat.cat.bank import Bank
+from owencat.common.argument_types import FilePath
 from owencat.common.arrays import Floats
 from owencat.common.errors import InputError
 from owencat.io.bank_columns import ATTRIBUTE_MARK, POPULATION_COLUMNS, may_be_misread
-from owencat.io.output import Destination, write_table
+from owencat.io.output import write_table
 from owencat.models import DICHOTOMOUS, MODELS, NAMES, dichotomous, graded, partial_credit
 
 _PARTIAL_CREDIT = MODELS.index(partial_credit.MODEL)
@@ -107,7 +108,7 @@ def bank_frame(bank: Bank, layout: str = "owencat") -> pl.DataFrame:
 
 
 def write_bank(
-    bank: Bank, path: Destination, layout: Literal["owencat", "catR", "mirt"] = "owencat"
+    bank: Bank, path: FilePath, layout: Literal["owencat", "catR", "mirt"] = "owencat"
 ) -> None:
     """Write a bank to a file that `read_bank` can read with no options.
 

@@ -13,9 +13,8 @@ from typing import Any
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from owencat.common.argument_types import FilePath
 from owencat.common.errors import InputError
-
-Destination = str | os.PathLike[str]
 
 EXCEL_ROWS = 1_048_575
 EXCEL_COLUMNS = 16_384
@@ -23,7 +22,7 @@ EXCEL_CHARACTERS = 32_767
 PARQUET_GROUP_ROWS = 1 << 17
 
 
-def check_destination(path: Destination) -> None:
+def check_destination(path: FilePath) -> None:
     """Refuse a place where no file can be written."""
     target = Path(path).resolve()
     if not target.parent.is_dir():
@@ -36,7 +35,7 @@ def check_destination(path: Destination) -> None:
         raise InputError(f"{path}: no permission to write here")
 
 
-def check_output(path: Destination, rows: int = 0) -> None:
+def check_output(path: FilePath, rows: int = 0) -> None:
     """Refuse, before a long run, a table that could not be written at its end."""
     suffix = Path(path).suffix.lower()
     if suffix not in _WRITERS:
@@ -46,12 +45,12 @@ def check_output(path: Destination, rows: int = 0) -> None:
         raise _past_excel(path, f"{EXCEL_ROWS:,} rows")
 
 
-def _past_excel(path: Destination, limit: str) -> InputError:
+def _past_excel(path: FilePath, limit: str) -> InputError:
     return InputError(f"{path}: Excel holds at most {limit}; write .csv or .parquet")
 
 
 @contextmanager
-def atomic_path(path: Destination) -> Iterator[Path]:
+def atomic_path(path: FilePath) -> Iterator[Path]:
     """Give a scratch path in its own folder, which replaces `path` if the block succeeds."""
     check_destination(path)
     target = Path(path).resolve()
@@ -71,7 +70,7 @@ def atomic_path(path: Destination) -> Iterator[Path]:
 class TableWriter:
     """Takes a table in parts, which all have the same columns."""
 
-    def __init__(self, path: Destination, scratch: Path, cleanup: ExitStack) -> None:
+    def __init__(self, path: FilePath, scratch: Path, cleanup: ExitStack) -> None:
         self.path, self.scratch, self.cleanup = path, scratch, cleanup
         self.rows = self.parts = 0
         self._open()
@@ -220,7 +219,7 @@ _WRITERS: dict[str, type[TableWriter]] = {
 
 
 @contextmanager
-def table_writer(path: Destination) -> Iterator[TableWriter]:
+def table_writer(path: FilePath) -> Iterator[TableWriter]:
     """Write a table in parts. An error or Ctrl-C leaves `path` as it was."""
     check_output(path)
     with atomic_path(path) as scratch, ExitStack() as cleanup:
@@ -229,7 +228,7 @@ def table_writer(path: Destination) -> Iterator[TableWriter]:
         writer._finish()
 
 
-def write_table(frame: pl.DataFrame, path: Destination) -> None:
+def write_table(frame: pl.DataFrame, path: FilePath) -> None:
     """Write a table to a file whose name ends in .csv, .tsv, .xlsx, .parquet or .json."""
     with table_writer(path) as writer:
         writer.write(frame)

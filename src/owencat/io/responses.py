@@ -48,6 +48,8 @@ def read_responses(
     """
     settings = ResponseOptions.of(options)
     if isinstance(source, Responses):
+        # The kernels trust what has been checked, so the caller must not be able to change it.
+        source = source if bank is None else source.copy()
         source.check()
         if bank is None:
             return source

@@ -106,7 +106,10 @@ def update(curves: Curves, item: Item, category: int, m: float, v: float) -> tup
 def standardized(
     b: Floating, noise: Floating, m: Floating, v: Floating, reference: float
 ) -> tuple[Floating, Floating]:
-    """z = (b − m)/√R, and the factor (v + reference)/R."""
+    """z = (b − m)/√R, and the factor (v + reference)/R.
+
+    The factor turns R·I into I·(v + reference), which is the scale that `ItemModel.gain` uses.
+    """
     return (b - m) * inverse_root(noise + v), (v + reference) * (1.0 / (noise + v))
 
 
@@ -166,11 +169,12 @@ def best_z(ogive: bool, k: float, j: float) -> float:
     z = 0.0
     for _ in range(50):
         density, above, below = areas(ogive, z)
-        lean, lean_slope = (-z, -1.0) if ogive else (above - below, -2 * density)
+        # These are the first two derivatives of the logarithm of the density.
+        first, second = (-z, -1.0) if ogive else (above - below, -2 * density)
         right, wrong = density / (k + above), density / (j + below)
-        slope = wrong - right - 2 * lean
-        bend = lean * (wrong - right) - right * right - wrong * wrong - 2 * lean_slope
-        z -= slope / bend
+        slope = wrong - right - 2 * first
+        curvature = first * (wrong - right) - right * right - wrong * wrong - 2 * second
+        z -= slope / curvature
         if abs(slope) < 1e-9:
             break
     return z

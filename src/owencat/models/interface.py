@@ -97,8 +97,9 @@ class ItemModel:
     fisher: Callable[[Curves, Kind, float, float], float]
     fisher_bound: Callable[[Curves, Kind, Region, float], float]
     least_noise: Callable[[Curves, Integers, Floats, bool], Floats]
-    """`Kind.noise` of these items, from their thresholds too. The flag asks for a value that bounds
-    Fisher information, in place of the gain."""
+    """`Kind.noise` of these items, from their thresholds too. This is also a bound, and the search
+    skips items by it: an item's gain must never pass 1/(noise + v). If the flag is set, its Fisher
+    information must never pass 1/noise. A small positive number, such as 1e-6, is always right."""
     in_blocks: bool
     """Whether items can be bounded by a `Rectangle`, as Vale & Weiss's search needs."""
 

@@ -8,9 +8,10 @@ from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from owencat.common.argument_types import FilePath
 from owencat.common.display import Table, counted
 from owencat.common.errors import InputError, printable
-from owencat.io.output import Destination, atomic_path, check_destination
+from owencat.io.output import atomic_path, check_destination
 from owencat.version import __version__
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 _WIDEST_HALF = 5  # A figure that is wider than this many inches gets a row to itself.
 
 
-def check_report(path: Destination) -> None:
+def check_report(path: FilePath) -> None:
     """Refuse, before a long run, a report that could not be written at its end."""
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path}: a report's name must end in .html")
@@ -88,7 +89,7 @@ class Page:
         template = environment.from_string((files(__package__) / "page.html").read_text("utf-8"))
         return template.render(title=self.title, findings=self.findings, sections=self._sections)
 
-    def write(self, path: Destination) -> None:
+    def write(self, path: FilePath) -> None:
         """Write the page. If that fails, no partial file is left."""
         check_report(path)
         with atomic_path(path) as scratch:

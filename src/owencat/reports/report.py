@@ -3,8 +3,8 @@
 from owencat.calibration.linking import Link
 from owencat.calibration.result import Calibration
 from owencat.cat.bank import Bank
+from owencat.common.argument_types import FilePath
 from owencat.common.errors import InputError
-from owencat.io.output import Destination
 from owencat.reports.calibration import calibration_page
 from owencat.reports.link_page import link_page
 from owencat.reports.other_pages import bank_page, comparison_page, reproduction_page
@@ -22,7 +22,7 @@ _TITLES = {"simulate": "Simulation", "replay": "Replay", "score": "Scores"}
 
 def report(
     result: Study | Agreement | Comparison | BankCheck | Bank | Reproduction | Calibration | Link,
-    path: Destination,
+    path: FilePath,
     *,
     title: str = "",
     command: str = "",

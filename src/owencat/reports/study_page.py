@@ -90,7 +90,7 @@ def information_of(study: Study, profile: Profile) -> InformationCurve:
     (mean, sd), (abilities, _) = profile.spread, profile.distribution
     low, high = max(mean - 3.5 * sd, abilities[0]), min(mean + 3.5 * sd, abilities[-1])
     span = min(low, mean - 3 * unit), max(high, mean + 3 * unit)
-    prior_sd = math.inf if study.design.scoring in ("ml", "wle") else study.design.prior[1]
+    prior_sd = study.design.prior[1] if study.design.scoring_rule.uses_prior else math.inf
     length = round(study.summary()["length"]["mean"])
     return InformationCurve.of(bank, usable, span, length, unit, prior_sd)
 

@@ -9,9 +9,10 @@ from sqlalchemy import select
 
 from owencat.cat.starts import START_COLUMN
 from owencat.cat.stored_designs import settings_in_force
+from owencat.common.argument_types import FilePath
 from owencat.common.errors import InputError
 from owencat.io.bank_output import write_bank
-from owencat.io.output import Destination, atomic_path, table_writer
+from owencat.io.output import atomic_path, table_writer
 from owencat.server.records import Records
 from owencat.server.schema import roster
 from owencat.server.stored_attempt import Row, StoredAttempt
@@ -36,7 +37,7 @@ def check_export(records: Records, part: str) -> None:
         raise InputError(f"{records.test} is a pilot, so it has no calibrated {part} to write")
 
 
-def write_export(records: Records, part: str, path: Destination) -> None:
+def write_export(records: Records, part: str, path: FilePath) -> None:
     """Write one of `EXPORTS`. Attempts are read in chunks, so memory does not grow with them."""
     check_export(records, part)
     if part in ("bank", "design"):
@@ -94,7 +95,7 @@ def _codes(records: Records) -> list[Row]:
     ]
 
 
-def _write_version(records: Records, part: str, path: Destination) -> None:
+def _write_version(records: Records, part: str, path: FilePath) -> None:
     test = records.exam.test
     if part == "bank":
         write_bank(test.bank, path)

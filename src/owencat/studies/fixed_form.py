@@ -10,6 +10,7 @@ from owencat.cat.bank import Bank
 from owencat.cat.curves import probabilities
 from owencat.cat.design import Design
 from owencat.cat.records import SIMULATE
+from owencat.cat.selection.interface import ListRule
 from owencat.cat.summed_scores import posterior_moments, summed_score_table
 from owencat.common.arrays import Floats
 from owencat.common.display import counted
@@ -30,7 +31,6 @@ _FIRST_TRIED = 5
 # From this length on, the search gives up if even the longest test, gaining at the same rate, would
 # fall short of the goal by this factor.
 _GIVE_UP_LENGTH, _GIVE_UP_FACTOR = 40, 2
-_LENGTH_FREE_RULES = ("owen", "urry-1971", "fisher", "difficulty")
 
 
 def total_score(bank: Bank, abilities: Floats) -> tuple[Floats, Floats]:
@@ -172,7 +172,9 @@ def match_validity(
 
     The tests use the design's selection rule, scoring and prior, but none of its limits.
     """
-    select = design.select if design.select in _LENGTH_FREE_RULES else "owen"
+    # A rule that follows a list, a test's length or its cut scores cannot be tried on its own.
+    follows_design = isinstance(design.selection_rule, ListRule) or design.stratified
+    select = "owen" if follows_design or design.select == "cut" else design.select
     options = {"select": select, "scoring": design.scoring, "prior": design.prior}
     priors = np.array([design.prior])
     task = Task(SIMULATE, len(abilities), priors, seed, abilities=abilities, truth=truth)

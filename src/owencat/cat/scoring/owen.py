@@ -13,7 +13,7 @@ from owencat.cat.state import State
 @kernel
 def _estimate(test: CompiledTest, work: Workspace, state: State) -> tuple[float, float]:
     m, v = state.running.mean, state.running.variance
-    if state.running_only_steers:
+    if state.running_is_for_selection_only:
         m, v = state.prior.mean, state.prior.variance
         for place in range(state.count):
             answer = state.scored[place]

@@ -22,4 +22,4 @@ def _priority(state: State, item: int, place: int) -> float:
     return -float(place)
 
 
-RULE = ListRule("fixed", _draw, _priority)
+RULE = ListRule("fixed", _draw, _priority, in_order=True)

@@ -19,8 +19,10 @@ class RankingRule:
 
     name: str
     measure: Literal["gain", "information"] | None
-    """What the criterion is made of, if it is one of the item models' own two measures. The search
-    then also uses what it knows of their shape. With None, it relies on the bounds alone."""
+    """Give None, and the search relies on the two bounds alone. `Kind.noise` is then always 1, so
+    take the slope from `test.curves`. Name one of the item models' two measures only if the
+    criterion is that measure, or that measure with a weight that `block_bound` allows for, as in
+    `urry.py`. The search then also skips items by the most that the measure can be."""
     aim: Callable[[CompiledTest, float, float], tuple[float, float]]
     """The (m, v) at which items are judged, given the running estimate's."""
     criterion: Callable[[CompiledTest, Kind, float, float], float]
@@ -28,7 +30,7 @@ class RankingRule:
     kind_bound: Callable[[CompiledTest, Kind, Region], float]
     """The kind's criterion is no higher anywhere in the region."""
     block_bound: Callable[[Index, Rectangle, Region], float]
-    """The same for all items in a rectangle. If `measure` is None, their noise is not known."""
+    """The same for all items in a rectangle."""
     stratified: bool = False
     """Whether the test passes through bands of slope, the flattest first."""
     in_batches: bool = False
@@ -44,6 +46,9 @@ class ListRule:
     """A kernel that gives a preferred item from the wanted content level, or NONE."""
     priority: Callable[[State, int, int], float]
     """A kernel that ranks an item, given its place too, where the choice is among a few."""
+    in_order: bool
+    """Whether a shadow test ranks the items by their places in the list. If not, it ranks them at
+    random. It uses neither kernel."""
 
 
 @inline

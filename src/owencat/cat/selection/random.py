@@ -34,4 +34,4 @@ def _priority(state: State, item: int, place: int) -> float:
     return uniform(state.key, ITEM, -1 - item)
 
 
-RULE = ListRule("random", _draw, _priority)
+RULE = ListRule("random", _draw, _priority, in_order=False)

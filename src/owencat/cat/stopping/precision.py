@@ -13,7 +13,7 @@ from owencat.cat.stopping.interface import StoppingRule
 def _is_met(test: CompiledTest, work: Workspace, state: State, parameters: Float64s) -> bool:
     target = parameters[0]
     # Until the items could possibly give this precision, there is no need to work out the score.
-    if test.se_follows_curves and state.score.most_precision * target * target <= 0.999:
+    if test.se_follows_curves and state.score.precision_bound * target * target <= 0.999:
         return False
     estimate(test, work, state)
     return state.score.se <= target
