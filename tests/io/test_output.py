@@ -76,3 +76,16 @@ def test_a_bad_destination_is_refused_beforehand(tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             check_output(tmp_path / name, 1_048_576)
+
+
+@pytest.mark.parametrize("b", [[0.5, 1.5], [[-1, 0, 1], [0, 1, 2]]])
+@pytest.mark.parametrize("options", [("never", "rarely", "often", "always"), "0123"])
+def test_the_options_of_ratings_keep_their_own_headers(b, options, tmp_path):
+    columns = {letter: [text] * 2 for letter, text in zip("ABCD", options, strict=True)}
+    attributes = {"stem": ["One?", "Two?"], **columns}
+    bank = oc.Bank(1.5, b, metric=1, model="graded", attributes=attributes)
+    oc.write_bank(bank, tmp_path / "bank.csv")
+    assert (tmp_path / "bank.csv").read_text().splitlines()[0].endswith("stem,A,B,C,D")
+    read = oc.read_bank(tmp_path / "bank.csv")
+    assert read.fingerprint == bank.fingerprint
+    assert {name: list(texts) for name, texts in read.attributes.items()} == attributes

@@ -10,7 +10,7 @@ from owencat.cat.bank import Bank
 from owencat.common.argument_types import FilePath
 from owencat.common.arrays import Floats
 from owencat.common.errors import InputError
-from owencat.io.bank_columns import ATTRIBUTE_MARK, POPULATION_COLUMNS, may_be_misread
+from owencat.io.bank_columns import ATTRIBUTE_MARK, POPULATION_COLUMNS, STEMS, may_be_misread
 from owencat.io.output import write_table
 from owencat.models import DICHOTOMOUS, MODELS, NAMES, dichotomous, graded, partial_credit
 
@@ -99,7 +99,9 @@ def bank_frame(bank: Bank, layout: str = "owencat") -> pl.DataFrame:
     columns = {"id": pl.Series(bank.ids), **by_folded[layout.lower()](bank)}
     for name, value in zip(POPULATION_COLUMNS, bank.population or (), strict=False):
         columns[name] = np.full(len(bank), value)
-    has_options = layout.lower() == "owencat" and {"A", "B", "key"} <= bank.attributes.keys()
+    # Beside a question or a key, a reader knows that A, B and so on are options.
+    asks = any(name in bank.attributes for name in (*STEMS, "key"))
+    has_options = layout.lower() == "owencat" and asks and {"A", "B"} <= bank.attributes.keys()
     for name, values in bank.attributes.items():
         marked = may_be_misread(name) and not (has_options and name in ("A", "B", "C", "D", "G"))
         text = pl.Series(values.tolist(), dtype=pl.String).replace("", None)

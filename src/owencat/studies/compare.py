@@ -92,7 +92,7 @@ class Comparison:
     """What `compare` found. The first test is the baseline."""
 
     tests: dict[str, ComparedTest]
-    """Each test and its study, by name."""
+    """Each test's results, by its name."""
     savings: dict[str, Saving]
     """The saving on each bank, under the name of the first test that uses that bank."""
 
