@@ -4,6 +4,7 @@ import zipfile
 import polars as pl
 import pytest
 
+import owencat as oc
 from owencat.common.errors import InputError
 from owencat.io import output
 from owencat.io.output import atomic_path, check_output, table_writer, write_table
