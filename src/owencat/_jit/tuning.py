@@ -5,6 +5,10 @@ linked into their entries, and cached code is loaded without the compiler.
 """
 
 import copy
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from graphlib import TopologicalSorter
 from typing import Any
 
 import numba
@@ -29,13 +33,27 @@ class _LinkOnly(JITCodeLibrary):  # type: ignore[misc]
                 function.attributes.add(self.name)
         super().add_ir_module(module)
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
         self._codegen: Any = copy.copy(self.codegen)
         self._codegen.set_env = lambda name, environment: None
+
+    def _get_module_for_linking(self) -> Any:
+        """This function with all that it calls. Only an entry asks for it."""
+        callees: dict[Any, list[Any]] = {}
+        waiting = [self]
+        while waiting:
+            if (library := waiting.pop()) not in callees:
+                is_inner = isinstance(library, _LinkOnly)
+                callees[library] = library._linking_libraries if is_inner else []
+                waiting += callees[library]
+        # The linker takes only what is already called for, so callers must come before callees.
+        ordered = reversed(list(TopologicalSorter(callees).static_order()))
+        whole, *parts = map(JITCodeLibrary._get_module_for_linking, ordered)
+        whole = whole.clone()
+        for part in parts:
+            whole.link_in(part, preserve=True)
+        return whole
 
 
 class _InnerCompiler(Compiler):  # type: ignore[misc]
@@ -59,6 +77,18 @@ class _QuickCache(FunctionCache):  # type: ignore[misc]
             return self._load_overload(sig, target_context)
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """The compiler makes so many objects that looking for garbage takes a twentieth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def compile_inner(function: Any, inlined: bool) -> Any:
     """A function that only compiled functions call."""
     compiler = _InliningCompiler if inlined else _InnerCompiler
@@ -74,6 +104,7 @@ def compile_inner(function: Any, inlined: bool) -> Any:
 def compile_entry(function: Any, cache: bool) -> Any:
     """A function that Python calls. It raises RuntimeError if there is nowhere to cache it."""
     dispatcher = numba.njit(nogil=True, **_SETTINGS)(function)
+    dispatcher.compile = _without_collection()(dispatcher.compile)
     if cache:
         dispatcher._cache = _QuickCache(function)
     return dispatcher
