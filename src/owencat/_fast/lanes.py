@@ -83,10 +83,8 @@ def run(test: CompiledTest, side_by_side: Lanes, job: Job, passes: int) -> bool:
     if job.mode == LIVE:
         jobs.continue_attempt(test, work, job, first)
         return True
-    count = min(side_by_side.count, job.count)
-    while job.finished < job.count:
-        if not passes:
-            return False
+    count, work.evaluations = min(side_by_side.count, job.count), 0
+    while job.finished < job.count and passes:
         passes -= 1
         if job.mode == SCORE:
             for person in range(job.finished, min(job.finished + count, job.count)):
@@ -94,7 +92,8 @@ def run(test: CompiledTest, side_by_side: Lanes, job: Job, passes: int) -> bool:
                 job.finished += 1
         else:
             _step_together(test, side_by_side, job, count)
-    return True
+    job.evaluations += work.evaluations
+    return job.finished >= job.count
 
 
 @inline

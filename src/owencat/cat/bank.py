@@ -79,8 +79,8 @@ class Fault(NamedTuple):
 def items_by_model(codes: Integers) -> Iterator[tuple[ItemModel, Flags | slice]]:
     """Each model that some item has, and an index that picks out its items."""
     for code, model in enumerate(MODELS):
-        if (own := codes == code).any():
-            yield model, slice(None) if own.all() else own  # A slice copies nothing.
+        if count := np.count_nonzero(own := codes == code):
+            yield model, slice(None) if count == len(codes) else own  # A slice copies nothing.
 
 
 def parameter_faults(
@@ -98,15 +98,16 @@ def parameter_faults(
         Check("d", ~((d > 0) & (d <= 1)), "the ceiling is a chance above 0, up to 1"),
         Check("d", (c < 1) & (d > 0) & (d <= c), "the ceiling must be above the floor c"),
     ]
+    groups: list[tuple[Flags | slice, list[Check]]] = [(slice(None), checks)]
     for own_model, items in items_by_model(model):
-        for check in own_model.checks(a[items], thresholds[items], c[items], d[items]):
-            among_all = np.zeros(len(a), dtype=bool)
-            among_all[items] = check.broken
-            checks.append(check._replace(broken=among_all))
+        groups.append((items, own_model.checks(a[items], thresholds[items], c[items], d[items])))
     values = {"a": a, "b": thresholds[:, 0], "c": c, "d": d}
-    for name, broken, cause in checks:
-        for item in np.flatnonzero(broken):
-            yield Fault(int(item), name, f"{name} = {values[name][item]:g}: {cause}")
+    for items, own_checks in groups:
+        for name, broken, cause in own_checks:
+            if np.count_nonzero(broken):
+                places = np.arange(len(a))[items]
+                for item in places[np.broadcast_to(broken, places.shape)]:
+                    yield Fault(int(item), name, f"{name} = {values[name][item]:g}: {cause}")
 
 
 class BankArguments(TypedDict, total=False):

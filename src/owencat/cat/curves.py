@@ -75,7 +75,7 @@ def log_curves(bank: Bank, theta: ArrayLike) -> tuple[Floats, Floats]:
     abilities = numbers("theta", theta).ravel()
     if not np.isfinite(abilities).all():
         raise InputError("theta must be finite")
-    padded = np.pad(abilities, (0, -len(abilities) % WIDTH))
+    padded = np.append(abilities, np.zeros(-len(abilities) % WIDTH))
     logs, slopes = np.empty((2, int(bank.categories.sum()), len(padded)))
     table = tabulation.Tabulation(count=len(padded), abilities=padded, logs=logs, slopes=slopes)
     tabulation.tabulate(pack(bank), table)

@@ -90,8 +90,8 @@ class Scorer:
 
     def run(
         self, job: Job, ledger: Ledger | None = None, tested: int = 0, halt: Event | None = None
-    ) -> int:
-        """Run a job, after `tested` people counted in the ledger. Returns its evaluations."""
+    ) -> None:
+        """Run a job, after `tested` people who are counted in the ledger."""
         try:
             lanes = self._idle.pop()
         except IndexError:
@@ -103,8 +103,6 @@ class Scorer:
             exposure.loads = ledger.loads  # type: ignore[assignment]
             exposure.spread = round_size(cap, tested)
             exposure.allowance = allowance(cap, tested)
-        work = lanes.work
-        before = work.evaluations
         passes = _FIRST_PASSES
         started = None
         # The kernel comes back every few milliseconds, so that Ctrl-C is prompt.
@@ -115,9 +113,7 @@ class Scorer:
             if started is not None:
                 passes = 2 * passes if now - started < _TURN_SECONDS else passes // 2 + 1
             started = now
-        evaluations = work.evaluations - before
         self._idle.append(lanes)
-        return evaluations
 
 
 class Engine(Scorer):

@@ -203,6 +203,7 @@ class Job(Struct):
     count: int
     begun: int
     finished: int
+    evaluations: int  # of criteria and bounds, as a measure of the search's work
     priors: Float64s  # mean, SD, and the ability at which the test starts
     prior_stride: int  # 3, or 0 if all share one
     has_seen: bool

@@ -155,14 +155,14 @@ def _compiled(
         longest = _most_steps(engine, task.responses if abilities is None else None)
         job.set(trace=Table(Step, task.count * longest), trace_stride=longest)
     ledger = task.ledger
-    evaluations = engine.run(job, ledger, ledger.examinees if ledger else 0, halt)
+    engine.run(job, ledger, ledger.examinees if ledger else 0, halt)
     path = None
     if task.trace:
         taken = np.arange(longest) < outcomes.columns["steps"][:, None]
         path = job.trace.columns[taken.ravel()]
     items = np.flatnonzero(given != 0)
     achieved = ranges[: len(engine.targets)].astype(np.float64)
-    return TaskResult(outcomes.columns, None, path, items, given[items], achieved, evaluations)
+    return TaskResult(outcomes.columns, None, path, items, given[items], achieved, job.evaluations)
 
 
 def _answer_sheet(
