@@ -23,7 +23,7 @@ from owencat.calibration.populations import implied_population
 from owencat.calibration.uncertainty import MOST_PARAMETERS
 from owencat.cat.bank import Bank
 from owencat.cat.merging import merged
-from owencat.cat.responses import Responses
+from owencat.cat.responses import Responses, without_answers
 from owencat.common.arrays import Flags
 from owencat.common.errors import InputError, logger, notice, some
 from owencat.diagnostics.item_errors import has_one_slope, stated_errors
@@ -94,8 +94,7 @@ def _own_models(options: Calibrating, items: Bank, one_slope: bool = False) -> C
 def _answers(responses: Responses) -> dict[str, float]:
     """How many each item has."""
     long, size = responses.long(), len(responses.item_ids)
-    assert long.starts is not None
-    weights = None if long.weights is None else np.repeat(long.weights, np.diff(long.starts))
+    weights = None if long.weights is None else np.repeat(long.weights, long.lengths)
     # A row is at least one person, however small its weight.
     counts = np.bincount(long.items, weights if weights is None else np.maximum(weights, 1), size)
     return dict(zip(long.item_ids, counts.tolist(), strict=True))
@@ -211,14 +210,7 @@ def _without_answers_to(responses: Responses, items: list[str]) -> Responses:
     if not items:
         return responses
     long = responses.long()
-    assert long.starts is not None
-    dropped = np.flatnonzero(np.isin(long.item_ids, items)[long.items])
-    return replace(
-        long,
-        items=np.delete(long.items, dropped),
-        scores=np.delete(long.scores, dropped),
-        starts=long.starts - np.searchsorted(dropped, long.starts),
-    )
+    return without_answers(long, np.isin(long.item_ids, items)[long.items])
 
 
 def _fit_without_drifted(

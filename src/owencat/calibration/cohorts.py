@@ -73,6 +73,12 @@ class Cohorts:
         others = np.arange(len(self.names)) > 0
         return np.column_stack([others, others, self.regressed])
 
+    def items_taken(self, long: Responses) -> Flags:
+        """Cohorts × items: whether any of the cohort's people answered the item."""
+        took = np.zeros((len(self.names), len(long.item_ids)), dtype=bool)
+        took[np.repeat(self.members, long.lengths), long.items] = True
+        return took
+
 
 def find_cohorts(
     responses: Responses, groups: Groups | None, starts: Floats | None, anchor: Bank | None
@@ -171,8 +177,7 @@ def check_linked(
     cohorts: Cohorts, answers: Responses, fitted: Integers, anchored: Integers
 ) -> None:
     """Refuse cohorts that no chain of shared items, or no anchor, puts on the common scale."""
-    took = np.zeros((len(cohorts.names), len(answers.item_ids)), dtype=bool)
-    took[np.repeat(cohorts.members, answers.lengths), answers.items] = True
+    took = cohorts.items_taken(answers)
     linked = took[:, anchored].any(axis=1) if len(anchored) else np.arange(len(took)) == 0
     took = took[:, fitted]
     while ((reached := took[:, took[linked].any(axis=0)].any(axis=1)) & ~linked).any():

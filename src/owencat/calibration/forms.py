@@ -64,11 +64,13 @@ def find_forms(
     if np.count_nonzero(lengths[forms < 0]) > _RARE_FORMS * np.count_nonzero(lengths):
         return None
     asked = np.array([(own != NOT_PRESENTED).mean(axis=0) >= _ON_THE_FORM for own in on_form])
-    if not _are_fixed(on_form, asked) or _some_are_routed(on_form, asked):
+    if not _are_fixed(on_form, asked):
+        return None
+    linked = _connected(asked @ asked.T)
+    if _some_are_routed(on_form, asked, linked):
         return None
     if order_follows_answers(sampled, forms[sample], _FALSE_ALARMS):
         return None
-    linked = _connected(asked @ asked.T)
     if linked.all():
         residuals = centred(scores, None if groups is None else groups[sample])
         if not _people_differ([residuals[own] for own in members], asked):
@@ -151,7 +153,7 @@ def _connected(joined: Flags) -> Flags:
     return np.asarray(np.linalg.matrix_power(joined | np.eye(len(joined), dtype=bool), len(joined)))
 
 
-def _some_are_routed(on_form: list[Integers], asked: Flags) -> bool:
+def _some_are_routed(on_form: list[Integers], asked: Flags, linked: Flags) -> bool:
     """Whether the answers to shared items seem to have chosen between forms."""
     pairs, overlapping = _pairs(asked), np.zeros((len(asked), len(asked)), dtype=bool)
     for one, other, shared in pairs:
@@ -166,7 +168,7 @@ def _some_are_routed(on_form: list[Integers], asked: Flags) -> bool:
                 return True
             overlapping[one, other] = overlapping[other, one] = True
     # Distant grades are also far apart, but the grades between them overlap both.
-    return not np.array_equal(_connected(overlapping), _connected(asked @ asked.T))
+    return not np.array_equal(_connected(overlapping), linked)
 
 
 def _people_differ(residuals: list[Floats], asked: Flags) -> bool:

@@ -23,11 +23,9 @@ class LinkedSet(NamedTuple):
 def _informative_items(responses: Responses, cohorts: Cohorts) -> Flags:
     """Cohorts × items: those that a cohort took, and on which people's scores differ."""
     long, size = responses.long(), len(responses.item_ids)
-    took = np.zeros((len(cohorts.names), size), dtype=bool)
-    took[np.repeat(cohorts.members, long.lengths), long.items] = True
     used = np.zeros((size, int(long.scores.max(initial=0)) + 1), dtype=bool)
     used[long.items, long.scores] = True
-    return np.asarray(took & (used.sum(axis=1) > 1))
+    return np.asarray(cohorts.items_taken(long) & (used.sum(axis=1) > 1))
 
 
 def _set_of(responses: Responses, cohorts: Cohorts, chosen: Integers) -> LinkedSet:
@@ -44,10 +42,10 @@ def _set_of(responses: Responses, cohorts: Cohorts, chosen: Integers) -> LinkedS
 
 def linked_sets(responses: Responses, cohorts: Cohorts | None) -> list[LinkedSet]:
     """Part the people wherever no chain of shared items leads from one cohort to another."""
-    from scipy.sparse.csgraph import connected_components
-
     if cohorts is None:
         return [LinkedSet([], responses, cohorts)]
+    from scipy.sparse.csgraph import connected_components
+
     took = sparse.csr_array(_informative_items(responses, cohorts).astype(np.float64))
     count, labels = connected_components(took @ took.T, directed=False)
     if count == 1:

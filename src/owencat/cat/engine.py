@@ -27,7 +27,7 @@ from owencat.cat.records import NONE, CompiledTest, Groups, Job, Role, Stop
 from owencat.cat.scoring.quadrature import RESOLUTION
 from owencat.cat.selection import difficulty
 from owencat.cat.selection.interface import ListRule
-from owencat.common.arrays import Integers
+from owencat.common.arrays import Integers, person_of_each
 from owencat.common.errors import InputError
 
 _FIRST_PASSES = 8
@@ -190,9 +190,7 @@ class Engine(Scorer):
                 starts=np.searchsorted(members[order], np.arange(len(self.bank) + 1)).astype(
                     np.int64
                 ),
-                members=np.repeat(np.arange(len(starts) - 1), np.diff(starts))[order].astype(
-                    np.int32
-                ),
+                members=person_of_each(np.diff(starts))[order],
             )
             self.compiled.set(has_enemies=True, enemy_sets=enemy_sets, sets_of_item=sets_of_item)
         for number, items in enumerate(passages):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from owencat.cat.bank import MOST_CATEGORIES
-from owencat.common.arrays import Floats, Integers, person_of_each
+from owencat.common.arrays import Flags, Floats, Integers, person_of_each
 from owencat.common.errors import InputError
 
 if TYPE_CHECKING:
@@ -137,3 +137,10 @@ class Responses:
         else:
             matrix[person_of_each(self.lengths), self.items] = self.scores
         return matrix
+
+
+def without_answers(long: Responses, dropped: Flags) -> Responses:
+    """Responses in the long form, less the answers that are flagged."""
+    assert long.starts is not None
+    starts, kept = long.starts - np.searchsorted(np.flatnonzero(dropped), long.starts), ~dropped
+    return replace(long, items=long.items[kept], scores=long.scores[kept], starts=starts)

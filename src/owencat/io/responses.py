@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from owencat.cat.bank import Bank
-from owencat.cat.responses import NOT_PRESENTED, Responses
+from owencat.cat.responses import NOT_PRESENTED, Responses, without_answers
 from owencat.common.argument_types import TableSource
 from owencat.common.arrays import Floats
 from owencat.common.errors import FAULTS_SHOWN, InputError, notice, refuse, some
@@ -187,12 +187,9 @@ def _weights(answers: Answers, settings: ResponseOptions) -> Floats | None:
 
 def without_gaps(responses: Responses) -> Responses:
     """Drop the answers that were not presented, since the long form holds only those given."""
-    if responses.starts is None or (given := responses.scores != NOT_PRESENTED).all():
+    if responses.starts is None or not (gaps := responses.scores == NOT_PRESENTED).any():
         return responses
-    starts = responses.starts - np.searchsorted(np.flatnonzero(~given), responses.starts)
-    return replace(
-        responses, items=responses.items[given], scores=responses.scores[given], starts=starts
-    )
+    return without_answers(responses, gaps)
 
 
 def _matched(responses: Responses, bank: Bank, settings: ResponseOptions) -> Responses:
