@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from owencat.cat.abilities import Abilities, areas_of, find_abilities, place_of, signed_lengths
 from owencat.common.argument_types import Integer, Keyed, Real
 from owencat.common.arrays import Flags, Floats, Integers, Texts, numbers
 from owencat.common.errors import FAULTS_SHOWN, InputError, did_you_mean, refuse, some
@@ -24,6 +25,8 @@ MOST_ITEMS = 10_000_000
 MOST_CATEGORIES = 32
 STEEPEST = 1e4
 FARTHEST = 1e9
+REVERSE_WORDED = "reverse_worded"
+"""An attribute that is `yes` where an item's negative slope is meant, so that it may be given."""
 _NUMBER = re.compile("[1-9][0-9]{0,8}")
 
 METRIC_ADVICE = (
@@ -110,6 +113,10 @@ def parameter_faults(
                     yield Fault(int(item), name, f"{name} = {values[name][item]:g}: {cause}")
 
 
+Population = ArrayLike | Iterable[Real] | Keyed[object, Iterable[Real]]
+Correlations = ArrayLike | Keyed[object, object]
+
+
 class BankArguments(TypedDict, total=False):
     """The arguments of `Bank`, for `Bank.replace`."""
 
@@ -118,32 +125,43 @@ class BankArguments(TypedDict, total=False):
     c: ArrayLike
     d: ArrayLike
     metric: Real | str | None
-    population: Iterable[Real] | None
+    population: Population | None
     model: str | Iterable[str]
     ids: Iterable[object] | None
     attributes: Keyed[object, Iterable[object]] | None
+    dimensions: str | Iterable[object] | None
+    correlations: Correlations | None
 
 
 class Bank:
     """Items and their parameters, in the slope and difficulty form. It never changes.
 
     Args:
-        a: slopes, or one for all.
-        b: difficulties; or a row of thresholds for each item, padded with NaN.
+        a: slopes, or one for all; or items × abilities, for items that load on several.
+        b: difficulties; or a row of thresholds for each item, padded with NaN. With several
+            slopes, b is minus the intercept over the length of the slopes. That length counts as
+            negative if the slopes sum to below 0.
         c, d: floors (guessing) and ceilings of dichotomous items.
         metric: "normal", or the logistic constant D (1, 1.7, 1.702). It is never guessed.
         population: the mean and SD of the people whom the items were calibrated on. It is the
-            default prior of every test and score on this bank.
+            default prior of every test and score on this bank. Several abilities may each have
+            their own, as rows or in a dict.
         model: "dichotomous", "graded" or "gpcm", for all items or for each.
         ids: the items' names; "1" to "n" if not given.
         attributes: other columns, such as a content area. Values are kept as text.
+        dimensions: an attribute whose values are separate abilities; or, where `a` has a column
+            for each ability, their names.
+        correlations: of the abilities, as one number for every pair, a matrix or a dict of dicts.
 
     Attributes:
-        a, c, d: an array with an element for each item.
+        a, c, d: an array with an element for each item. With several abilities, `a` is the slope
+            along the item's own direction.
         b: each item's difficulty, or the mean of its thresholds.
         thresholds: a row for each item, padded with NaN.
         categories: how many scores each item has.
-        metric, population, attributes: as they were given.
+        metric, attributes: as they were given.
+        population: as it was given. With several abilities, their average mean and SD.
+        dimensions: the names of the abilities. A bank of one ability has none.
     """
 
     def __init__(
@@ -154,16 +172,18 @@ class Bank:
         d: ArrayLike = 1.0,
         *,
         metric: Real | str | None = None,
-        population: Iterable[Real] | None = None,
+        population: Population | None = None,
         model: str | Iterable[str] = NAMES[DICHOTOMOUS],
         ids: Iterable[object] | None = None,
         attributes: Keyed[object, Iterable[object]] | None = None,
+        dimensions: str | Iterable[object] | None = None,
+        correlations: Correlations | None = None,
     ) -> None:
         self.metric = parse_metric(metric)
-        self.population = _parse_population(population)
         self.thresholds = _thresholds(b)
         size = len(self.thresholds)
-        self.a = _per_item("a", numbers("a", a), size)
+        slopes = numbers("a", a)
+        self.a = _per_item("a", signed_lengths(slopes) if slopes.ndim == 2 else slopes, size)
         self.c = _per_item("c", numbers("c", c), size)
         self.d = _per_item("d", numbers("d", d), size)
         self.model: Integers = _per_item("model", _model_codes(model), size)
@@ -173,6 +193,11 @@ class Bank:
             for name, values in ({} if attributes is None else attributes).items()
         }
         self._check()
+        self.abilities = self._find_abilities(slopes, dimensions, population, correlations)
+        self.dimensions = self.abilities.names if self.abilities else ()
+        if self.abilities and self.abilities.populations is not None:
+            population = _average(self.abilities.populations)
+        self.population = _parse_population(population)
         self.categories: Integers = 1 + (~np.isnan(self.thresholds)).sum(axis=1, dtype=np.int8)
         # One threshold makes every model the same curve, so it is called by one name.
         self.model[self.categories == 2] = DICHOTOMOUS
@@ -191,12 +216,53 @@ class Bank:
                     f"{model.words} items are logistic: give their constant as the metric"
                 )
 
+    def _find_abilities(
+        self,
+        slopes: Floats,
+        dimensions: str | Iterable[object] | None,
+        population: Population | None,
+        correlations: Correlations | None,
+    ) -> Abilities | None:
+        if slopes.ndim == 2:
+            if isinstance(dimensions, str):
+                raise InputError(
+                    f"dimensions cannot be the attribute {dimensions!r}, since the items' slopes "
+                    "already say which abilities they measure"
+                )
+            numbered = (f"F{number + 1}" for number in range(slopes.shape[1]))
+            names = tuple(map(str, numbered if dimensions is None else dimensions))
+            return find_abilities(names, slopes, population, correlations)
+        if isinstance(dimensions, str):
+            ids = map(self.id_of, range(len(self)))
+            names, codes = areas_of(dimensions, self.attribute(dimensions), self.a != 0, ids)
+            return find_abilities(names, (dimensions, codes), population, correlations)
+        if dimensions is not None:
+            raise InputError("dimensions must name an attribute, unless items have several slopes")
+        if correlations is not None:
+            raise InputError("correlations need dimensions, since this bank measures one ability")
+        return None
+
     def __len__(self) -> int:
         return len(self.a)
 
     def __repr__(self) -> str:
         models = ", ".join(f"{count:,} {name}" for name, count in self.model_counts.items())
-        return f"Bank({models}; metric {self.metric})"
+        measured = f"; abilities {some(self.dimensions)}" if self.dimensions else ""
+        return f"Bank({models}; metric {self.metric}{measured})"
+
+    @property
+    def slopes(self) -> Floats:
+        """Items × abilities: each item's slope on each ability."""
+        if self.abilities is None:
+            return self.a[:, None]
+        if self.abilities.slopes is not None:
+            return self.abilities.slopes
+        return np.asarray(self.a[:, None] * self.abilities.directions[self.abilities.direction_of])
+
+    @property
+    def correlations(self) -> Floats:
+        """Abilities × abilities. They are all 0 if the bank states none."""
+        return self.abilities.correlations if self.abilities else np.eye(1)
 
     @property
     def model_counts(self) -> dict[str, int]:
@@ -221,8 +287,20 @@ class Bank:
 
     @property
     def selectable(self) -> Flags:
-        """Which items an adaptive test may give: those with a positive slope."""
-        return np.asarray(self.a > 0)
+        """Which items an adaptive test may give: those with a positive or a reversed slope."""
+        return np.asarray((self.a > 0) | self.reverse_worded)
+
+    @property
+    def reverse_worded(self) -> Flags:
+        """The items whose negative slope is meant, and is no sign of a wrong key.
+
+        Those are the ones marked so, and with several abilities also every rating.
+        """
+        meant = (self.categories > 2) & bool(self.abilities)
+        for name, values in self.attributes.items():
+            if name.casefold() == REVERSE_WORDED:
+                meant |= [value.strip().casefold() in ("yes", "true", "1") for value in values]
+        return np.asarray((self.a < 0) & meant)
 
     @cached_property
     def ids(self) -> tuple[str, ...]:
@@ -261,7 +339,7 @@ class Bank:
 
     def _arguments(self) -> BankArguments:
         """What the constructor would take to make this bank again."""
-        return BankArguments(
+        arguments = BankArguments(
             a=self.a,
             b=self.thresholds,
             c=self.c,
@@ -272,6 +350,12 @@ class Bank:
             ids=self._ids,
             attributes=self.attributes,
         )
+        if abilities := self.abilities:
+            arguments["a"] = self.a if abilities.slopes is None else abilities.slopes
+            arguments["dimensions"] = abilities.attribute or abilities.names
+            arguments["population"] = abilities.populations
+            arguments["correlations"] = abilities.stated_correlations
+        return arguments
 
     def replace(self, **changes: Unpack[BankArguments]) -> "Bank":
         """The bank with some of its constructor's arguments replaced."""
@@ -287,15 +371,41 @@ class Bank:
         super().__setattr__(name, value)
 
     def subset(self, which: ArrayLike) -> "Bank":
-        """The items at these places, or where a mask is true."""
+        """The items at these places, or where a mask is true, with the abilities they measure."""
         kept = np.arange(len(self))[np.asarray(which, None if np.size(which) else int)]
+        part, abilities = self._as_one_ability(kept, self.population), self.abilities
+        if abilities is None:
+            return part
+        if abilities.attribute:
+            part = part.replace(dimensions=abilities.attribute)
+            places = [place_of("bank", name, abilities.names) for name in part.dimensions]
+        else:
+            places = np.flatnonzero(self.slopes[kept].any(axis=0)).tolist()
+            names = [abilities.names[place] for place in places]
+            part = part.replace(a=self.slopes[np.ix_(kept, places)], dimensions=names)
+        populations, stated = abilities.populations, abilities.stated_correlations
+        return part.replace(
+            population=None if populations is None else populations[places],
+            correlations=None if stated is None else stated[np.ix_(places, places)],
+        )
+
+    def dimension(self, name: str) -> "Bank":
+        """One ability of a battery, with its own items, as a bank of one ability."""
+        abilities = self.abilities
+        if abilities is None or not abilities.is_battery:
+            raise InputError("only a battery, whose items each measure one ability, can be split")
+        place = place_of("bank", name, abilities.names)
+        population = None if abilities.populations is None else abilities.populations[place]
+        return self._as_one_ability(np.flatnonzero(abilities.home_of == place), population)
+
+    def _as_one_ability(self, kept: Integers, population: Population | None) -> "Bank":
         return Bank(
             self.a[kept],
             self.thresholds[kept],
             self.c[kept],
             self.d[kept],
             metric=self.metric,
-            population=self.population,
+            population=population,
             model=np.array(NAMES)[self.model[kept]],
             ids=[self.id_of(index) for index in kept],
             attributes={name: values[kept] for name, values in self.attributes.items()},
@@ -303,14 +413,23 @@ class Bank:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes when an id, a parameter or the metric does. Saved attempts carry it."""
+        """Changes when an id, a parameter, the metric or an ability does. Attempts carry it."""
         digest = hashlib.sha256(repr(self.metric).encode())
         used = self.thresholds[~np.isnan(self.thresholds)]
         for array in (self.a, used, self.c, self.d, self.model, self.categories):
             digest.update((array + 0).astype(array.dtype.newbyteorder("<")).tobytes())
         if self._ids and any(name != str(n) for n, name in enumerate(self._ids, 1)):
             digest.update("\0".join(self._ids).encode())
+        if abilities := self.abilities:
+            digest.update("\0".join(abilities.names).encode())
+            for array in (abilities.directions, abilities.direction_of, abilities.correlations):
+                digest.update((array + 0).astype(array.dtype.newbyteorder("<")).tobytes())
         return digest.hexdigest()[:16]
+
+
+def _average(populations: Floats) -> Floats:
+    """Of rows of mean and SD. Taken about the first row, so that equal rows give just that row."""
+    return np.asarray(populations[0] + (populations - populations[0]).mean(axis=0))
 
 
 def _thresholds(b: ArrayLike) -> Floats:
