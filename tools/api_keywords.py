@@ -33,7 +33,7 @@ owencat imports this module only under TYPE_CHECKING. docs/api.md says what each
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal, TypedDict
 
-from owencat.cat.bank import Bank
+from owencat.cat.bank import Bank, Correlations
 from owencat.cat.chooser import Situation
 from owencat.cat.responses import Responses
 from owencat.common.argument_types import Integer, Keyed, Label, Real, TableSource
@@ -95,6 +95,8 @@ RULE = "Callable[[Situation], str | Integer]"
 TAKES = {
     "attributes": "TableSource",
     "blueprint": "TableSource | None",
+    "correlations": "Correlations | TableSource",
+    "dimensions": "str | Iterable[str]",
     "first_item": "Label",
     "group": "str | Iterable[object]",
     "key": "TableSource | int",

@@ -7,7 +7,7 @@ owencat imports this module only under TYPE_CHECKING. docs/api.md says what each
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal, TypedDict
 
-from owencat.cat.bank import Bank
+from owencat.cat.bank import Bank, Correlations
 from owencat.cat.chooser import Situation
 from owencat.cat.responses import Responses
 from owencat.common.argument_types import Integer, Keyed, Label, Real, TableSource
@@ -73,6 +73,8 @@ class BankKeywords(FileKeywords, total=False):
     columns: str | Keyed[Label, Label]
     where: str | Keyed[Label, Label]
     attributes: TableSource | None
+    dimensions: str | Iterable[str] | None
+    correlations: Correlations | TableSource | None
     keep_uncalibrated: bool
 
 

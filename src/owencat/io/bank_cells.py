@@ -1,10 +1,12 @@
 """A bank's cells by what they mean, and the arithmetic that several formats share."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from owencat.cat.abilities import signed_lengths
 from owencat.cat.bank import FARTHEST
 from owencat.common.arrays import Flags, Floats, Texts
 from owencat.common.errors import InputError, some
@@ -46,6 +48,13 @@ class Cells:
     faults: list[str] = field(default_factory=list)
     faulty: set[int] = field(default_factory=set)
     used: set[str] = field(default_factory=set)
+    slope_names: list[str] = field(default_factory=list)
+    """The abilities, where the columns of slopes are named after them."""
+    loadings: Floats | None = None
+    """Rows × abilities, once `slopes` has found several."""
+
+    def __post_init__(self) -> None:
+        self.whole = self.table  # `table` loses the rows that `where` leaves out.
 
     def numbers(self, role: str, otherwise: float = np.nan) -> Floats:
         """One role's values, or `otherwise` throughout if no column has it."""
@@ -113,12 +122,49 @@ class Cells:
         names = {v: "" if v.casefold() in NO_VALUE else fold(v) for v in cells.unique()}
         return cells.replace(names).to_numpy()
 
+    def slopes(self, otherwise: float = np.nan) -> Floats:
+        """Each row's slope. If it has several, this is the slope along its own direction."""
+        further = numbered(self.roles, "a")
+        in_whole = (parse_numbers(self.whole.text(column))[0] for column in further.values())
+        if not self.slope_names and not any(np.nan_to_num(values).any() for values in in_whole):
+            self.check_one_dimension()
+            return self.numbers("a", otherwise)
+        roles = ["a", *(f"a{number}" for number in range(2, max(further, default=1) + 1))]
+        slopes = np.column_stack([self.numbers(role) for role in roles])
+        self.loadings = np.nan_to_num(slopes)
+        return np.where(np.isnan(slopes).all(axis=1), np.nan, signed_lengths(self.loadings))
+
+    def check_difficulties(self, thresholds: Floats) -> None:
+        """Refuse a difficulty beside several slopes, except in our own layout, which defines it."""
+        if self.loadings is not None and not self.slope_names:
+            several = np.count_nonzero(self.loadings, axis=1) > 1
+            if (several & ~np.isnan(thresholds[:, 0])).any():
+                raise self.unclear_slopes("programs differ on what a difficulty then means")
+
+    def unclear_slopes(self, cause: str) -> InputError:
+        """The error for slopes on several abilities, in a table that could mean several things."""
+        columns = [self.roles[role] for role in self.roles if re.fullmatch(r"a\d*", role)]
+        count = "two" if len(columns) == 2 else len(columns)
+        return InputError(
+            f"{self.table.name}: columns {some(columns)} hold slopes on {count} dimensions, and "
+            f"{cause}. Save the multidimensional items with their intercepts, as in R mirt's "
+            "columns a1, a2, d, g, u"
+        )
+
     def check_one_dimension(self) -> None:
         """Refuse a table that has slopes a2, a3… other than 0."""
         for number, column in sorted(numbered(self.roles, "a").items()):
             if np.nan_to_num(self.numbers(f"a{number}")).any():
                 evidence = f"column {column} holds slopes on another dimension"
-                raise lacking(self.table.name, "multidimensional", evidence)
+                raise multidimensional(self.table.name, evidence)
+
+
+def multidimensional(source: str, evidence: str) -> InputError:
+    """The error for several abilities, in a format from which only one is read."""
+    return InputError(
+        f"{source}: {evidence}, and owencat reads multidimensional items only in its own layout, "
+        "R mirt's and flexMIRT's"
+    )
 
 
 def lacking(source: str, model: str, evidence: str) -> InputError:

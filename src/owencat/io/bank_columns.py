@@ -1,13 +1,14 @@
 """Which column of a bank holds which parameter."""
 
+import csv
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from owencat.common.arrays import Floats
 from owencat.common.errors import InputError, did_you_mean, refuse, some
-from owencat.io.headers import NO_VALUE, ROW_NAMES, fold
+from owencat.io.headers import NO_VALUE, ROW_NAMES, find_name, fold
 from owencat.io.tables import Table, parse_numbers
 from owencat.models import NAMES
 
@@ -19,6 +20,7 @@ LABEL_ROLES = ("id", "model", "metric")
 ATTRIBUTE = "attribute"
 ATTRIBUTE_MARK = f"{ATTRIBUTE}:"
 POPULATION_COLUMNS = ("population_mean", "population_sd")
+DIMENSIONS, CORRELATIONS = "dimensions", "correlations"
 
 # The field's own words for each parameter. Names that belong to one program are in its format.
 _NAMES = {
@@ -36,7 +38,7 @@ _STEP_NAMES = {
     "offset": "d dj",
     "intercept": "intercept",
     "tau": "tau",
-    "a": "a slope",  # These are the slopes of further dimensions, which are read to be refused.
+    "a": "a slope",  # These are the slopes on further abilities.
 }
 _ROLE_OF = {name: role for role, names in _NAMES.items() for name in names.split()}
 _STEP_ROLE_OF = {name: role for role, names in _STEP_NAMES.items() for name in names.split()}
@@ -105,7 +107,57 @@ def known_attributes(table: Table, columns: Mapping[str, str]) -> set[str]:
     named = (table.need(name) for name, what in columns.items() if what.lower() == ATTRIBUTE)
     marked = (column for column in table.columns if column.startswith(ATTRIBUTE_MARK))
     stated = {role: column for role, column in stated_roles(table, columns).items() if column}
-    return {*named, *marked, *_answer_options(table, stated)}
+    slopes = named_slopes(table, listed_abilities(table))
+    return {*named, *marked, *_answer_options(table, stated), *slopes}
+
+
+def column_for(columns: Sequence[str], name: str) -> str | None:
+    """The one of these columns that has this name, however it is spelt."""
+    place = find_name(name, columns)
+    return None if place is None else columns[place]
+
+
+def correlation_column(*abilities: str) -> str:
+    """The name of the column of correlations with one ability, or between two."""
+    return "_".join(["correlation", *abilities])
+
+
+def is_named_after(column: str, *prefixes: str) -> bool:
+    """Whether a name is one of these prefixes, followed by more words."""
+    spelt = column.casefold().replace(" ", "_").replace(".", "_")
+    return spelt.startswith(tuple(f"{prefix}_" for prefix in prefixes))
+
+
+def stated_dimensions(table: Table) -> str:
+    """What the column `dimensions` says, if it says the same in every row that is not blank."""
+    columns = [column for column in table.columns if column.casefold() == DIMENSIONS]
+    if len(columns) != 1:
+        return ""
+    cells = table.text(columns[0]).drop_nulls()
+    return cells[0] if cells.str.to_lowercase().n_unique() == 1 else ""
+
+
+def names_in_cell(text: str) -> list[str]:
+    """The names in `algebra|geometry`. One that holds a bar is in quotes."""
+    cells = next(csv.reader([" ".join(text[:100_000].splitlines())], delimiter="|"), [])
+    return [name.strip() for name in cells]
+
+
+def listed_abilities(table: Table) -> list[str]:
+    """The names that the column `dimensions` lists. They are abilities only if they have slopes."""
+    return names_in_cell(stated_dimensions(table))
+
+
+def named_slopes(table: Table, names: Sequence[str]) -> list[str]:
+    """The columns a_NAME of these abilities, or nothing if the table is not laid out so."""
+    if not names or "a" in map(str.casefold, table.columns):
+        return []
+    others = [c for c in table.columns if re.match(r"(?i)a[\W_]", c)]
+    found = {name: column_for(others, f"a_{name}") for name in names}
+    absent = [f"a_{name}" for name, column in found.items() if not column]
+    if 0 < len(absent) < len(found):
+        raise InputError(f"{table.name}: each ability needs its slopes, so add {some(absent)}")
+    return [column for column in found.values() if column]
 
 
 def assign_roles(

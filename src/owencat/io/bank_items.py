@@ -13,6 +13,7 @@ from owencat.cat.bank import (
 )
 from owencat.common.arrays import Flags, Floats, Integers, Texts
 from owencat.common.errors import InputError, refuse
+from owencat.io.bank_abilities import StatedAbilities, with_stated_abilities
 from owencat.io.bank_attributes import attributes_of, default_ids, item_ids
 from owencat.io.bank_cells import Cells, Parameters
 from owencat.io.bank_columns import (
@@ -32,7 +33,12 @@ class Items(NamedTuple):
 
 
 def read_items(
-    layout: BankFormat, cells: Cells, found: Parameters, stated_metric: str | None, keep_blank: bool
+    layout: BankFormat,
+    cells: Cells,
+    found: Parameters,
+    abilities: StatedAbilities | None,
+    stated_metric: str | None,
+    keep_blank: bool,
 ) -> Items:
     """Check every row, and make a bank of those that are items, or list every fault."""
     table, roles = cells.table, cells.roles
@@ -46,12 +52,13 @@ def read_items(
     model = _models(cells, found, (~np.isnan(thresholds[:, 1:])).sum(axis=1) > 0)
     _check_asymptotes(cells, c, d)
     _note_faults(cells, parameter_faults(a, thresholds, c, d, model))
-    kept = _first_of_each(cells, ids, np.column_stack([a, c, d, model, thresholds]), blank)
+    slopes = a if cells.loadings is None else cells.loadings
+    kept = _first_of_each(cells, ids, np.column_stack([slopes, c, d, model, thresholds]), blank)
     try:
         metric, metric_from = metric_of(cells, layout, stated_metric, blank)
     except InputError as error:
         cells.faults.append(str(error))
-    population = population_of(cells)
+    population = None if abilities else population_of(cells)
     refuse(table.name, cells.faults)
 
     uncalibrated = tuple(ids.filter(kept & blank & ~unnamed))
@@ -70,6 +77,8 @@ def read_items(
         ids=None if kept_ids.equals(default_ids(len(kept_ids))) else kept_ids.to_list(),
         attributes=attributes_of(cells, ids, kept),
     )
+    if abilities:
+        bank = with_stated_abilities(bank, abilities, cells, np.flatnonzero(kept))
     return Items(bank, metric_from, uncalibrated)
 
 

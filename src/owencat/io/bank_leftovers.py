@@ -17,6 +17,8 @@ from owencat.io.bank_columns import (
     LABEL_ROLES,
     POPULATION_COLUMNS,
     as_chances,
+    listed_abilities,
+    named_slopes,
     role_of,
     words_of,
 )
@@ -47,7 +49,7 @@ _TERM = re.compile(
 # The start of a header that `write_bank` wrote. It marks any attribute that could be misread.
 _WRITTEN = re.compile(
     r"(id,(a,b,c(,d)?|a|alphaj)(,(b|betaj|deltaj)\d+)*(,model)?,metric|a,b,c,d,id,metric|"
-    r"id,a1(,d,g,u)?(,ak\d+)*(,d\d+)*)(,|$)"
+    r"id,a1(,a\d+)*(,d,g,u)?(,ak\d+)*(,d\d+)*)(,|$)"
 )
 
 
@@ -65,9 +67,12 @@ def is_statistic(name: str) -> bool:
 
 def written_attributes(table: Table) -> set[str]:
     """The columns that owencat itself wrote as attributes, whatever other programs mean by them."""
-    if not (start := _WRITTEN.match(",".join(table.columns))):
+    columns = list(table.columns)
+    if slopes := named_slopes(table, listed_abilities(table)):
+        columns = ["a" if c == slopes[0] else c for c in columns if c not in slopes[1:]]
+    if not (start := _WRITTEN.match(",".join(columns))):
         return set()
-    rest = table.columns[start[1].count(",") + 1 :]
+    rest = columns[start[1].count(",") + 1 :]
     # In the layout of R mirt, `logS` follows the same columns and belongs to the 5PL.
     rest = [name for name in rest if not (name == "logS" and "metric" not in start[1])]
     return {name for name in rest if not may_be_misread(name)}

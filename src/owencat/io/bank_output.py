@@ -1,17 +1,28 @@
 """A bank as a table: in our own layout, in catR's or in R mirt's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
+from owencat.cat.abilities import Abilities
 from owencat.cat.bank import Bank
 from owencat.common.argument_types import FilePath
 from owencat.common.arrays import Floats
-from owencat.common.errors import InputError, notice
-from owencat.io.bank_columns import ATTRIBUTE_MARK, POPULATION_COLUMNS, STEMS
+from owencat.common.errors import InputError, notice, some
+from owencat.io.bank_columns import (
+    ATTRIBUTE_MARK,
+    CORRELATIONS,
+    DIMENSIONS,
+    POPULATION_COLUMNS,
+    STEMS,
+    correlation_column,
+    is_named_after,
+)
 from owencat.io.bank_leftovers import may_be_misread
+from owencat.io.headers import fold
 from owencat.io.output import write_table
 from owencat.models import DICHOTOMOUS, MODELS, NAMES, dichotomous, graded, partial_credit
 
@@ -43,7 +54,11 @@ def _logistic_slopes(bank: Bank, layout: str) -> Floats:
 
 def _owencat(bank: Bank) -> _Columns:
     binary = bank.model == DICHOTOMOUS
-    columns: _Columns = {"id": pl.Series(bank.ids), "a": bank.a}
+    columns: _Columns = {"id": pl.Series(bank.ids)}
+    if bank.abilities is None or bank.abilities.slopes is None:
+        columns["a"] = bank.a
+    else:
+        columns |= {f"a_{name}": a for name, a in zip(bank.dimensions, bank.slopes.T, strict=True)}
     if binary.any():
         columns |= {"b": np.where(binary, bank.b, np.nan), "c": np.where(binary, bank.c, np.nan)}
     if (bank.d < 1).any():
@@ -56,6 +71,11 @@ def _owencat(bank: Bank) -> _Columns:
 
 def _catr(bank: Bank) -> _Columns:
     """catR takes columns by position: the first four if dichotomous, and otherwise all of them."""
+    if len(bank.dimensions) > 1:
+        raise InputError(
+            f"a catR bank measures one ability, and this one measures {some(bank.dimensions)}. "
+            "The mirt layout can hold them all"
+        )
     a, models = _logistic_slopes(bank, "catR"), set(bank.model.tolist()) - {DICHOTOMOUS}
     if not models:
         return {
@@ -83,7 +103,8 @@ def _mirt(bank: Bank) -> _Columns:
     )
     intercepts = -a[:, None] * _steps(bank) + 0.0
     intercepts[credit] = np.cumsum(intercepts[credit], axis=1)
-    columns: _Columns = {"id": pl.Series(bank.ids), "a1": a}
+    columns: _Columns = {"id": pl.Series(bank.ids)}
+    columns |= _numbered("a", bank.slopes * float(bank.metric))
     if binary.any():
         plain = {"d": intercepts[:, 0], "g": bank.c, "u": bank.d}
         columns |= {name: np.where(binary, values, np.nan) for name, values in plain.items()}
@@ -95,6 +116,51 @@ def _mirt(bank: Bank) -> _Columns:
     if not binary.all():
         columns |= _numbered("d", np.where(binary[:, None], np.nan, intercepts))
     return columns
+
+
+def _battery(bank: Bank, abilities: Abilities) -> _Columns:
+    """Each row states its own ability, so that rows can be sorted and deleted."""
+    columns: _Columns = {DIMENSIONS: pl.repeat(abilities.attribute, len(bank), eager=True)}
+    named = np.array([bool(value.strip()) for value in bank.attribute(abilities.attribute or "")])
+    for names, values in (
+        (POPULATION_COLUMNS, abilities.populations),
+        (map(correlation_column, abilities.names), abilities.stated_correlations),
+    ):
+        if values is not None:
+            rows = np.where(named[:, None], values[abilities.direction_of], np.nan)
+            columns |= dict(zip(names, rows.T, strict=True))
+    return columns
+
+
+def ability_cells(
+    names: Sequence[str], populations: Floats | None, correlations: Floats | None
+) -> dict[str, str | float]:
+    """What every row says of the abilities, where each has a column of slopes."""
+    quoted = ('"{}"'.format(n.replace('"', '""')) if set(n) & set('|"') else n for n in names)
+    cells: dict[str, str | float] = {DIMENSIONS: "|".join(quoted)}
+    if populations is not None and (populations == populations[0]).all():
+        cells |= zip(POPULATION_COLUMNS, populations[0].tolist(), strict=True)
+    elif populations is not None:
+        for name, row in zip(names, populations.tolist(), strict=True):
+            cells |= zip((f"{column}_{name}" for column in POPULATION_COLUMNS), row, strict=True)
+    if correlations is not None:
+        values = correlations[np.triu_indices(len(names), 1)].tolist()
+        pairs = [correlation_column(*pair) for pair in combinations(names, 2)]
+        if len(set(values)) < 2:
+            cells[CORRELATIONS] = values[0] if values else 0.0
+        elif len(set(pairs)) < len(pairs):
+            raise InputError(f"the names {some(names)} run together in pairs; rename one ability")
+        else:
+            cells |= zip(pairs, values, strict=True)
+    return cells
+
+
+def _may_state_abilities(bank: Bank, name: str) -> bool:
+    """Whether a reader could take this attribute for a statement about the abilities."""
+    if name.casefold() == DIMENSIONS:
+        return bank.abilities is not None or len(set(bank.attributes[name]) - {""}) == 1
+    like = is_named_after(name, "correlation", *POPULATION_COLUMNS) and not name.endswith("_se")
+    return bank.abilities is not None and (like or fold(name) == CORRELATIONS)
 
 
 LAYOUTS: dict[str, Callable[[Bank], _Columns]] = {"owencat": _owencat, "catR": _catr, "mirt": _mirt}
@@ -112,13 +178,23 @@ def bank_frame(bank: Bank, layout: str = "owencat") -> pl.DataFrame:
             "and population are not written. The rows are in the bank's order."
         )
         return pl.DataFrame(columns).fill_nan(None)
-    for name, value in zip(POPULATION_COLUMNS, bank.population or (), strict=False):
-        columns[name] = np.full(len(bank), value)
+    is_ours = layout.lower() == "owencat"
+    abilities = bank.abilities if is_ours or len(bank.dimensions) > 1 else None
+    if abilities is None:
+        for name, value in zip(POPULATION_COLUMNS, bank.population or (), strict=False):
+            columns[name] = np.full(len(bank), value)
+    elif is_ours and abilities.attribute:
+        columns |= _battery(bank, abilities)
+    else:
+        cells = ability_cells(abilities.names, abilities.populations, abilities.stated_correlations)
+        columns |= {name: pl.repeat(cell, len(bank), eager=True) for name, cell in cells.items()}
+    taken = set(map(fold, columns)) if abilities else set()
     # Beside a question or a key, a reader knows that A, B and so on are options.
     asks = any(name in bank.attributes for name in (*STEMS, "key"))
-    has_options = layout.lower() == "owencat" and asks and {"A", "B"} <= bank.attributes.keys()
+    has_options = is_ours and asks and {"A", "B"} <= bank.attributes.keys()
     for name, values in bank.attributes.items():
         marked = may_be_misread(name) and not (has_options and name in ("A", "B", "C", "D", "G"))
+        marked |= fold(name) in taken or _may_state_abilities(bank, name)
         text = pl.Series(values.tolist(), dtype=pl.String).replace("", None)
         columns[ATTRIBUTE_MARK + name if marked else name] = text
     return pl.DataFrame(columns).fill_nan(None)
@@ -132,6 +208,7 @@ def write_bank(
     Args:
         path: its suffix chooses the format, which is CSV, TSV, Excel, Parquet or JSON.
         layout: the program whose columns and parameters are written. A polytomous bank for catR
-            holds the parameters alone, without ids or attributes.
+            holds the parameters alone, without ids or attributes, and catR's layout holds only one
+            ability.
     """
     write_table(bank_frame(bank, layout), path)

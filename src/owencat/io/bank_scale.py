@@ -1,5 +1,7 @@
 """The scale that a bank's parameters are on: its metric and its population."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from owencat.cat.bank import (
@@ -7,7 +9,7 @@ from owencat.cat.bank import (
     Metric,
     parse_metric,
 )
-from owencat.common.arrays import Flags
+from owencat.common.arrays import Flags, Floats
 from owencat.common.errors import InputError, some
 from owencat.io.bank_cells import Cells
 from owencat.io.bank_columns import (
@@ -48,8 +50,14 @@ def metric_of(
     raise InputError(f"the file does not state its metric, which is never guessed. {METRIC_ADVICE}")
 
 
-def population_of(cells: Cells) -> list[float] | None:
-    """The mean and SD that the table states. Rows that were added by hand may leave them blank."""
+def population_of(
+    cells: Cells, abilities: Mapping[str, Flags] | None = None
+) -> list[float] | list[list[float]] | None:
+    """The mean and SD that the table states. Rows that were added by hand may leave them blank.
+
+    Args:
+        abilities: the rows of each ability of a battery, which may have its own population.
+    """
     table = cells.table
     columns = [column for column in map(table.find, POPULATION_COLUMNS) if column]
     if len(columns) < len(POPULATION_COLUMNS):
@@ -60,13 +68,22 @@ def population_of(cells: Cells) -> list[float] | None:
             )
         return None
     cells.used.update(columns)
-    cells_of = (table.numbers(column, cells.faults) for column in columns)
-    means, sds = (np.unique(values[~np.isnan(values)]) for values in cells_of)
-    if len(means) == len(sds) == 1 and sds[0] > 0:
-        return [means[0], sds[0]]
-    if len(means) or len(sds):
-        cells.faults.append(
-            f"columns {some(columns)}: a bank has one population, so they must hold one mean and "
-            "one SD above 0. Items from separate calibrations need `owencat link --merge`"
-        )
+    values = np.column_stack([table.numbers(column, cells.faults) for column in columns])
+    if (shared := _one_population(values)) or np.isnan(values).all():
+        return shared or None
+    each = {name: _one_population(values[rows]) for name, rows in (abilities or {}).items()}
+    if each and all(each.values()):
+        return list(each.values())
+    faulty = some([name for name, population in each.items() if not population])
+    whose = f"each ability has one population, so for {faulty}" if each else ""
+    cells.faults.append(
+        f"columns {some(columns)}: {whose or 'a bank has one population, so'} they must hold one "
+        "mean and one SD above 0. Items from separate calibrations need `owencat link --merge`"
+    )
     return None
+
+
+def _one_population(rows: Floats) -> list[float]:
+    """The mean and SD on which the rows agree, or nothing."""
+    means, sds = (np.unique(values[~np.isnan(values)]) for values in rows.T)
+    return [means[0], sds[0]] if len(means) == len(sds) == 1 and sds[0] > 0 else []

@@ -15,12 +15,20 @@ from owencat.cat.synthetic import BUILT_IN
 from owencat.common.argument_types import TableSource
 from owencat.common.errors import InputError, notice, some
 from owencat.common.options import Paired
+from owencat.io.bank_abilities import (
+    StatedAbilities,
+    named_dimensions,
+    stated_abilities,
+    with_abilities,
+)
 from owencat.io.bank_attributes import with_attributes
 from owencat.io.bank_cells import Cells, Parameters
 from owencat.io.bank_columns import (
     LABEL_ROLES,
     assign_roles,
     known_attributes,
+    listed_abilities,
+    named_slopes,
     stated_roles,
 )
 from owencat.io.bank_items import read_items
@@ -60,6 +68,12 @@ class BankOptions(TableOptions):
     """COLUMN=VALUE: read only these rows, such as one scale from a file of many."""
     attributes: Any = None
     """A file of more columns, joined to the bank by id."""
+    dimensions: str | tuple[str, ...] | None = None
+    """The attribute whose values are separate abilities. For items that have several slopes, it
+    lists the names of their abilities, as in algebra,geometry."""
+    correlations: Any = None
+    """The correlations of the abilities: one number for every pair, a matrix, or a file that holds
+    one. By default they are those that the bank states, or else 0."""
     keep_uncalibrated: bool = False
     """Keep rows without parameters, as items of slope 0."""
 
@@ -86,7 +100,8 @@ def read_bank(source: Bank | TableSource, **options: Unpack["BankKeywords"]) -> 
 
     Args:
         source: a table in owencat's layout or another program's, or the name of a built-in bank,
-            `urry-a` or `urry-b`. It may also be a `Bank`, to which `where` and `attributes` apply.
+            `urry-a` or `urry-b`. It may also be a `Bank`, to which `where`, `attributes`,
+            `dimensions` and `correlations` apply.
     """
     read = read_bank_file(source, **options)
     return read.source.as_shown(read.bank)
@@ -106,6 +121,9 @@ def read_bank_file(source: Any, **options: Any) -> BankFile:
     if isinstance(source, Bank):
         if not settings.where and settings.attributes is None:
             agreed_metric("the bank", source.metric, settings.metric)
+            source = _with_options(source, settings)
+            if settings.dimensions is not None and (remark := _uncorrelated(source)):
+                notice(remark)
             return BankFile(source, plain.FORMAT.name, "built in", "the bank", {})
         source = bank_frame(source)
     layout, cells = _recognise(source, settings)
@@ -117,16 +135,40 @@ def read_bank_file(source: Any, **options: Any) -> BankFile:
         table = with_attributes(table, cells.roles, more)
     cells.table = table.where({name: v for name, v in settings.where.items() if name not in own})
     found = _parameters(layout, cells, settings)
+    abilities = stated_abilities(cells, settings.dimensions)
     if cells.roles.keys() - set(LABEL_ROLES):
         check_leftovers(cells, columns)
         check_lookalikes(cells)
     bank, metric_from, uncalibrated = read_items(
-        layout, cells, found, settings.metric, settings.keep_uncalibrated
+        layout, cells, found, abilities, settings.metric, settings.keep_uncalibrated
     )
+    bank = _with_options(bank, settings, abilities)
     used = {role: column for role, column in cells.roles.items() if column in cells.used}
     read = BankFile(bank, layout.name, layout.title, metric_from, used, uncalibrated)
     _say_what_was_read(table.name, read, found.remark, settings)
     return read._replace(source=Source(cells.table, cells.roles.get("id")))
+
+
+def _with_options(bank: Bank, settings: BankOptions, stated: StatedAbilities | None = None) -> Bank:
+    """Apply `dimensions` and `correlations`. Rows picked from one ability make an ordinary bank."""
+    bank = with_abilities(
+        bank, settings.dimensions, settings.correlations, stated, settings.encoding
+    )
+    if len(bank.dimensions) == 1 and (settings.where or (stated and len(stated.names) > 1)):
+        return bank.dimension(bank.dimensions[0])
+    return bank
+
+
+def _uncorrelated(bank: Bank) -> str:
+    """What the user is told if nobody has stated the correlations of several abilities."""
+    if not bank.abilities or len(bank.abilities) < 2:
+        return ""
+    if bank.abilities.stated_correlations is not None:
+        return ""
+    return (
+        f"No correlations are stated for the abilities {some(bank.dimensions)}, so they are taken "
+        "as 0. Give --correlations if they are known"
+    )
 
 
 def _recognise(origin: Any, settings: BankOptions) -> tuple[BankFormat, Cells]:
@@ -159,7 +201,12 @@ def _recognise(origin: Any, settings: BankOptions) -> tuple[BankFormat, Cells]:
         layout, parameters = plain.FORMAT, None
     attributes |= {c for c in table.columns if re.fullmatch(layout.statistics, fold(c))}
     roles = assign_roles(table, columns, parameters)
-    return layout, Cells(table, roles, stated, bool(named or meant), settings.model, attributes)
+    cells = Cells(table, roles, stated, bool(named or meant), settings.model, attributes)
+    for names in (listed_abilities(table), named_dimensions(settings.dimensions)):
+        if layout is plain.FORMAT and "a" not in roles and (slopes := named_slopes(table, names)):
+            roles |= {f"a{number}": column for number, column in enumerate(slopes[1:], 2)}
+            roles["a"], cells.slope_names = slopes[0], names
+    return layout, cells
 
 
 @np.errstate(all="ignore")  # What overflows is refused later, as too far.
@@ -193,6 +240,8 @@ def _say_what_was_read(name: str, read: BankFile, remark: str, settings: BankOpt
         sentences.append("That is the usual D, so give --metric if the source says otherwise")
     if remark:
         sentences.append(remark)
+    if uncorrelated := _uncorrelated(bank):
+        sentences.append(uncorrelated)
     if read.uncalibrated and not settings.keep_uncalibrated:
         sentences.append(f"Left out for having no parameters: {some(read.uncalibrated)}")
     if sentences:

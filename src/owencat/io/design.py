@@ -18,7 +18,7 @@ MOST_BYTES = 2**24
 _MODELS = (Design, BankOptions, ResponseOptions, Simulating, Replaying)
 _KEYS = {"bank", "serve"}.union(*(model.model_fields for model in _MODELS)) - {"rule"}
 _FILES = ("bank", "attributes", "blueprint", "stimuli", "priors", "seen", "truth")
-_MAYBE_FILES = ("population", "key")
+_MAYBE_FILES = ("population", "key", "correlations")
 
 
 def is_design(name: str) -> bool:

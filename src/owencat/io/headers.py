@@ -30,6 +30,15 @@ def fold(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold()) or name
 
 
+def find_name(name: str, labels: Sequence[str]) -> int | None:
+    """The place of the label that spells this name, perhaps in another case or as R alters it."""
+    for spelt, wanted in ((str, name), (str.casefold, name), (fold, name), (fold, f"X{name}")):
+        places = [place for place, label in enumerate(labels) if spelt(label) == spelt(wanted)]
+        if len(places) == 1:
+            return places[0]
+    return None
+
+
 def is_number(cell: str) -> bool:
     """Whether a trimmed cell is a number in any usual spelling."""
     return len(cell) < 100 and _NUMBER.fullmatch(cell) is not None

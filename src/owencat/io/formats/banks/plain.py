@@ -6,31 +6,63 @@ import polars as pl
 from owencat.common.arrays import Floats
 from owencat.common.errors import InputError, some
 from owencat.io.bank_cells import CATEGORY_COUNTS, Cells, Parameters, steps_or_single
-from owencat.io.bank_columns import role_of, words_of
+from owencat.io.bank_columns import numbered, role_of, words_of
 from owencat.io.bank_leftovers import SLIPS, is_statistic
 from owencat.io.formats.banks.interface import BankFormat
 from owencat.io.tables import parse_numbers
 
 STEP_ROLES = {"b", "b1", "intercept", "intercept1"}
+_FEWEST_FALLING = 5
 
 
 def read(cells: Cells) -> Parameters:
     """Read slopes, with difficulties or with intercepts."""
+    remark = _recognise_falling_intercepts(cells)
     _check_names(cells)
-    cells.check_one_dimension()
-    roles, a = cells.roles, cells.numbers("a", 1.0)
+    roles, a = cells.roles, _slopes(cells)
     if roles.keys() & {"b", "b1"}:
         found = cells.parameters(a, _thresholds(cells))
+        cells.check_difficulties(found.thresholds)
         _recognise_intercepts(cells, found)
     else:
         intercepts = steps_or_single(cells.numbers("intercept"), cells.steps("intercept"))
         found = cells.from_intercepts(a, intercepts, "graded")
+        found.remark = remark
     if SLIPS.search(roles.get("d", "")):
         cause = "is read as the ceiling, as in jsCAT; for a chance of slipping, give 1 minus it"
         cells.fault(found.d < 0.5, cause, roles["d"])
     if "a" not in roles:
         found.remark = _check_unit_slopes(cells, found.thresholds)
     return found
+
+
+def _slopes(cells: Cells) -> Floats:
+    """Read the slopes. Beside a plain `a`, an `a2` could as well be another group's slope."""
+    if cells.slope_names or words_of(cells.roles.get("a", "")) == ["a1"]:
+        return cells.slopes()
+    if any(np.nan_to_num(cells.numbers(f"a{n}")).any() for n in numbered(cells.roles, "a")):
+        raise cells.unclear_slopes("the table does not say how they combine")
+    return cells.numbers("a", 1.0)
+
+
+def _recognise_falling_intercepts(cells: Cells) -> str:
+    """Take d1, d2… for a graded item's intercepts if they fall in every row, and say so.
+
+    Thresholds would rise wherever the slope is positive, and offsets would need a difficulty.
+    """
+    roles, columns = cells.roles, numbered(cells.roles, "offset")
+    if roles.keys() & {*STEP_ROLES, "d"} or "a" not in roles or "offset1" in cells.stated:
+        return ""
+    if len(columns) < 2 or cells.model == "gpcm" or "model" in roles:
+        return ""
+    named = [roles["a"], *(columns[number] for number in sorted(columns))]
+    a, *steps = (parse_numbers(cells.whole.text(column))[0] for column in named)
+    gaps = np.diff(steps, axis=0)
+    if (gaps >= 0).any() or ((gaps[0] < 0) & (a > 0)).sum() < _FEWEST_FALLING:
+        return ""
+    for number in columns:
+        roles[f"intercept{number}"] = roles.pop(f"offset{number}")
+    return f"Columns {some(named[1:])} fall in every row, so they are read as graded intercepts"
 
 
 def _check_names(cells: Cells) -> None:
@@ -121,9 +153,11 @@ def _check_unit_slopes(cells: Cells, thresholds: Floats) -> str:
     others = [c for c in table.columns if c not in {*cells.roles.values(), *cells.understood}]
     if suspects := [column for column in others if _like_slopes(table.text(column), thresholds)]:
         cells.understood.update(suspects)  # They are asked about here, and need no second question.
+        names = ",".join(column[2:] for column in suspects if column.startswith("a_"))
+        advice = f". If each is the slope on an ability, say --dimensions {names}" * ("," in names)
         cells.faults.append(
             f"no column is named as the slope. Say --columns a=NAME if it is one of "
-            f"{some(suspects)}, or --model rasch if every slope is 1"
+            f"{some(suspects)}, or --model rasch if every slope is 1{advice}"
         )
     return "There is no slope column, so every slope is 1 (a Rasch bank)"
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from owencat.common.errors import InputError
-from owencat.io.bank_cells import lacking
+from owencat.io.bank_cells import multidimensional
 from owencat.io.formats.banks import plain
 from owencat.io.formats.banks.interface import BankFormat, BankSource
 from owencat.io.tables import Table, read_table
@@ -43,7 +43,7 @@ def _tabulate(source: BankSource) -> Table:
         if not isinstance(values, list) or len(values) != len(by_place):
             raise InputError(f"{source.name}: {name} needs a value for each of item_ids")
         if any(isinstance(value, list) for value in values):
-            raise lacking(source.name, "multidimensional", f"each item has several {name}")
+            raise multidimensional(source.name, f"each item has several {name}")
         # Without the model's name, `lambdas` stays as it is, and the user is asked about it.
         columns[role or name] = values
     columns.setdefault("a", [1] * len(by_place))
