@@ -96,7 +96,6 @@ TAKES = {
     "attributes": "TableSource",
     "blueprint": "TableSource | None",
     "correlations": "Correlations | TableSource",
-    "dimensions": "str | Iterable[str]",
     "first_item": "Label",
     "group": "str | Iterable[object]",
     "key": "TableSource | int",
@@ -159,7 +158,7 @@ def _accepted(kind: object) -> list[str]:
 def keyword_type(name: str, field: FieldInfo) -> str:
     """The type of an option's keyword, as source text."""
     name = name.removeprefix("base_")
-    if name in TAKES:
+    if name in TAKES and field is not Recipe.model_fields["correlations"]:
         return TAKES[name] + (" | None" if field.default is None else "")
     also = [ALSO_TAKES[name]] if name in ALSO_TAKES else []
     return _union(_accepted(field.rebuild_annotation()) + also)

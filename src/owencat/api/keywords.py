@@ -73,7 +73,7 @@ class BankKeywords(FileKeywords, total=False):
     columns: str | Keyed[Label, Label]
     where: str | Keyed[Label, Label]
     attributes: TableSource | None
-    dimensions: str | Iterable[str] | None
+    dimensions: str | Iterable[Label] | None
     correlations: Correlations | TableSource | None
     keep_uncalibrated: bool
 
@@ -166,6 +166,9 @@ class RecipeKeywords(TypedDict, total=False):
     categories: Integer
     metric: Real | Literal["normal"]
     groups: Integer
+    dimensions: Integer
+    structure: Literal["battery", "cross-loading", "bifactor"]
+    correlations: Real
     seed: Integer
 
 

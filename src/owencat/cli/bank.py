@@ -76,6 +76,7 @@ def _show(name: str, summary: dict[str, Any]) -> None:
         "Metric": f"{metric}, from {summary['metric_from']}",
         "Columns": ", ".join(f"{role} = {column}" for role, column in summary["columns"].items()),
         "Items": models_in_words(summary["models"]),
+        "Abilities": some(summary.get("dimensions", ()), 20),
         "Selectable": figure(summary["selectable"]),
         "Without parameters": some(summary["uncalibrated"]),
         "Attributes": some(summary["attributes"], 20),

@@ -22,6 +22,7 @@ from owencat.io.bank_columns import (
     POPULATION_COLUMNS,
     column_for,
     correlation_column,
+    is_like_option,
     is_named_after,
     listed_abilities,
     names_in_cell,
@@ -94,7 +95,7 @@ def _attribute_column(cells: Cells, name: str) -> str | None:
     free = [column for column in cells.table.columns if column not in taken]
     if marked := column_for(free, ATTRIBUTE_MARK + name):
         return marked
-    column = column_for(free, name)
+    column = None if is_like_option(name) else column_for(free, name)
     # A column `dimensions` that holds only its own name says nothing.
     return None if column is None or _values(cells.table, column) == [name] == [column] else column
 

@@ -122,6 +122,11 @@ def correlation_column(*abilities: str) -> str:
     return "_".join(["correlation", *abilities])
 
 
+def is_like_option(name: str) -> bool:
+    """Whether a name is a number or an option's letter, which a cell may hold by chance."""
+    return re.fullmatch(r"\d+|[A-Ha-h]", name) is not None
+
+
 def is_named_after(column: str, *prefixes: str) -> bool:
     """Whether a name is one of these prefixes, followed by more words."""
     spelt = column.casefold().replace(" ", "_").replace(".", "_")

@@ -17,6 +17,7 @@ from owencat.io.bank_columns import (
     LABEL_ROLES,
     POPULATION_COLUMNS,
     as_chances,
+    is_named_after,
     listed_abilities,
     named_slopes,
     role_of,
@@ -75,6 +76,7 @@ def written_attributes(table: Table) -> set[str]:
     rest = columns[start[1].count(",") + 1 :]
     # In the layout of R mirt, `logS` follows the same columns and belongs to the 5PL.
     rest = [name for name in rest if not (name == "logS" and "metric" not in start[1])]
+    rest = [name for name in rest if not (slopes and is_named_after(name, "a"))]
     return {name for name in rest if not may_be_misread(name)}
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import combinations
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -19,6 +20,7 @@ from owencat.io.bank_columns import (
     POPULATION_COLUMNS,
     STEMS,
     correlation_column,
+    is_like_option,
     is_named_after,
 )
 from owencat.io.bank_leftovers import may_be_misread
@@ -159,8 +161,12 @@ def _may_state_abilities(bank: Bank, name: str) -> bool:
     """Whether a reader could take this attribute for a statement about the abilities."""
     if name.casefold() == DIMENSIONS:
         return bank.abilities is not None or len(set(bank.attributes[name]) - {""}) == 1
-    like = is_named_after(name, "correlation", *POPULATION_COLUMNS) and not name.endswith("_se")
-    return bank.abilities is not None and (like or fold(name) == CORRELATIONS)
+    if bank.abilities is None:
+        return False
+    if name.casefold() == (bank.abilities.attribute or "").casefold() and is_like_option(name):
+        return True
+    like = is_named_after(name, "a", "correlation", *POPULATION_COLUMNS)
+    return (like and not name.endswith("_se")) or fold(name) == CORRELATIONS
 
 
 LAYOUTS: dict[str, Callable[[Bank], _Columns]] = {"owencat": _owencat, "catR": _catr, "mirt": _mirt}
@@ -211,4 +217,19 @@ def write_bank(
             holds the parameters alone, without ids or attributes, and catR's layout holds only one
             ability.
     """
-    write_table(bank_frame(bank, layout), path)
+    frame = bank_frame(bank, layout)
+    if Path(path).suffix.lower() == ".xlsx":
+        frame = frame.with_columns(_in_full(c) for c in frame if c.dtype == pl.Float64)
+    write_table(frame, path)
+
+
+class _Unrounded(float):
+    """XlsxWriter prints 16 digits, and a number may need 17 to be read back as itself."""
+
+    def __format__(self, form: str) -> str:
+        return repr(float(self))
+
+
+def _in_full(column: pl.Series) -> pl.Series:
+    cells = [None if value is None else _Unrounded(value) for value in column]
+    return pl.Series(column.name, cells, dtype=pl.Object)

@@ -77,9 +77,10 @@ def completed(subject: str, values: Floats, names: Sequence[str]) -> Floats:
 def _cells(source: Any, encoding: str | None) -> list[list[str]]:
     """Every row as text, with the header if there is one."""
     if isinstance(source, Mapping) and all(isinstance(row, Mapping) for row in source.values()):
-        columns = list(dict.fromkeys(name for row in source.values() for name in row))
-        rows = [[name, *map(row.get, columns)] for name, row in source.items()]
-        source = [["", *columns], *rows]
+        columns = {str(name).casefold(): name for row in source.values() for name in row}
+        folded = ({str(name).casefold(): r for name, r in row.items()} for row in source.values())
+        listed = [[name, *map(row.get, columns)] for name, row in zip(source, folded, strict=True)]
+        source = [["", *columns.values()], *listed]
     if isinstance(source, list | tuple) and all(isinstance(row, list | tuple) for row in source):
         return [[(plain_text(cell) or "").strip() for cell in row] for row in source]
     table = read_table(source, encoding=encoding, header=False, ragged=True, subject="correlations")
@@ -141,9 +142,8 @@ def _counts(labels: Sequence[str]) -> bool:
 
 def _with_factors_named(matrix: _Matrix, every: Sequence[str]) -> _Matrix:
     """Put the abilities' own names in place of F1, F2…, unless they have such names."""
-    factors = {f"f{number}": name for number, name in enumerate(every, 1)}
-    if factors.keys() & set(map(fold, every)):
-        return matrix
+    own = set(map(fold, every))
+    factors = {f"f{n}": name for n, name in enumerate(every, 1) if f"f{n}" not in own}
     rows, columns = ([factors.get(fold(x), x) for x in labels] for labels in matrix[1:])
     return _Matrix(matrix.values, rows, columns)
 
@@ -156,12 +156,10 @@ def _with_names(
         [] if _counts(labels) and any(find_name(n, labels) is None for n in names) else labels
         for labels in matrix[1:]
     )
-    if rows and columns and any(find_name(name, rows) is not None for name in columns):
+    if rows and columns:
         return matrix
     height, width = matrix.values.shape
     labels = rows or columns or list(every if height == len(every) else names)
-    if rows and columns:  # Two abilities need only one cell.
-        return _Matrix(matrix.values, rows, columns)
     if not height == width == len(labels):
         raise InputError(
             f"{subject}: the correlations must be one number or {len(names)} × {len(names)}, for "

@@ -71,13 +71,19 @@ def bank_page(check: BankCheck, title: str, command: str) -> Page:
     models = models_in_words(summary["models"])
     usable = f"The bank's items are {models}. A test can select {summary['selectable']:,} of them."
     page = Page(title, [usable, *check.findings()])
-    people = "a normal population with mean {:z.3g} and SD {:.3g}".format(*check.population)
-    page.section("Where it measures", f"Shares of people are for {people}.")
-    if summary["selectable"]:
-        page.figure(bank_plots.plot_information(check.curve_to_plot()), INFORMATION)
-    page.figure(bank_plots.plot_items(bank), "Items with the same parameters overlap.")
-    suspects, profile = check.tables()
-    page.table(profile)
+    suspects, *tables = check.tables()
+    if check.by_ability:
+        page.section("The abilities")
+        for table in tables:
+            page.table(table)
+        # Where items load on several abilities, each ability is checked with all of them.
+        if shared := bank.abilities is not None and not bank.abilities.is_battery:
+            caption = "Each item's slope and location are along its own mixture of the abilities."
+            page.figure(bank_plots.plot_items(bank), caption)
+        for name, own in check.by_ability.items():
+            _where_it_measures(page, own, f"Where it measures {name}", with_items=not shared)
+    else:
+        _where_it_measures(page, check, "Where it measures")
     if suspects.rows:
         odd = len({item for ids in check.suspects.values() for item in ids})
         page.findings.append(f"Look again at {counted(odd, 'item')} with suspect parameters.")
@@ -86,8 +92,19 @@ def bank_page(check: BankCheck, title: str, command: str) -> Page:
     else:
         page.findings.append("No item's parameters look suspect.")
     facts = {"metric": bank.metric, "fingerprint": bank.fingerprint, **dict(check.settings)}
-    page.how_to_repeat(facts | {"se": check.target_se}, command)
+    targets = {name: own.target_se for name, own in check.by_ability.items()}
+    page.how_to_repeat(facts | {"se": targets or check.target_se}, command)
     return page
+
+
+def _where_it_measures(page: Page, check: BankCheck, heading: str, with_items: bool = True) -> None:
+    people = "a normal population with mean {:z.3g} and SD {:.3g}".format(*check.population)
+    page.section(heading, f"Shares of people are for {people}.")
+    if check.bank.selectable.any():
+        page.figure(bank_plots.plot_information(check.curve_to_plot()), INFORMATION)
+    if with_items:
+        page.figure(bank_plots.plot_items(check.bank), "Items with the same parameters overlap.")
+    page.table(check.tables()[1], half=not with_items)
 
 
 def reproduction_page(reproduction: Reproduction, title: str, command: str) -> Page:

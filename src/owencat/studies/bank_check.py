@@ -1,6 +1,6 @@
 """Whether a bank is sound, and over what range of ability it can measure."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -8,12 +8,14 @@ import numpy as np
 from pydantic import Field
 
 from owencat.cat.bank import Bank
+from owencat.cat.merging import with_reversals_marked
 from owencat.cat.words import in_words
 from owencat.common.argument_types import Real
 from owencat.common.arrays import Flags, Floats
 from owencat.common.display import Table, counted, for_notebook
 from owencat.common.errors import InputError, some
 from owencat.common.options import Options
+from owencat.studies.joint_information import joint_information, populations_of
 from owencat.studies.measured_range import InformationCurve, rounded_theta, summed_information
 
 if TYPE_CHECKING:
@@ -22,11 +24,21 @@ if TYPE_CHECKING:
 # The grid of abilities is in SDs from the mean of the bank's population.
 _GRID_SDS = 6
 _SDS = np.arange(-10 * _GRID_SDS, 10 * _GRID_SDS + 1) / 10
+_PROFILE_SDS = range(-3, 4)
+_MOST_IN_MATRIX = 12
 _DEFAULT_SE = 0.3
 # Information below this share of the prior's precision reduces its variance by under a tenth.
 _LEAST_INFORMATION = 1 / 9
 # The keys of `suspects` use an exam's words. Tables reword them to suit a rating scale too.
 _NEUTRAL = {"is the key wrong?": "is it scored in reverse?", "difficulty": "location"}
+_ALONE = (
+    "Each ability is checked with its own items alone. A test of correlated abilities does "
+    "somewhat better."
+)
+_JOINTLY = (
+    "Items load on several abilities, so each ability is checked with the whole bank, while the "
+    "others are estimated too. They are placed where they are most likely, given that ability."
+)
 
 
 class CheckOptions(Options):
@@ -40,7 +52,7 @@ class CheckOptions(Options):
 
 @dataclass(frozen=True, eq=False)
 class BankCheck:
-    """What `check_bank` found."""
+    """What `check_bank` found. With several abilities, `by_ability` says where each is measured."""
 
     bank: Bank
     """The bank that was checked."""
@@ -48,10 +60,27 @@ class BankCheck:
     """The options of the check."""
     suspects: dict[str, list[str]]
     """The ids of the items that look wrong, by what is odd about them."""
-    information: Floats
-    """The information of all the selectable items, at each of `abilities`."""
-    best_information: Floats
-    """The information of the `max_items` most informative items, at each of `abilities`."""
+    _curves: tuple[Floats, Floats] | None
+    by_ability: dict[str, "BankCheck"] = field(default_factory=dict)
+    """The check of each ability, if the bank has several."""
+
+    @property
+    def information(self) -> Floats:
+        """The information of all the selectable items, at each of `abilities`."""
+        return self._curve(0)
+
+    @property
+    def best_information(self) -> Floats:
+        """The information of the `max_items` most informative items, at each of `abilities`."""
+        return self._curve(1)
+
+    def _curve(self, which: int) -> Floats:
+        if self._curves is None:
+            raise InputError(
+                f"each of {some(self.bank.dimensions)} has its own information; choose one, as in "
+                f"check_bank(bank).by_ability[{self.bank.dimensions[0]!r}]"
+            )
+        return self._curves[which]
 
     @property
     def population(self) -> tuple[float, float]:
@@ -85,9 +114,7 @@ class BankCheck:
 
     def summary(self) -> dict[str, Any]:
         """The findings, as plain values."""
-        mean, sd = self.population
-        whole, best = (sd**-2 + np.array([self.information, self.best_information])) ** -0.5
-        return {
+        summary = {
             "items": len(self.bank),
             "selectable": int(self.bank.selectable.sum()),
             "metric": self.bank.metric,
@@ -95,6 +122,23 @@ class BankCheck:
             "attributes": list(self.bank.attributes),
             "suspects": self.suspects,
             **self.settings.model_dump(),
+        }
+        if not self.by_ability:
+            return summary | self._precision()
+        counts = np.count_nonzero(self.bank.slopes, axis=0).tolist()
+        return summary | {
+            "dimensions": list(self.by_ability),
+            "correlations": self.bank.correlations.tolist(),
+            "by_ability": {
+                name: {"items": count, **own._precision()}
+                for (name, own), count in zip(self.by_ability.items(), counts, strict=True)
+            },
+        }
+
+    def _precision(self) -> dict[str, Any]:
+        mean, sd = self.population
+        whole, best = (sd**-2 + np.array([self.information, self.best_information])) ** -0.5
+        return {
             "se": self.target_se,
             "population": {"mean": mean, "sd": sd},
             "reaches": self.reaches,
@@ -102,7 +146,7 @@ class BankCheck:
             "profile": [
                 {"theta": float(theta), "se": float(whole[n]), "se_of_best": float(best[n])}
                 for n, theta in enumerate(self.abilities)
-                if _SDS[n] in range(-3, 4)
+                if _SDS[n] in _PROFILE_SDS
             ],
         }
 
@@ -129,6 +173,9 @@ class BankCheck:
 
     def findings(self) -> list[str]:
         """Where the bank can measure, in sentences."""
+        if self.by_ability:
+            each = (f"{name}: {' '.join(own.findings())}" for name, own in self.by_ability.items())
+            return [_ALONE if _is_battery(self.bank) else _JOINTLY, *each]
         se, (mean, sd) = self.target_se, self.population
         spans = " and ".join(self._span(*ends) for ends in self.reaches)
         found = [
@@ -162,17 +209,39 @@ class BankCheck:
         text = f"It can't measure {where} at all: a score there is little but the prior."
         return [text] if spots else []
 
-    def tables(self) -> tuple[Table, Table]:
-        """The suspect items, if there are any, and the standard error by ability."""
-        suspects = [(_reworded(odd), len(ids), some(ids)) for odd, ids in self.suspects.items()]
+    def tables(self) -> tuple[Table, ...]:
+        """The suspect items, if there are any, the standard errors, and any correlations."""
+        odd = [(_reworded(cause), len(ids), some(ids)) for cause, ids in self.suspects.items()]
+        suspects = Table("Suspect items", ["", "items", "ids"], odd)
+        if self.by_ability:
+            return suspects, self._abilities_table(), self._correlations_table()
         header = ["theta", "whole bank", f"best {counted(self._best_count, 'item')}"]
         rows = [list(row.values()) for row in self.summary()["profile"]]
         mean, sd = self.population
         title = f"Standard error, with a prior of mean {mean:z.3g} and SD {sd:.3g}"
-        return (
-            Table("Suspect items", ["", "items", "ids"], suspects),
-            Table(title, header, rows, digits=2 if sd >= 0.5 else 3),
-        )
+        return suspects, Table(title, header, rows, digits=2 if sd >= 0.5 else 3)
+
+    def _abilities_table(self) -> Table:
+        rows = [
+            [name, own["items"], *own["population"].values(), *(at["se"] for at in own["profile"])]
+            for name, own in self.summary()["by_ability"].items()
+        ]
+        header = ["ability", "items", "mean", "SD", *(f"{sds:+d}" for sds in _PROFILE_SDS)]
+        title = "Standard error from the whole bank, at so many SDs from each ability's mean"
+        return Table(title, header, rows, digits=2)
+
+    def _correlations_table(self) -> Table:
+        names, matrix = self.bank.dimensions, self.bank.correlations
+        if len(names) <= _MOST_IN_MATRIX:
+            rows = [[name, *row] for name, row in zip(names, matrix.tolist(), strict=True)]
+            return Table("Correlations", ["", *names], rows, digits=2)
+        others = np.where(np.eye(len(names)), np.nan, matrix)
+        ends = zip(np.nanargmin(others, axis=1), np.nanargmax(others, axis=1), strict=True)
+        rows = [
+            [name, float(row[low]), names[low], float(row[high]), names[high]]
+            for name, row, (low, high) in zip(names, matrix, ends, strict=True)
+        ]
+        return Table("Correlations", ["", "lowest", "with", "highest", "with"], rows, digits=2)
 
     def _repr_html_(self) -> str:
         return for_notebook(self.findings(), self.tables())
@@ -196,23 +265,54 @@ def _reworded(cause: str) -> str:
 
 def check_bank(bank: Bank, se: Real | None = None, **options: Unpack["CheckKeywords"]) -> BankCheck:
     """Look for suspect items, and find the range of ability in which the bank can measure."""
-    settings, (_, sd) = CheckOptions.of({"se": se, **options}), bank.usual_prior
+    settings = CheckOptions.of({"se": se, **options})
+    if bank.abilities is None:
+        return _checked(bank, settings)
+    marked = with_reversals_marked(bank)
+    if _is_battery(bank):
+        each = {name: _checked(marked.dimension(name), settings) for name in bank.dimensions}
+        suspects: dict[str, list[str]] = {}
+        for cause, ids in (found for own in each.values() for found in own.suspects.items()):
+            suspects.setdefault(cause, []).extend(ids)
+        return BankCheck(bank, settings, suspects, None, each)
+    each = {}
+    for place, population in enumerate(populations_of(bank)):
+        own = marked.replace(a=bank.a, dimensions=None, correlations=None, population=population)
+        curves = joint_information(bank, place, _SDS, settings.max_items)
+        each[bank.dimensions[place]] = _checked(own, settings, curves)
+    return BankCheck(bank, settings, _suspects(bank), None, each)
+
+
+def _is_battery(bank: Bank) -> bool:
+    return bank.abilities is not None and bank.abilities.is_battery
+
+
+def _checked(
+    bank: Bank, settings: CheckOptions, curves: tuple[Floats, Floats] | None = None
+) -> BankCheck:
+    """The check of one ability. Its information is its items' sum, unless `curves` gives it."""
+    sd = bank.usual_prior.sd
     if settings.se and settings.se >= sd:
         raise InputError(
             f"se {settings.se:g} needs no items, since the population's SD is {sd:.3g}; "
             "give it on theta's scale"
         )
-    whole, best = summed_information(bank, bank.selectable, _abilities(bank), settings.max_items)
-    suspects = {
+    curves = curves or summed_information(
+        bank, bank.selectable, _abilities(bank), settings.max_items
+    )
+    return BankCheck(bank, settings, _suspects(bank), curves)
+
+
+def _suspects(bank: Bank) -> dict[str, list[str]]:
+    return {
         cause: [bank.id_of(int(item)) for item in np.flatnonzero(odd)]
         for cause, odd in _suspect_items(bank).items()
         if odd.any()
     }
-    return BankCheck(bank, settings, suspects, whole, best)
 
 
 def _suspect_items(bank: Bank) -> dict[str, Flags]:
-    slopes = bank.logistic_slopes
+    slopes = np.where(bank.reverse_worded, -1, 1) * bank.logistic_slopes
     # An item is suspect only if it is extreme both in theta's unit and in the population's SD.
     mean, sd = bank.usual_prior
     flat, steep, far = 0.3 / max(sd, 1), 8 / min(sd, 1), _GRID_SDS * max(sd, 1)

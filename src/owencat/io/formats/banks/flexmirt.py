@@ -7,7 +7,7 @@ import polars as pl
 
 from owencat.cat.bank import MOST_CATEGORIES
 from owencat.common.arrays import Floats
-from owencat.common.errors import refuse
+from owencat.common.errors import InputError, refuse
 from owencat.io.formats.banks import mirt
 from owencat.io.formats.banks.interface import BankSource
 from owencat.io.tables import Table, parse_numbers
@@ -28,52 +28,80 @@ def _recognises(source: BankSource) -> bool:
         return False
     counts = (table.text(column).str.contains(r"^\d+$").all() for column in "345")
     return bool(table.text("1").is_in(["0", "1"]).all() and all(counts)) and (
-        set(table.text("4")) <= set("123456789") and not set(table.text("6")) <= {"0", "1"}
+        table.text("4").str.contains(r"^[1-9]\d?$").all() and not set(table.text("6")) <= {"0", "1"}
     )
 
 
 def _tabulate(source: BankSource) -> Table:
-    table = source.table.where({"1": "1"})
-    cells = pl.concat(table.frame.get_columns()[3:])
-    numbers = parse_numbers(cells)[0].reshape(-1, len(table)).T
+    table, groups = source.table.where({"1": "1"}), _groups(source.table)
     records = []
     faults: dict[str, str] = {}
-    for row, values in enumerate(numbers):
+    for row, values in enumerate(_numbers(table)):
         try:
-            parameters = _parameters(values[~np.isnan(values)])
+            parameters = _parameters(values)
         except ValueError as error:
             faults.setdefault(str(error), f"{table.place(row)}: {error}")
         else:
             names = {"id": table.text("2")[row], "group": table.text("3")[row]}
-            records.append(names | {name: repr(float(v)) for name, v in parameters.items()})
+            cells = {name: repr(float(value)) for name, value in parameters.items()}
+            records.append(names | cells | groups.get(names["group"], {}))
     refuse(table.name, list(faults.values()))
     return table.with_frame(pl.DataFrame(records, infer_schema_length=None), table.lines)
+
+
+def _numbers(table: Table) -> list[Floats]:
+    """Each row's numbers, from its count of factors on."""
+    cells = pl.concat(table.frame.get_columns()[3:])
+    return [row[~np.isnan(row)] for row in parse_numbers(cells)[0].reshape(-1, len(table)).T]
+
+
+def _groups(table: Table) -> dict[str, dict[str, str]]:
+    """What each normal group of several factors says of them, in owencat's columns.
+
+    After the count of factors and a 0 come the means, and the covariances' lower triangle by rows.
+    """
+    groups = {}
+    for kind, group, row in zip(table.text("1"), table.text("3"), _numbers(table), strict=True):
+        if kind == "0" and (size := int(row[0])) > 1:
+            lower = np.tril_indices(size)
+            if row[1] or len(row) != 2 + size + len(lower[0]):
+                raise InputError(
+                    f"{table.name}: group {group} has several factors, but its row is not their "
+                    "normal means and covariances. Delete that row, and give --correlations"
+                )
+            covariances = np.zeros((size, size))
+            covariances[lower] = covariances.T[lower] = row[2 + size :]
+            names = [f"F{number + 1}" for number in range(size)]
+            groups[group] = mirt.group_columns(names, row[2 : 2 + size], covariances)
+    return groups
 
 
 def _parameters(row: Floats) -> dict[str, float]:
     if len(row) < 5:
         raise ValueError("a flexMIRT item needs its factors, a model and its parameters")
-    if row[0] != 1:
-        raise ValueError(
-            "the item has several factors; owencat cannot score multidimensional items"
-        )
     model, steps, values = row[1], int(np.clip(row[2], 2, MOST_CATEGORIES + 1)) - 1, row[3:]
-    if model == _THREE_PL and len(values) == 3:
-        return {"a1": values[2], "d": values[1], "g": (1 + np.tanh(values[0] / 2)) / 2}
-    if model == _GRADED and len(values) == steps + 1:
-        return {"a1": values[-1]} | {f"d{n}": d for n, d in enumerate(values[:-1], 1)}
-    if model == _NOMINAL and len(values) == 2 * steps + 3:
-        # The values are the contrasts' type, the scoring contrasts, the slope, the contrasts' type
+    factors = int(row[0])
+    if model == _THREE_PL and len(values) == 2 + factors:
+        return _numbered("a", values[2:]) | {"d": values[1], "g": (1 + np.tanh(values[0] / 2)) / 2}
+    if model == _GRADED and len(values) == steps + factors:
+        return _numbered("a", values[steps:]) | _numbered("d", values[:steps])
+    if model == _NOMINAL and len(values) == 2 * steps + 2 + factors:
+        # The values are the contrasts' type, the scoring contrasts, the slopes, the contrasts' type
         # again, and the intercept contrasts.
+        kind, scoring, slopes, other_kind, contrasts = np.split(
+            values, np.cumsum([1, steps, factors, 1])
+        )
         trend = _trend(steps)
-        weights = trend @ values[1 : steps + 1]
-        if values[0] or values[steps + 2] or not np.allclose(weights, np.arange(steps + 1)):
+        if kind[0] or other_kind[0] or not np.allclose(trend @ scoring, np.arange(steps + 1)):
             raise ValueError("of nominal items, only partial credit with trend contrasts is read")
-        intercepts = trend @ values[steps + 3 :]
-        return {"a1": values[steps + 1]} | {f"d{n}": d for n, d in enumerate(intercepts)}
+        return _numbered("a", slopes) | _numbered("d", trend @ contrasts, 0)
     raise ValueError(
         f"{len(values)} parameters do not fit flexMIRT's model {model:g} with {row[2]:g} categories"
     )
+
+
+def _numbered(prefix: str, values: Floats, start: int = 1) -> dict[str, float]:
+    return {f"{prefix}{number}": value for number, value in enumerate(values, start)}
 
 
 def _trend(steps: int) -> Floats:

@@ -6,7 +6,7 @@ import polars as pl
 from owencat.common.arrays import Floats
 from owencat.common.errors import InputError, some
 from owencat.io.bank_cells import CATEGORY_COUNTS, Cells, Parameters, steps_or_single
-from owencat.io.bank_columns import numbered, role_of, words_of
+from owencat.io.bank_columns import ATTRIBUTE, is_named_after, numbered, role_of, words_of
 from owencat.io.bank_leftovers import SLIPS, is_statistic
 from owencat.io.formats.banks.interface import BankFormat
 from owencat.io.tables import parse_numbers
@@ -38,11 +38,29 @@ def read(cells: Cells) -> Parameters:
 
 def _slopes(cells: Cells) -> Floats:
     """Read the slopes. Beside a plain `a`, an `a2` could as well be another group's slope."""
+    _check_for_unlisted_slopes(cells)
     if cells.slope_names or words_of(cells.roles.get("a", "")) == ["a1"]:
         return cells.slopes()
     if any(np.nan_to_num(cells.numbers(f"a{n}")).any() for n in numbered(cells.roles, "a")):
         raise cells.unclear_slopes("the table does not say how they combine")
     return cells.numbers("a", 1.0)
+
+
+def _check_for_unlisted_slopes(cells: Cells) -> None:
+    """Ask about columns a_NAME that no list of abilities accounts for."""
+    table, roles = cells.table, cells.roles
+    if not cells.slope_names and ("a" in roles or "a" in cells.stated or cells.model == "rasch"):
+        return
+    others = [c for c in table.columns if c not in {*roles.values(), *cells.understood}]
+    others = [c for c in others if is_named_after(c, "a") and not is_statistic(c)]
+    others = [c for c in others if (np.nan_to_num(parse_numbers(table.text(c))[0]) % 1).any()]
+    names = [*cells.slope_names, *(column[2:] for column in others)]
+    if others and len(names) > 1:
+        raise InputError(
+            f"{table.name}: {some(others)} may hold slopes on further abilities. If so, add a "
+            f"column dimensions that says {'|'.join(names)} in every row. If not, say --columns "
+            f"{others[0]}={ATTRIBUTE}, and likewise for any others"
+        )
 
 
 def _recognise_falling_intercepts(cells: Cells) -> str:
@@ -153,11 +171,9 @@ def _check_unit_slopes(cells: Cells, thresholds: Floats) -> str:
     others = [c for c in table.columns if c not in {*cells.roles.values(), *cells.understood}]
     if suspects := [column for column in others if _like_slopes(table.text(column), thresholds)]:
         cells.understood.update(suspects)  # They are asked about here, and need no second question.
-        names = ",".join(column[2:] for column in suspects if column.startswith("a_"))
-        advice = f". If each is the slope on an ability, say --dimensions {names}" * ("," in names)
         cells.faults.append(
             f"no column is named as the slope. Say --columns a=NAME if it is one of "
-            f"{some(suspects)}, or --model rasch if every slope is 1{advice}"
+            f"{some(suspects)}, or --model rasch if every slope is 1"
         )
     return "There is no slope column, so every slope is 1 (a Rasch bank)"
 
