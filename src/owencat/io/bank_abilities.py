@@ -67,7 +67,9 @@ def stated_abilities(cells: Cells, asked: Dimensions) -> StatedAbilities | None:
                 f"{table.name}: column {DIMENSIONS} says that {written!r:.60} names each item's "
                 "ability, but there is no such column"
             )
-        if not (column := column or (isinstance(asked, str) and _attribute_column(cells, asked))):
+        if not column and isinstance(asked, str):
+            column = _attribute_column(cells, asked)
+        if not column:
             return None
         whole = cells.whole if column in cells.whole.columns else table
         stated = StatedAbilities(_values(whole, column), column)
@@ -126,9 +128,9 @@ def with_stated_abilities(
     else:
         assert cells.loadings is not None
         slopes = np.where(bank.a[:, None] == 0, 0.0, cells.loadings[rows])
-        if not (measured := slopes.any(axis=0)).any():
+        if not (measured := np.flatnonzero(slopes.any(axis=0)).tolist()):
             return bank
-        names = [name for name, has_items in zip(stated.names, measured, strict=True) if has_items]
+        names = [stated.names[place] for place in measured]
         bank = bank.replace(a=slopes[:, measured], dimensions=names)
         population = _populations_by_column(cells, stated, names) or population_of(cells)
         correlations = _correlations_by_pair(cells, stated, names)

@@ -205,8 +205,8 @@ def _recognise(origin: Any, settings: BankOptions) -> tuple[BankFormat, Cells]:
     cells = Cells(table, roles, stated, bool(named or meant), settings.model, attributes)
     for names in (listed_abilities(table), named_dimensions(settings.dimensions)):
         if layout is plain.FORMAT and "a" not in roles and (slopes := named_slopes(table, names)):
-            roles |= {f"a{number}": column for number, column in enumerate(slopes[1:], 2)}
             roles["a"], cells.slope_names = slopes[0], names
+            roles |= {f"a{number}": column for number, column in enumerate(slopes[1:], 2)}
     return layout, cells
 
 

@@ -227,7 +227,7 @@ class BankCheck:
             for name, own in self.summary()["by_ability"].items()
         ]
         header = ["ability", "items", "mean", "SD", *(f"{sds:+d}" for sds in _PROFILE_SDS)]
-        title = "Standard error from the whole bank, at so many SDs from each ability's mean"
+        title = "Standard error, by SDs from each ability's mean"
         return Table(title, header, rows, digits=2)
 
     def _correlations_table(self) -> Table:
@@ -291,7 +291,7 @@ def _checked(
     bank: Bank, settings: CheckOptions, curves: tuple[Floats, Floats] | None = None
 ) -> BankCheck:
     """The check of one ability. Its information is its items' sum, unless `curves` gives it."""
-    sd = bank.usual_prior.sd
+    _, sd = bank.usual_prior
     if settings.se and settings.se >= sd:
         raise InputError(
             f"se {settings.se:g} needs no items, since the population's SD is {sd:.3g}; "
