@@ -70,6 +70,12 @@ def test_correlations_in_memory_and_in_excel(battery, tmp_path):
         assert oc.read_bank(battery, correlations=form).correlations[1, 2] == 0.25
 
 
+def test_abilities_whose_names_are_numbers():
+    bank = oc.Bank(1, [0, 1], metric=1, attributes={"part": [1, 2]}, dimensions="part")
+    for form in ({1: {2: 0.4}}, pd.DataFrame([[1, 0.4], [0.4, 1]], ["2", "1"], ["2", "1"])):
+        assert oc.read_bank(bank, correlations=form).correlations[0, 1] == 0.4
+
+
 @pytest.mark.parametrize(
     ("correlations", "message"),
     [
@@ -177,6 +183,8 @@ def test_rows_may_be_sorted_and_deleted_and_saved_by_r(battery, tmp_path):
     assert list(bank.attributes) == ["area"]
     with pytest.raises(InputError, match="no such column"):
         oc.read_bank(frame.drop("area"))
+    with pytest.raises(InputError, match="its rows differ"):
+        oc.read_bank(frame.with_columns(dimensions=pl.Series(["area", "area", "area", "geo"])))
     with pytest.raises(InputError, match="all rows of alg must agree"):
         oc.read_bank(frame.with_columns(correlation_geo=pl.Series([0.5, 1, -0.2, 0.4])))
     with pytest.raises(InputError, match="for alg they must hold one mean"):
@@ -244,6 +252,7 @@ def test_the_names_of_mirts_abilities(file):
         ("a1,a2,b,g,u,d\n1,0,.5,0,1,\n1,1,,-999,999,.3", "without it"),
         ("a_x,a_y,b,metric\n1.2,.6,0,1", r"says x\|y"),
         ("id,a_x,a_y,b,metric,a_z,dimensions\nq,1,1,0,1,.5,x|y", r"says x\|y\|z"),
+        ("a1,a2,d,g,u\n1,1,0,0,1\n,,1,0,1", "line 3: the item has no slopes"),
         ("a_x,b,metric,dimensions\n1,0,1,x|y", "add a_y"),
         ("id,a,b,metric,s,dimensions\nq,1,0,1,x,s\nq,1,0,1,y,s", "one s each"),
         ("slope,d1,d2,metric\n1,1,0,1", "an intercept or a difficulty"),

@@ -62,14 +62,10 @@ def stated_abilities(cells: Cells, asked: Dimensions) -> StatedAbilities | None:
         is_ours = marked or bool(cells.slope_names)
     else:
         marked = bool(column := written and _attribute_column(cells, written))
-        if written and not marked and len(_with_ones(table, _starting(table, "correlation"))) > 1:
-            raise InputError(
-                f"{table.name}: column {DIMENSIONS} says that {written!r:.60} names each item's "
-                "ability, but there is no such column"
-            )
         if not column and isinstance(asked, str):
             column = _attribute_column(cells, asked)
         if not column:
+            _check_for_lost_battery(table, written)
             return None
         whole = cells.whole if column in cells.whole.columns else table
         stated = StatedAbilities(_values(whole, column), column)
@@ -90,6 +86,17 @@ def stated_abilities(cells: Cells, asked: Dimensions) -> StatedAbilities | None:
         if column.casefold().endswith("_se") and not column.casefold().endswith(endings):
             cells.used.discard(column)
     return stated
+
+
+def _check_for_lost_battery(table: Table, written: str) -> None:
+    """Refuse a table that has a battery's columns, but does not say what its abilities are."""
+    has_column = DIMENSIONS in map(str.casefold, table.columns)
+    if has_column and len(_with_ones(table, _starting(table, "correlation"))) > 1:
+        cause = f"there is no such column as {written!r:.60}" if written else "its rows differ"
+        raise InputError(
+            f"{table.name}: column {DIMENSIONS} must name the column that holds each item's "
+            f"ability, but {cause}"
+        )
 
 
 def _attribute_column(cells: Cells, name: str) -> str | None:

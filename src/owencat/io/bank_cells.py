@@ -93,6 +93,8 @@ class Cells:
         # A fit to few people can leave a slope such as 1e-12, whose difficulty is beyond any limit.
         # Such an item is taken as flat.
         thresholds = -intercepts / a[:, None] + 0.0
+        if self.loadings is not None:
+            self.fault(np.isnan(a) & ~np.isnan(intercepts[:, 0]), "the item has no slopes")
         flat = (a == 0) | ((np.abs(a) < 1e-6) & (np.abs(thresholds) > FARTHEST).any(axis=1))
         # A flat curve has no difficulty, so its thresholds serve only to count its categories.
         places = np.where(np.isnan(intercepts), np.nan, np.arange(intercepts.shape[1]))

@@ -112,6 +112,9 @@ def _parsed(subject: str, rows: list[list[str]]) -> _Matrix:
     has_header = any(map(_is_name, grid[0, 1:])) or (first == ["0", "1"] and len(grid) == 3)
     header, body = (grid[0].tolist(), grid[1:]) if has_header else ([], grid)
     labels: list[str] = []
+    # Under an empty corner are the names of the rows, even if they are numbers.
+    if header and not header[0] and body.shape[1] > 1:
+        labels, body = body[:, 0].tolist(), body[:, 1:]
     # Each save by R or pandas can put one more column of row numbers before the names.
     while body.shape[1] > 1 and _are_names(body[:, 0].tolist(), body.shape[1]):
         labels, body = body[:, 0].tolist(), body[:, 1:]
