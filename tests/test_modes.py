@@ -98,7 +98,7 @@ def test_an_index_out_of_bounds_is_an_error(mode):
 import numpy as np, owencat as oc
 from owencat.cat.curves import pack
 from owencat.cat.tabulation import Crowd, draw_responses
-crowd = Crowd(count=1, abilities=np.zeros(1), scores=np.zeros(2, dtype=np.int8))
+crowd = Crowd(count=1, width=1, abilities=np.zeros(1), scores=np.zeros(2, dtype=np.int8))
 draw_responses(pack(oc.Bank(1, [0, 0], metric=1)), crowd)
 print("fits")
 draw_responses(pack(oc.Bank(1, [0, 0, 0], metric=1)), crowd)

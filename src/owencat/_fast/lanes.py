@@ -22,12 +22,13 @@ from owencat._jit.structs import Float64s, Inline, Int32s, Struct, Table, prefet
 from owencat._jit.vectors import WIDTH, load, ramp, store
 from owencat.cat import jobs
 from owencat.cat.balancing import wanted_level
-from owencat.cat.choosing import current_stratum
 from owencat.cat.eligibility import item_of_kind
+from owencat.cat.joint.normal import measured
+from owencat.cat.pools import current_stratum
 from owencat.cat.records import GOING, LIVE, NONE, SCORE, CompiledTest, Job, Step
 from owencat.cat.search import begin_search, consider, criterion_of
 from owencat.cat.state import State
-from owencat.cat.step import add_to_path, record, stop_or_choose, update
+from owencat.cat.step import add_to_path, record, step, stop_or_choose, update
 from owencat.models import DICHOTOMOUS
 from owencat.models.dichotomous import gain_from_areas, outer_answer, owens_update, standardized
 from owencat.models.distributions import normal_areas
@@ -98,10 +99,31 @@ def run(test: CompiledTest, side_by_side: Lanes, job: Job, passes: int) -> bool:
             for person in range(job.finished, min(job.finished + count, job.count)):
                 jobs.score_record(test, work, job, first, person)
                 job.finished += 1
+        elif test.dimension_count:
+            _step_alone(test, work, job, side_by_side.lanes[0])
         else:
             _step_together(test, side_by_side, job, count)
     job.evaluations += work.evaluations
     return job.finished >= job.count
+
+
+@kernel
+def _step_alone(test: CompiledTest, work: Workspace, job: Job, lane: Lane) -> None:
+    """With several abilities the vectors are used within each step, so one lane is enough."""
+    state = lane.state
+    if lane.person == NONE:
+        _begin(test, job, lane, job.begun)
+        job.begun += 1
+    else:
+        if job.fill:
+            theta = job.abilities + lane.person * test.dimension_count
+            lane.ability = measured(job.truth, state.pending, theta)
+        lane.response = jobs.answer(job, state, lane.ability)
+    step(test, work, state, lane.response)
+    if state.stop != GOING:
+        jobs.finish(test, work, job, state, lane.person)
+        lane.person = NONE
+        job.finished += 1
 
 
 @inline

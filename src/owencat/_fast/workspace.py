@@ -8,8 +8,9 @@ from owencat._fast.lanes import Batch, Lane, Lanes
 from owencat._fast.paths import DEEPEST, WALKERS, Node, PathTree, Walker
 from owencat._fast.records import CELLS, GRID_POINTS, STRETCH, Cell, Entry, Workspace
 from owencat._jit.structs import Table
+from owencat.cat.joint.records import Joint, Progress, Prospect, Term
 from owencat.cat.records import NONE, CompiledTest, Outcome, Step
-from owencat.cat.state import Moments
+from owencat.cat.state import Moments, State
 from owencat.common.arrays import aligned_zeros
 
 _CELL_SLOTS = 2**17
@@ -23,7 +24,7 @@ _LANE_ITEMS = 4_000_000  # Each lane keeps a few bytes for every item.
 def new_lanes(test: CompiledTest) -> Lanes:
     """Lanes with room for any person's course through this test."""
     items, categories = test.curves.count, len(test.curves.steps.elements)
-    count = min(max(_LANE_ITEMS // items, 4), _LANES)
+    count = 1 if test.dimension_count else min(max(_LANE_ITEMS // items, 4), _LANES)
     row_length = CELLS * (test.cell_points + 1)
     rows = min(_ROW_BYTES // (4 * row_length), categories + test.max_items)
     per_lane: dict[str, tuple[int, Any]] = {
@@ -34,7 +35,10 @@ def new_lanes(test: CompiledTest) -> Lanes:
         "state.content.level_counts": (test.level_count, np.int32),
         "state.content.exhausted": (test.level_count, np.int8),
         "state.shortcuts.sums": (row_length, np.float64),
-        "state.shortcuts.answer_rows": (test.max_items, np.int32),
+        "state.shortcuts.answer_rows": (
+            items if test.dimension_count else test.max_items,
+            np.int32,
+        ),
         "state.shortcuts.summed": (test.cell_points + 1, np.int32),
     }
     lanes = Table(Lane, count, person=NONE)
@@ -43,6 +47,8 @@ def new_lanes(test: CompiledTest) -> Lanes:
     lanes.point("state.scored", Table(Step, count * test.max_items))
     for field, (length, dtype) in per_lane.items():
         lanes.point(field, np.zeros(count * length, dtype=dtype))
+    if test.dimension_count:
+        _add_joint(test, lanes[0].state, row_length)
     work = Workspace(
         ranked=np.zeros(test.randomesque, dtype=np.int32),
         cells=Table(Cell, _CELL_SLOTS),
@@ -59,6 +65,29 @@ def new_lanes(test: CompiledTest) -> Lanes:
     side_by_side.tree = _new_tree(test)
     side_by_side.batch.set(**{name: aligned_zeros(_LANES) for name in Batch.field_types})
     return side_by_side
+
+
+def _add_joint(test: CompiledTest, state: State, row_length: int) -> None:
+    space = test.space
+    count = min(space.direction_count, test.max_items)
+    sites = Table(State, count)
+    sites.point("shortcuts.sums", aligned_zeros(count * row_length))
+    sites.point("shortcuts.summed", np.zeros(count * (test.cell_points + 1), dtype=np.int32))
+    prior, running, reported = aligned_zeros(3, (space.measure_count + 1) * space.stride)
+    joint = Joint(
+        prior=prior,
+        running=running,
+        reported=reported,
+        link=aligned_zeros(space.stride),
+        progress=Table(Progress, test.dimension_count),
+        site_of=np.zeros(space.direction_count, dtype=np.int32),
+        answered=np.zeros(count, dtype=np.int32),
+        terms=Table(Term, count),
+        wanted=np.zeros(test.dimension_count + 1, dtype=np.int8),
+        weights=aligned_zeros(space.stride),
+        prospects=Table(Prospect, space.direction_count),
+    )
+    state.set(joint=joint, sites=sites, site_answers=Table(Step, test.curves.count))
 
 
 def _new_tree(test: CompiledTest) -> PathTree:

@@ -135,7 +135,7 @@ class Table(Generic[Row]):
         return len(self.columns)
 
 
-def _field_kind(annotation: Any) -> Any:
+def _field_kind(annotation: Any, owner: type) -> Any:
     """A dtype for a number, a class for an inline struct, or a PointerTo."""
     if get_origin(annotation) is Annotated:
         base, mark = get_args(annotation)
@@ -143,7 +143,8 @@ def _field_kind(annotation: Any) -> Any:
             return base
         return PointerTo(np.dtype(mark)) if get_origin(base) is Array else np.dtype(mark)
     if get_origin(annotation) is Table:
-        return PointerTo(get_args(annotation)[0])
+        (row,) = get_args(annotation)
+        return PointerTo(owner if row is Self else row)
     return PointerTo(annotation) if issubclass(annotation, Struct) else np.dtype(annotation)
 
 
@@ -204,7 +205,8 @@ class Struct:
     nbytes: ClassVar[int]
 
     def __init_subclass__(cls) -> None:
-        cls.field_types = {name: _field_kind(hint) for name, hint in cls.__annotations__.items()}
+        hints = cls.__annotations__
+        cls.field_types = {name: _field_kind(hint, cls) for name, hint in hints.items()}
         fields = [(name, _stored_as(kind)) for name, kind in cls.field_types.items()]
         cls.layout = type(cls.__name__, (ctypes.Structure,), {"_fields_": fields})
         cls.dtype, cls.nbytes = np.dtype(cls.layout), ctypes.sizeof(cls.layout)

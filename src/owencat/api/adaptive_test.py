@@ -15,14 +15,21 @@ from owencat.assembly.engine import build_engine
 from owencat.cat.attempt import Attempt, Item
 from owencat.cat.bank import Bank
 from owencat.cat.design import Design, Scoring
-from owencat.cat.design_checks import check_design, check_prior_sd, check_scoring
+from owencat.cat.design_checks import check_design, check_scoring, checked_start
 from owencat.cat.engine import Scorer
 from owencat.cat.exposure import Ledger
+from owencat.cat.joint.plan import with_bank_priors
 from owencat.cat.records import REPLAY, SCORE, SIMULATE
 from owencat.cat.responses import Responses
-from owencat.cat.saved import Start
-from owencat.cat.starts import check_earlier
-from owencat.common.argument_types import DaskClient, FilePath, Integer, Label, Real, TableSource
+from owencat.common.argument_types import (
+    DaskClient,
+    FilePath,
+    Integer,
+    Keyed,
+    Label,
+    Real,
+    TableSource,
+)
 from owencat.common.errors import InputError, notice
 from owencat.studies.cap_check import check_exposure
 from owencat.studies.options import DEFAULT_EXAMINEES, Replaying, Running, Simulating
@@ -123,10 +130,10 @@ class AdaptiveTest:
 
     def start(
         self,
-        prior: str | Iterable[Real] | None = None,
+        prior: str | Iterable[Real] | Iterable[Iterable[Real]] | Keyed[str, object] | None = None,
         seed: Integer | None = None,
         *,
-        earlier: Real | None = None,
+        earlier: Real | Iterable[Real | None] | Keyed[str, Real | None] | None = None,
         seen: Label | Item | Iterable[Label | Item] | None = (),
         examinee: Integer = 0,
     ) -> Attempt:
@@ -134,27 +141,24 @@ class AdaptiveTest:
 
         Args:
             prior: the mean and SD of this person's ability, in place of the design's prior. It
-                counts in their score.
+                counts in their score. With several abilities, that is for all of them; or give
+                a row for each, or a dict for some.
             seed: settles ties and every other random choice. By default a new one is drawn.
             earlier: their theta at an earlier sitting. The test starts there, but the score
-                comes from this sitting's answers alone.
+                comes from this sitting's answers alone. With several abilities, give a list or a
+                dict.
             seen: the items that they must not get, or the ids of those items.
             examinee: a person's number in a study, from 0. With that study's seed, the attempt
                 makes the same random choices as the study made for that person.
         """
         start = {
-            "prior": self.design.prior if prior is None else prior,
+            "prior": prior,
             "seed": secrets.randbits(53) if seed is None else seed,
             "examinee": examinee,
             "earlier": earlier,
             "seen": tuple(str(getattr(item, "id", item)) for item in _many(seen)),
         }
-        checked = Start.of(start, "attempt")
-        if prior is not None:
-            check_prior_sd(self.bank, checked.prior[1])
-        if checked.earlier is not None:
-            check_earlier("attempt", checked.earlier, checked.prior)
-        return Attempt.begin(self.engine, checked, self.ledger)
+        return Attempt.begin(self.engine, checked_start(self.engine, start), self.ledger)
 
     def resume(self, saved: str | bytes | Mapping[str, object]) -> Attempt:
         """Go on with a saved attempt. The bank and design must be those that it began with.
@@ -188,7 +192,7 @@ class AdaptiveTest:
                 people at a time. A `Profile` is one.
         """
         run = Simulating.of({"examinees": examinees, "seed": seed, **options})
-        population = inputs.population_from(run.population)
+        population = inputs.population_from(run.population, self.bank.dimensions)
         count = run.examinees or (len(population.values) if population.kind == "listed" else None)
         priors, earlier = inputs.priors_from(run.priors, None, count, self.bank, self.design)
         count = count or (DEFAULT_EXAMINEES if run.priors is None else len(priors))
@@ -245,6 +249,8 @@ class AdaptiveTest:
         The arguments are those of the function `score`. Options given here overrule the design's.
         """
         scoring = {name: getattr(self.design, name) for name in Scoring.model_fields}
+        if "prior" in options:
+            del scoring["dimension_priors"]
         scoring.update(options)
         return score(self.bank, responses, keep=keep, watchers=watchers, **scoring)
 
@@ -267,7 +273,7 @@ def score(
     remaining = dict(options)
     bank, answers = inputs.bank_and_responses(bank, responses, remaining)
     run = Running.of(Running.take(remaining))
-    design = Design.of(dict(Scoring.of({"prior": bank.usual_prior, **remaining})))
+    design = Design.of(dict(Scoring.of(with_bank_priors(bank, remaining))))
     check_scoring(bank, design)
     task = _task_for(SCORE, answers, run, bank, design)
     if task.earlier is not None:

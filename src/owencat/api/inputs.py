@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from owencat.cat.abilities import in_order
 from owencat.cat.bank import Bank
 from owencat.cat.design import FARTHEST_PRIOR, PRIOR_SDS, Design, Scoring
 from owencat.cat.design_checks import check_prior_sd
+from owencat.cat.joint.plan import priors_of, with_bank_priors, with_default_length
 from owencat.cat.responses import Responses
 from owencat.cat.synthetic import BUILT_IN
 from owencat.common.argument_types import TableSource
@@ -38,7 +41,7 @@ def bank_from(source: Bank | TableSource, options: dict[str, Any]) -> Bank:
 
 def design_from(options: dict[str, Any], bank: Bank, encoding: str | None = None) -> Design:
     """The design, with its tables read. Unless it gives a prior, that is the bank's population."""
-    values = {"prior": bank.usual_prior, **options}
+    values = with_bank_priors(bank, options)
     for name in ("blueprint", "stimuli"):
         source = values.pop(name, None)
         if source is not None and not (isinstance(source, list | tuple) and not source):
@@ -46,7 +49,7 @@ def design_from(options: dict[str, Any], bank: Bank, encoding: str | None = None
 
             read = read_blueprint if name == "blueprint" else read_stimuli
             values[name] = read(source, encoding)
-    return Design.of(values)
+    return with_default_length(bank, Design.of(values))
 
 
 def responses_from(
@@ -83,12 +86,13 @@ def priors_from(
     scoring: Scoring,
 ) -> tuple[Floats, Floats | None]:
     """Rows of (mean, sd), one for each person or the design's alone; and any earlier results."""
+    usual = priors_of(bank, scoring)
     if source is None:
-        return np.array([scoring.prior]), None
+        return usual[None], None
     from owencat.io.people import read_priors
 
-    priors, earlier = read_priors(source, ids, count, scoring.prior)
-    (means, sds), (low, high) = priors.T, PRIOR_SDS
+    priors, earlier = read_priors(source, ids, count, usual, bank.dimensions)
+    (means, sds), (low, high) = np.moveaxis(priors, -1, 0), PRIOR_SDS
     check_prior_sd(bank, float(sds.max(initial=0)))
     if not ((np.abs(means) <= FARTHEST_PRIOR) & (sds >= low) & (sds <= high)).all():
         raise InputError(f"priors: a mean is within ±{FARTHEST_PRIOR:g}, an sd {low:g} to {high:g}")
@@ -106,17 +110,17 @@ def seen_from(
     return read_seen(source, bank, ids, count)
 
 
-def population_from(source: Any) -> Population:
+def population_from(source: Any, dimensions: Sequence[str] = ()) -> Population:
     """A named distribution, or given abilities."""
     if source is None or isinstance(source, Population):
         return source or Population()
     if is_distribution(source):
         return Population.parse(source)
-    if isinstance(source, np.ndarray) and source.ndim == 1:
-        return Population.listed(source)
+    if isinstance(source, np.ndarray) and source.ndim == 1 + bool(dimensions):
+        return Population.listed(source, dimensions)
     from owencat.io.people import read_abilities
 
-    return Population.listed(read_abilities(source))
+    return Population.listed(read_abilities(source, dimensions), dimensions)
 
 
 def truth_from(source: Bank | TableSource | None, bank: Bank, metric: object = None) -> Bank | None:
@@ -136,7 +140,29 @@ def truth_from(source: Bank | TableSource | None, bank: Bank, metric: object = N
         truth = truth.subset([truth.positions[name] for name in bank.ids])
     if differ := [bank.id_of(n) for n in np.flatnonzero(truth.categories != bank.categories)]:
         raise InputError(f"truth has another number of categories for the items {some(differ)}")
-    return truth
+    return _on_abilities_of(bank, truth)
+
+
+def _on_abilities_of(bank: Bank, truth: Bank) -> Bank:
+    """The truth with the test's abilities in the same order. A battery lends it what it lacks."""
+    abilities, own = bank.abilities, truth.abilities
+    if abilities is None:
+        if own:
+            raise InputError("truth has several abilities, but the test's bank measures one")
+        return truth
+    if own is None:
+        if not abilities.is_battery:
+            raise InputError("truth has one slope an item, but the test's items have several")
+        slopes = truth.a[:, None] * abilities.directions[abilities.direction_of]
+    else:
+        places = in_order("truth", {name: n for n, name in enumerate(own.names)}, abilities.names)
+        slopes = truth.slopes[:, places]
+    correlations = bank.correlations
+    if own and own.stated_correlations is not None:
+        correlations = own.correlations[np.ix_(places, places)]
+    return truth.replace(
+        a=slopes, dimensions=abilities.names, correlations=correlations, population=None
+    )
 
 
 def described(run: Options, *names: str) -> dict[str, Any]:

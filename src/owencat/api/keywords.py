@@ -22,6 +22,9 @@ class ScoringKeywords(TypedDict, total=False):
     bands: str | Keyed[Label, Real]
     cuts: str | Real | Iterable[Real]
     pretest: Label | Iterable[Label]
+    borrow: bool
+    composite: str | Keyed[Label, Real]
+    dimension_priors: str | Keyed[Label, str | Iterable[Real]]
 
 
 class DesignKeywords(ScoringKeywords, total=False):
@@ -45,6 +48,12 @@ class DesignKeywords(ScoringKeywords, total=False):
     decide: Literal["posterior", "sprt", "none"]
     confidence: Real
     indifference: Real
+    dimension_se: str | Keyed[Label, Real]
+    composite_se: Real | None
+    dimension_min_items: Integer | str | Keyed[Label, Integer] | None
+    dimension_max_items: Integer | str | Keyed[Label, Integer] | None
+    dimension_weights: str | Keyed[Label, Real]
+    in_turn: bool
     randomesque: Integer
     max_exposure: Real | None
     content: (

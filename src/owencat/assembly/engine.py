@@ -15,7 +15,7 @@ class ShadowEngine(Engine):
     def _split_constraints(self, constraints: Constraints) -> tuple[Chooser, Constraints]:
         from owencat.assembly.shadow import ShadowChooser  # The solver is slow to import.
 
-        strata = self.strata(self.design.strata, 1, constraints)
+        strata = self.strata(self.design.strata, self.roles.columns["level"], constraints)
         chooser = ShadowChooser(self.bank, self.design, constraints, strata)
         return chooser, chooser.left_to_kernels
 

@@ -218,11 +218,13 @@ class ShadowChooser:
         """Whether the last shadow test is still good enough to use without solving again."""
         notes: dict[str, Any] = situation.notes
         theta, closed = notes.get("theta"), notes.get("closed")
-        if not (type(theta) is float and type(closed) is int):
+        figures = theta if isinstance(theta, list) else [theta]
+        if list(map(type, [closed, *figures])) != [int] + [float] * np.size(situation.theta):
             return False
+        has_moved = np.abs(situation.theta - np.array(figures)) > REASSEMBLY_SHIFT * situation.se
         adaptive = isinstance(self._design.selection_rule, RankingRule)
         return (
-            not (adaptive and abs(situation.theta - theta) > REASSEMBLY_SHIFT * situation.se)
+            not (adaptive and has_moved.any())
             and notes.get("closing") == situation.closing
             and (situation.margin[rest] <= 0).sum() <= closed
         )
@@ -230,7 +232,7 @@ class ShadowChooser:
     def _save_shadow(self, situation: Situation, rest: Integers) -> None:
         situation.notes.update(
             shadow=rest.tolist(),
-            theta=float(situation.theta),
+            theta=np.asarray(situation.theta, dtype=float).tolist(),
             closed=int((situation.margin[rest] <= 0).sum()),
             closing=situation.closing,
         )

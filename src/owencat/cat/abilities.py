@@ -100,7 +100,9 @@ class Abilities:
         """
         sizes = np.abs(self.directions)
         specific = np.where(sizes.all(axis=0), 0.0, sizes)
-        return np.where(specific.any(axis=1), specific.argmax(axis=1), sizes.argmax(axis=1))
+        return np.asarray(
+            np.where(specific.any(axis=1, keepdims=True), specific, sizes).argmax(axis=1)
+        )
 
     @property
     def home_of(self) -> Integers:
@@ -216,7 +218,7 @@ def check_correlations(correlations: Any, names: Sequence[str]) -> Floats:
         raise InputError("correlations: each ability's correlation with itself must be 1")
     gaps = np.abs(matrix - matrix.T)
     if gaps.max() > _ROUNDING:
-        row, column = np.unravel_index(gaps.argmax(), gaps.shape)
+        row, column = divmod(int(gaps.argmax()), size)
         raise InputError(
             f"correlations: that of {names[row]} with {names[column]} is given as both "
             f"{matrix[row, column]:g} and {matrix[column, row]:g}"

@@ -17,13 +17,14 @@ from owencat.cat.bank import Bank
 from owencat.cat.chooser import Chooser, Situation
 from owencat.cat.engine import Engine, groups
 from owencat.cat.exposure import Ledger
+from owencat.cat.joint.results import JointResult, result_of_prior
 from owencat.cat.prediction import Prediction, predict_total
-from owencat.cat.records import GOING, NONE, Z95, Job, Outcome
+from owencat.cat.records import GOING, NONE, Job, Outcome
 from owencat.cat.results import Result, Step
 from owencat.cat.saved import FORMAT, MOST_CHARACTERS, Saved, Start
 from owencat.cat.stopping import REASONS
 from owencat.common.argument_types import Label, Real
-from owencat.common.arrays import Integers
+from owencat.common.arrays import Figure, Integers
 from owencat.common.errors import InputError
 
 
@@ -71,12 +72,14 @@ class Attempt:
             seed=start.seed,
             first=start.examinee,
             count=1,
-            priors=np.array((*start.prior, start.ability)),
+            priors=start.figures,
             outcomes=self._outcome,
             trace=self._path,
             trace_stride=1,
             pending=NONE,
         )
+        if dimensions := engine.bank.dimensions:
+            self._job.by_dimension = Table(Outcome, len(dimensions))
         self._seen = [engine.bank.index_of(name) for name in start.seen]
         if self._seen:
             self._job.set(has_seen=True, seen=groups([self._seen]))
@@ -140,18 +143,25 @@ class Attempt:
         """The score; while the test goes on, the score so far."""
         with self._lock:
             self.outcome()
-            if self._outcome.items or self.finished:
-                return Result.of(self._engine.design, self._outcome)
-        mean, sd = self._start.prior
-        return Result(mean, sd, mean - Z95 * sd, mean + Z95 * sd, 0, None, "no_answers")
+            bank, design = self._engine.bank, self._engine.design
+            if not (self._outcome.items or self.finished):
+                return result_of_prior(bank, design, self._start.figures[..., :2])
+            if bank.dimensions:
+                return JointResult.of_all(bank, design, self._outcome, self._job.by_dimension)
+            return Result.of(design, self._outcome)
+
+    def outcomes_by_dimension(self) -> np.ndarray:
+        """With several abilities: the kernel's record for each, as of the last `outcome`."""
+        return self._job.by_dimension.columns
 
     def predict_total(self) -> Prediction:
         """The total score that the person would get on every item of the bank."""
+        if self._engine.bank.dimensions:
+            raise InputError("a total is predicted from one ability, and this bank has several")
         path = self.path
         answered = path[np.isin(path["item"], self.scored_items())]
-        return predict_total(
-            self._engine.bank, answered["item"], answered["response"], self._start.prior
-        )
+        mean, sd, _ = self._start.figures.tolist()
+        return predict_total(self._engine.bank, answered["item"], answered["response"], (mean, sd))
 
     @property
     def trace(self) -> list[Step]:
@@ -220,7 +230,8 @@ class Attempt:
         self._path.columns[steps] = (pending, job.response, 0.0, 0.0)
         try:
             owing = chooser.owing(self.scored_items(steps + (pending != NONE)))
-            job.set(criteria=criteria, margins=margin, owing=False)
+            running = np.empty((len(bank.dimensions), 2))
+            job.set(criteria=criteria, margins=margin, running=running, owing=False)
             reason = GOING
             if owing and not self._engine.design.fixed_length:
                 # A trial step shows whether the test would stop, if nothing were owed.
@@ -232,9 +243,14 @@ class Attempt:
             if job.pending != NONE or self._outcome.stop != GOING:
                 return
             path, start, notes = self.path, self._start, copy.deepcopy(self._notes)
-            theta, se = start.ability, start.prior[1]
-            if len(path):
+            theta: Figure
+            se: Figure
+            if bank.dimensions:
+                theta, se = running.T
+            elif len(path):
                 theta, se = float(path["mean"][-1]), math.sqrt(path["variance"][-1])
+            else:
+                _, se, theta = start.figures.tolist()
             given = (path["item"], path["response"])
             seed = (start.seed, start.examinee)
             closing = reason not in (GOING, records.EXHAUSTED)
@@ -297,6 +313,8 @@ class Attempt:
             raise InputError(
                 f"saved attempt: it began under another {changed}; resume it with that"
             )
+        if not saved.fits(bank):
+            raise InputError("saved attempt: it is damaged; its prior is not for these abilities")
         attempt = cls(engine, saved, ledger)
         steps = [
             (bank.index_of(item), NONE if response is None else response, mean, variance)

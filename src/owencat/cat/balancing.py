@@ -61,6 +61,15 @@ def give_up_levels(test: CompiledTest, state: State, wanted: int) -> None:
             state.shortcuts.ahead.level_at = NONE
 
 
+@inline
+def forget_exhausted(test: CompiledTest, state: State) -> None:
+    """Let the levels that were given up be tried again."""
+    if state.content.any_exhausted:
+        for level in range(test.level_count):
+            state.content.exhausted[level] = 0
+        state.content.any_exhausted = False
+
+
 @kernel
 def leave_passage(test: CompiledTest, state: State) -> None:
     """Close the open passage. Its other items will not be given."""
@@ -76,10 +85,7 @@ def note_constraints(test: CompiledTest, state: State, item: int, answered: bool
     content = state.content
     # A resumed attempt does not know which levels were exhausted. So that it takes the same
     # course as a simulated one, every test forgets this at each step.
-    if content.any_exhausted:
-        for level in range(test.level_count):
-            content.exhausted[level] = 0
-        content.any_exhausted = False
+    forget_exhausted(test, state)
     if test.has_enemies:
         sets, enemies = test.sets_of_item, test.enemy_sets
         for place in range(sets.starts[item], sets.starts[item + 1]):

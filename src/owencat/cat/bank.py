@@ -193,7 +193,9 @@ class Bank:
             for name, values in ({} if attributes is None else attributes).items()
         }
         self._check()
-        self.abilities = self._find_abilities(slopes, dimensions, population, correlations)
+        self.abilities: Abilities | None = self._find_abilities(
+            slopes, dimensions, population, correlations
+        )
         self.dimensions = self.abilities.names if self.abilities else ()
         if self.abilities and self.abilities.populations is not None:
             population = _average(self.abilities.populations)
@@ -262,7 +264,7 @@ class Bank:
     @property
     def correlations(self) -> Floats:
         """Abilities × abilities. They are all 0 if the bank states none."""
-        return self.abilities.correlations if self.abilities else np.eye(1)
+        return np.asarray(self.abilities.correlations if self.abilities else np.eye(1))
 
     @property
     def model_counts(self) -> dict[str, int]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from owencat.cat.bank import Bank
 from owencat.cat.design import Quota
-from owencat.common.arrays import Flags, Floats, Integers
+from owencat.common.arrays import Figure, Flags, Floats, Integers
 from owencat.common.errors import InputError
 from owencat.common.options import Options
 
@@ -33,16 +33,17 @@ class Situation:
 
     bank: Bank
     """The test's bank."""
-    theta: float
-    """Owen's running estimate."""
-    se: float
+    theta: Figure
+    """Owen's running estimate. With several abilities it is an array, and so is `se`."""
+    se: Figure
     """The SD of that estimate."""
     items: Integers
     """The items given so far, in order."""
     responses: Integers
     """Their scores; −1 for a skip."""
     merit: Floats
-    """Each item's worth under the design's `select`; −∞ if it cannot be given."""
+    """Each item's worth under the design's `select`; −∞ if it cannot be given. With several
+    abilities, it is the expected fall in their weighted variance."""
     margin: Floats
     """Positive where exposure control leaves the item open; the lower, the more overused."""
     seed: tuple[int, int]

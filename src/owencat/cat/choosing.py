@@ -1,37 +1,36 @@
 """The next item: content, passages, strata and exposure narrow the field, and the rule picks."""
 
+import math
+
 from owencat._fast.ranking import item_of_rank
 from owencat._fast.records import Workspace
-from owencat._fast.shortlists import search_shortlists
 from owencat._jit.compiler import inline, kernel
 from owencat.cat import selection
 from owencat.cat.balancing import (
     ANY_LEVEL,
     allows,
+    forget_exhausted,
     give_up_levels,
     leave_passage,
     owed,
     wanted_level,
 )
 from owencat.cat.chance import PRETEST, RANK, uniform
-from owencat.cat.eligibility import exposure_margin, is_closed, possible, restore_to, rule_out
-from owencat.cat.records import EXHAUSTED, FULL, GOING, NONE, RAPID, CompiledTest
-from owencat.cat.search import begin_search, consider, criterion_of, scan, search_blocks, try_kind
+from owencat.cat.eligibility import exposure_margin, possible, restore_to, rule_out
+from owencat.cat.joint.records import ANY, OWED, WANTED
+from owencat.cat.joint.search import best_of_directions, expected_fall
+from owencat.cat.joint.turns import (
+    has_room,
+    may_come_next,
+    owed_to_abilities,
+    set_weights,
+    why_none_is_open,
+)
+from owencat.cat.pools import best_in_pools
+from owencat.cat.records import EXHAUSTED, GOING, NONE, CompiledTest
+from owencat.cat.search import begin_search, consider, criterion_of
 from owencat.cat.state import State
 from owencat.cat.stopping import reason_to_stop_after_choice
-
-_SPARSE = 16  # A record with under 1/16 of the bank is quicker to read through than to search.
-
-
-@inline
-def best_item(test: CompiledTest, work: Workspace, state: State) -> int:
-    """The best item of a test that has no constraints, or NONE if there is none left."""
-    ahead = state.shortcuts.ahead  # In a study, the lanes may have done this search already.
-    if ahead.pool != NONE and ahead.item != NONE:
-        return ahead.item
-    begin_search(test, state)
-    _search_pool(test, work, state, 0)
-    return state.search.item
 
 
 @kernel
@@ -43,6 +42,8 @@ def choose_under_constraints(
     `reason` is why the test would stop now, if it owed no passage, content or pretest items.
     """
     content = state.content
+    if test.dimension_count:
+        set_weights(test, work, state)
     if content.passage != NONE:
         state.pending = _from_passage(test, work, state)
         if state.pending != NONE:
@@ -57,13 +58,15 @@ def choose_under_constraints(
         state.pending = pretest_due(test, state) if content.pretests < test.pretest_items else NONE
         if state.pending != NONE:
             return
-        if not content.closing or owed(test, state):
+        if test.dimension_count:
+            state.pending = _of_several_abilities(test, work, state)
+        elif not content.closing or owed(test, state):
             state.pending = _scored_item(test, work, state)
         if state.pending == NONE:
             if content.closing:
                 state.stop = reason
                 return
-            reason = EXHAUSTED
+            reason = why_none_is_open(test, state) if test.dimension_count else EXHAUSTED
             continue
         if not (content.closing or content.owing):
             reason = reason_to_stop_after_choice(test, work, state)
@@ -93,12 +96,42 @@ def pretest_due(test: CompiledTest, state: State) -> int:
     return chosen
 
 
-@inline
-def current_stratum(test: CompiledTest, state: State) -> int:
-    """The band of slopes whose turn it is."""
-    if test.strata == 1:
-        return 0
-    return min(state.count * test.strata // test.max_items, test.strata - 1)
+@kernel
+def _of_several_abilities(test: CompiledTest, work: Workspace, state: State) -> int:
+    """The next scored item outside a passage, or NONE. The minimums come before the targets."""
+    content, item = state.content, NONE
+    closing, level_debt = content.closing, owed(test, state)
+    ability_debt = owed_to_abilities(test, state)
+    if closing or level_debt + ability_debt >= test.max_items - state.count:
+        content.closing = True  # So only the levels that are short of their minimum are tried.
+        for stage in (OWED, WANTED, ANY):
+            if level_debt and item == NONE:
+                item = _at_stage(test, work, state, stage)
+        content.closing = False
+        if ability_debt and item == NONE:
+            item = _at_stage(test, work, state, OWED)
+        content.closing = closing
+    if item == NONE and not closing:
+        item = _at_stage(test, work, state, WANTED)
+        if item == NONE and state.count < test.min_items:
+            item = _at_stage(test, work, state, ANY)
+    return item
+
+
+@kernel
+def _at_stage(test: CompiledTest, work: Workspace, state: State, stage: int) -> int:
+    """An item of the abilities that are open at this stage. In turn, of the first that has one."""
+    joint, count, turns = state.joint, test.dimension_count, 1
+    if test.space.in_turn:  # Only a minimum takes the test back to an earlier ability.
+        turns = count - joint.latest if stage == WANTED else count
+    joint.stage = stage
+    for turn in range(joint.latest, joint.latest + turns):
+        joint.turn = turn % count if test.space.in_turn else NONE
+        item = _scored_item(test, work, state)
+        if item != NONE:
+            return item
+        forget_exhausted(test, state)
+    return NONE
 
 
 @kernel
@@ -144,43 +177,11 @@ def _among_best(test: CompiledTest, work: Workspace, state: State, wanted: int) 
     return work.ranked[rank] if found else NONE
 
 
-@kernel
+@inline
 def _best_allowed(test: CompiledTest, work: Workspace, state: State, wanted: int) -> int:
-    """The best item in the allowed levels, from the current stratum if that has one."""
-    begin_search(test, state)
-    current = current_stratum(test, state)
-    first, stop = (wanted, wanted + 1) if wanted >= 0 else (0, test.level_count)
-    for turn in range(test.strata):
-        stratum = current + turn if current + turn < test.strata else test.strata - 1 - turn
-        for level in range(first, stop):
-            if allows(test, state, wanted, level):
-                _search_pool(test, work, state, level * test.strata + stratum)
-        if state.search.item != NONE:
-            break
-    return state.search.item
-
-
-@kernel
-def _search_pool(test: CompiledTest, work: Workspace, state: State, number: int) -> None:
-    """Improve on the search's best item, from one pool, in the quickest way that is allowed."""
-    pool, ahead = test.index.pools[number], state.shortcuts.ahead
-    if ahead.pool == number and state.search.item == NONE:
-        state.search.to_beat, state.search.item = ahead.criterion, ahead.item
-    elif test.search == FULL:
-        scan(test, work, state, pool.first, pool.stop)
-    elif NONE < state.eligibility.record_length < (pool.stop - pool.first) // _SPARSE:
-        _search_record(test, work, state, number)
-    elif test.search != RAPID or not search_shortlists(test, work, state, number):
-        search_blocks(test, work, state, pool)
-
-
-@kernel
-def _search_record(test: CompiledTest, work: Workspace, state: State, pool: int) -> None:
-    """In a replay, look only at the items that the person answered."""
-    for place in range(state.eligibility.record_length):
-        role = test.roles[state.eligibility.on_record[place]]
-        if role.kind != NONE and role.pool == pool and not is_closed(state, role.kind):
-            try_kind(test, work, state, role.kind)
+    if test.dimension_count:
+        return best_of_directions(test, work, state, wanted)
+    return best_in_pools(test, work, state, wanted, 0, -math.inf)
 
 
 @kernel
@@ -189,7 +190,7 @@ def _last_resort(test: CompiledTest, work: Workspace, state: State, wanted: int)
     begin_search(test, state)
     for place in range(test.form_length):
         item = test.form[place]
-        if possible(state, item) and allows(test, state, wanted, test.roles[item].level):
+        if possible(state, item) and may_come_next(test, state, wanted, item):
             if test.capped:
                 _keep_if_higher(state, item, exposure_margin(test, state, item))
             else:
@@ -203,8 +204,13 @@ def _from_passage(test: CompiledTest, work: Workspace, state: State) -> int:
     begin_search(test, state)
     passages, passage = test.passages, state.content.passage
     for place in range(passages.starts[passage], passages.starts[passage + 1]):
-        if possible(state, passages.members[place]):
-            _offer(test, work, state, passages.members[place], place)
+        item = passages.members[place]
+        if test.dimension_count and not has_room(
+            test, state, test.curves.loadings.direction_of[item]
+        ):
+            continue
+        if possible(state, item):
+            _offer(test, work, state, item, place)
     return state.search.item
 
 
@@ -215,7 +221,15 @@ def _offer(test: CompiledTest, work: Workspace, state: State, item: int, place: 
         _keep_if_higher(state, item, selection.priority(test.list_rule, state, item, place))
     else:
         work.evaluations += 1
-        consider(test, state, item, criterion_of(test, state, test.roles[item].kind))
+        consider(test, state, item, criterion_of_item(test, state, item))
+
+
+@inline
+def criterion_of_item(test: CompiledTest, state: State, item: int) -> float:
+    """What ranks an item against any other, once a search has begun."""
+    if test.dimension_count:
+        return expected_fall(test, state, item)
+    return criterion_of(test, state, test.roles[item].kind)
 
 
 @inline

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from owencat._jit.structs import Table
 from owencat._jit.vectors import WIDTH
 from owencat.cat import tabulation
+from owencat.cat.abilities import Abilities
 from owencat.cat.bank import OGIVE_CONSTANT, Bank, items_by_model
 from owencat.common.arrays import Floats, Integers, numbers
 from owencat.common.errors import InputError
@@ -49,7 +50,39 @@ def pack(bank: Bank) -> Curves:
         logits[(np.abs(logits) > LARGEST_LOGIT).any(axis=1)] = -np.inf
         _packed[bank] = Curves(count=len(bank), ogive=ogive, items=table)
         _packed[bank].set(steps=steps[present], odds=np.exp(logits[present]))
+        if bank.abilities:
+            _pack_loadings(_packed[bank], bank.abilities)
     return _packed[bank]
+
+
+def _pack_loadings(curves: Curves, abilities: Abilities) -> None:
+    directions, loaded = abilities.directions.nonzero()
+    curves.dimension_count = len(abilities)
+    curves.loadings.set(
+        direction_of=abilities.direction_of,
+        starts=np.searchsorted(directions, np.arange(directions[-1] + 2)).astype(np.int32),
+        abilities=loaded.astype(np.int32),
+        sizes=abilities.directions[directions, loaded],
+    )
+
+
+def turned_round(bank: Bank) -> Bank:
+    """The items with the categories of reverse-worded ones in the opposite order.
+
+    Such an item tells just as much as before, and its slope is positive.
+    """
+    if not (turned := bank.reverse_worded).any():
+        return bank
+    places = bank.categories[:, None] - 2 - np.arange(bank.thresholds.shape[1])
+    backward = np.take_along_axis(bank.thresholds, places, axis=1)  # The padding wraps round.
+    return Bank(
+        np.where(turned, -bank.a, bank.a),
+        np.where(turned[:, None], backward, bank.thresholds),
+        np.where(turned, 1 - bank.d, bank.c),
+        np.where(turned, 1 - bank.c, bank.d),
+        metric=bank.metric,
+        model=bank.model_names,
+    )
 
 
 def _steps(bank: Bank) -> Floats:

@@ -31,6 +31,14 @@ PriorMean = Annotated[float, Field(ge=-FARTHEST_PRIOR, le=FARTHEST_PRIOR)]
 PriorSD = Annotated[float, Field(ge=PRIOR_SDS[0], le=PRIOR_SDS[1])]
 
 
+NamedPrior = Annotated[
+    tuple[PriorMean, PriorSD],
+    BeforeValidator(lambda value: value.split(":") if isinstance(value, str) else value),
+]
+Weight = Annotated[float, Field(ge=0, le=1e6)]
+Least = Annotated[int, Field(ge=0, le=10**9)]
+
+
 class Quota(Options):
     """What is asked of one value of an attribute: a share of the test, or counts, or both."""
 
@@ -80,6 +88,16 @@ class Scoring(Options):
     pretest: Listed[tuple[str, ...]] = ()
     """Ids, or ATTRIBUTE=VALUE, of items that are seeded into tests and never scored."""
 
+    borrow: bool = True
+    """With several abilities: let answers on each inform the others. If not, each is chosen for and
+    scored from its own items alone."""
+    composite: Paired[dict[str, Annotated[float, Field(ge=-1e6, le=1e6)]]] = Field(
+        default_factory=dict
+    )
+    """NAME=WEIGHT,…: also report this weighted mean of the abilities. Any cuts are on it."""
+    dimension_priors: Paired[dict[str, NamedPrior]] = Field(default_factory=dict)
+    """NAME=MEAN:SD,…: the abilities whose prior is not `prior`."""
+
     @property
     def scoring_rule(self) -> ScoringRule:
         """The rule that `scoring` names."""
@@ -98,6 +116,8 @@ class Scoring(Options):
             raise ValueError("there can be at most 100 cut scores")
         if any(abs(cut - self.prior[0]) > max(10 * self.prior[1], 10) for cut in self.cuts):
             raise ValueError("a cut score is far outside the prior; cuts are on theta, not a scale")
+        if self.composite and not any(self.composite.values()):
+            raise ValueError("composite needs a weight other than 0")
         if len(set(self.bands.values())) < len(self.bands):
             raise ValueError("two bands start at the same score")
         return self
@@ -129,9 +149,11 @@ class Design(Scoring):
     """With a blueprint: a table of the passages' attributes."""
 
     max_items: Count | None = Field(default=None, validate_default=True)
-    """Stop at this many scored items. With no stopping rule given: 30, and se 0.3."""
+    """Stop at this many scored items. With no stopping rule given: 30, and se 0.3, for each
+    ability."""
     se: float | None = Field(default=None, gt=0)
-    """Stop when the reported standard error of theta is at most this."""
+    """Stop when the reported standard error of theta is at most this. With several abilities, one
+    that has met it gets no more items."""
     min_items: Count = 1
     """Give at least this many scored items."""
     min_information: float | None = Field(default=None, gt=0)
@@ -142,6 +164,20 @@ class Design(Scoring):
     """The posterior probability that settles a decision, or 1 − each SPRT error rate."""
     indifference: float = Field(default=0.3, gt=0)
     """The SPRT compares abilities this far below and above a cut."""
+
+    dimension_se: Paired[dict[str, Annotated[float, Field(gt=0)]]] = Field(default_factory=dict)
+    """NAME=SE,…: the abilities whose target is not `se`."""
+    composite_se: float | None = Field(default=None, gt=0)
+    """A target for the standard error of the composite."""
+    dimension_min_items: Least | Paired[dict[str, Least]] | None = None
+    """Give each ability at least this many items; or NAME=COUNT,… for some."""
+    dimension_max_items: Count | Paired[dict[str, Count]] | None = None
+    """Give each ability at most this many items; or NAME=COUNT,… for some."""
+    dimension_weights: Paired[dict[str, Weight]] = Field(default_factory=dict)
+    """NAME=WEIGHT,…: how much each ability matters in choosing items. By default 1. One with a
+    weight of 0 has no target."""
+    in_turn: bool = False
+    """Give the abilities one after another, in the bank's order, as questionnaires do."""
 
     randomesque: int = Field(default=1, ge=1, le=1000)
     """Choose at random among this many best items."""
@@ -206,6 +242,7 @@ class Design(Scoring):
                 self.passage_items and not (self.passages or self.blueprint),
                 "passage_items needs passages",
             ),
+            (self.composite_se and not self.composite, "composite_se needs composite"),
             (self.stimuli and not self.blueprint, "stimuli needs a blueprint"),
             (self.pretest_items and not self.pretest, "pretest_items needs pretest"),
         ]
@@ -247,20 +284,27 @@ class Design(Scoring):
         return bool(self.blueprint or len(self.content) > 1 or (counted and self.passages))
 
     @property
-    def _open_ended(self) -> bool:
-        return self.max_items is None and self.se is None and self.select != "fixed"
+    def open_ended(self) -> bool:
+        """Whether it gives no length and no target, and so gets the default ones."""
+        given = self.max_items or self.se or self.dimension_se or self.composite_se
+        return not given and self.select != "fixed"
 
     @property
     def longest(self) -> int | None:
         """The length limit in force."""
-        return max(DEFAULT_LENGTH, self.min_items) if self._open_ended else self.max_items
+        return max(DEFAULT_LENGTH, self.min_items) if self.open_ended else self.max_items
 
     @property
     def target_se(self) -> float | None:
         """The precision target in force."""
         others = (rule for rule in stopping.RULES if rule is not stopping.precision.RULE)
         other_rule = any(rule.parameters(self) is not None for rule in others)
-        return DEFAULT_SE if self._open_ended and not other_rule else self.se
+        return DEFAULT_SE if self.open_ended and not other_rule else self.se
+
+    @property
+    def has_target(self) -> bool:
+        """Whether there is a target for any standard error."""
+        return bool(self.target_se or self.dimension_se or self.composite_se)
 
     @property
     def fixed_length(self) -> bool:

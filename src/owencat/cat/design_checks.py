@@ -3,12 +3,21 @@
 These checks admit a new test. One that the server has stored runs as it was admitted.
 """
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
+from owencat.cat.abilities import by_place
 from owencat.cat.bank import Bank
 from owencat.cat.curves import pack
 from owencat.cat.design import Design, Scoring
-from owencat.common.errors import InputError
+from owencat.cat.engine import Scorer
+from owencat.cat.joint.plan import composite_shares, priors_of, targets_of
+from owencat.cat.saved import Start
+from owencat.cat.starts import check_earlier
+from owencat.common.arrays import numbers
+from owencat.common.errors import InputError, some
 
 WIDEST_PRIOR = 50.0
 _FARTHEST_BAND = 6.0  # in SDs of ability
@@ -40,7 +49,7 @@ def check_scoring(bank: Bank, scoring: Scoring) -> None:
             f"where it would be {(mean - origin) / unit:.4g},{sd / unit:.4g}. If the bank's own "
             "parameters are on the scale of the scores, leave out the scale"
         )
-    check_prior_sd(bank, sd)
+    check_prior_sd(bank, float(priors_of(bank, scoring)[..., 1].max()))
     # The lowest band is often started far down, to catch everyone.
     edges = (np.sort(list(scoring.bands.values()))[1:] - origin) / unit
     if len(edges) and np.abs(edges - mean).min() > _FARTHEST_BAND * max(sd, 1.0):
@@ -51,13 +60,60 @@ def check_scoring(bank: Bank, scoring: Scoring) -> None:
         )
 
 
+def checked_start(engine: Scorer, start: dict[str, Any]) -> Start:
+    """How one person's attempt begins. A prior of None is the design's."""
+    bank, given = engine.bank, start["prior"]
+    if bank.dimensions:
+        start = start | _for_each_ability(engine, given, start["earlier"])
+    elif given is None:
+        start = start | {"prior": engine.design.prior}
+    checked = Start.of(start, "attempt")
+    if not checked.fits(bank):
+        abilities = f"each of {some(bank.dimensions, 12)}" if bank.dimensions else "one ability"
+        raise InputError(f"attempt: a prior or an earlier result must be for {abilities}")
+    if given is not None:
+        check_prior_sd(bank, float(checked.figures[..., 1].max()))
+    if checked.earlier is not None:
+        earlier = np.array(checked.earlier, dtype=float).ravel()
+        for theta, (mean, sd, _) in zip(earlier, np.atleast_2d(checked.figures), strict=True):
+            check_earlier("attempt", theta, (mean, sd))
+    return checked
+
+
+def _for_each_ability(engine: Scorer, prior: Any, earlier: Any) -> dict[str, Any]:
+    """The prior and the earlier results as lists in the order of the bank's abilities."""
+    names, priors = engine.bank.dimensions, engine.priors.tolist()
+    if isinstance(prior, Mapping):
+        named = by_place("prior", prior, names)
+        priors = [named.get(place, usual) for place, usual in enumerate(priors)]
+    elif prior is not None:
+        rows = numbers("prior", prior.split(",") if isinstance(prior, str) else prior)
+        priors = [rows.tolist()] * len(names) if rows.ndim == 1 else rows.tolist()
+    if isinstance(earlier, Mapping):
+        earlier = list(map(by_place("earlier", earlier, names).get, range(len(names))))
+    if earlier is not None and (thetas := numbers("earlier", earlier)).ndim == 1:
+        earlier = [None if np.isnan(theta) else theta for theta in thetas.tolist()]
+    return {"prior": priors, "earlier": earlier}
+
+
 def check_design(bank: Bank, design: Design) -> None:
     """As `check_scoring`, and refuse a target SE that would end every test at once."""
     check_scoring(bank, design)
-    target, sd = design.target_se, design.prior[1]
+    if not bank.dimensions:
+        _check_target(design, "se", design.target_se, design.prior[1])
+        return
+    sds = priors_of(bank, design)[:, 1]
+    for name, target, sd in zip(bank.dimensions, targets_of(bank, design), sds, strict=True):
+        _check_target(design, f"se for {name}", target, sd)
+    spreads = composite_shares(bank, design) * sds
+    sd = float(np.sqrt(spreads @ bank.correlations @ spreads))
+    _check_target(design, "composite_se", design.composite_se, sd)
+
+
+def _check_target(design: Design, option: str, target: float | None, sd: float) -> None:
     if not design.scoring_rule.uses_prior:
         sd = max(sd, 1.0)  # Its SE does not depend on the prior, however narrow it is.
-    if target is None or target < sd:
+    if not target or target < sd:
         return
     advice = f"Give an se below {sd:g}, or max_items alone"
     if design.scale and target / design.scale[1] < sd:
@@ -66,6 +122,6 @@ def check_design(bank: Bank, design: Design) -> None:
             f"se {target / design.scale[1]:.6g}"
         )
     raise InputError(
-        f"the prior's SD of {sd:g} already meets the target se of {target:g}, so every test would "
-        f"stop as soon as it could. {advice}"
+        f"the prior's SD of {sd:g} already meets the target {option} of {target:g}, so every test "
+        f"would stop as soon as it could. {advice}"
     )

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from threading import Event
 from typing import Any
@@ -23,11 +23,12 @@ from owencat.cat.curves import category_modes, pack
 from owencat.cat.design import Design
 from owencat.cat.exposure import Ledger, allowance, round_size
 from owencat.cat.index import build_index
+from owencat.cat.joint import plan
 from owencat.cat.records import NONE, CompiledTest, Groups, Job, Role, Stop
 from owencat.cat.scoring.quadrature import RESOLUTION
-from owencat.cat.selection import difficulty
+from owencat.cat.selection import difficulty, owen
 from owencat.cat.selection.interface import ListRule
-from owencat.common.arrays import Flags, Integers, person_of_each
+from owencat.common.arrays import Flags, Floats, Integers, person_of_each
 from owencat.common.errors import InputError
 
 _FIRST_PASSES = 8
@@ -47,19 +48,28 @@ class Scorer:
     chooser: Chooser | None = None
 
     def __init__(self, bank: Bank, design: Design) -> None:
+        plan.check_options(bank, design)
         self.bank, self.design = bank, design
-        self.roles = Table(Role, len(bank), kind=NONE, passage=NONE)
+        self.priors: Floats = plan.priors_of(bank, design)
+        """The prior's mean and SD. With several abilities, a row of those for each."""
+        self.roles = Table(
+            Role, len(bank), kind=NONE, passage=NONE, reverse_worded=bank.reverse_worded
+        )
         self.roles.columns["pretest"] = named_items(bank, design.pretest)
         self.compiled = CompiledTest(
             curves=pack(bank),
             modes=category_modes(bank),
             roles=self.roles,
+            dimension_count=len(bank.dimensions),
             max_items=len(bank),
             scoring=list(scoring.RULES).index(design.scoring),
+            uses_prior=design.scoring_rule.uses_prior,
             se_follows_curves=design.scoring_rule.se_follows_curves,
             cuts=np.array(design.cuts, dtype=np.float64),
             cut_count=len(design.cuts),
         )
+        if bank.dimensions:
+            plan.set_scoring(self.compiled.space, bank, design)
         self.targets: list[Target] = []
         self._size_lattice(len(bank))
         self._idle: list[Lanes] = []
@@ -80,7 +90,8 @@ class Scorer:
 
     def _size_lattice(self, length: int, target_se: float | None = None) -> None:
         """Make the standard lattice fine enough for most tests of this length or this precision."""
-        bank, (mean, sd) = self.bank, self.design.prior
+        bank, (means, sds) = self.bank, np.atleast_2d(self.priors).T
+        mean, sd = float(means.mean()), float(sds.max())
         steepest = np.partition(pack(bank).items.columns["steepness"], -length)[-length:]
         steepest = steepest * (OGIVE_CONSTANT if bank.metric == "normal" else 1)
         # No long test is informative on all its items at once.
@@ -146,6 +157,9 @@ class Engine(Scorer):
         self._set_selection()
         self.targets += self.chooser.targets if self.chooser else []
         length = min(constraints.length, len(bank) if design.fixed_length else 50)
+        if bank.dimensions:
+            plan.set_testing(self.compiled.space, bank, design, constraints, self.shadowed)
+            length = -(-length // len(bank.dimensions))
         self._size_lattice(length, design.target_se)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -231,13 +245,17 @@ class Engine(Scorer):
             list_rule = selection.LIST_RULES.index(rule)
             rule = difficulty.RULE
         strata = design.strata if rule.stratified else 1
-        pool_of = self.roles.columns["level"] * strata + self.strata(
-            strata, test.level_count, constraints
-        )
-        items, pools = np.sort(constraints.form), test.level_count * strata
-        index, kind_of = build_index(
-            self.bank, items, pool_of, pools, rule, design.grid, design.prior[1]
-        )
+        group_of, pools = self.roles.columns["level"], test.level_count * strata
+        if abilities := self.bank.abilities:
+            group_of = abilities.direction_of * test.level_count + group_of
+            pools *= len(abilities.directions)
+        pool_of = group_of * strata + self.strata(strata, group_of, constraints)
+        index_by = partial(build_index, self.bank, np.sort(constraints.form), pool_of, pools)
+        index, kind_of = index_by(rule, design.grid, design.prior[1])
+        if abilities:
+            by_gain = (index, kind_of) if rule is owen.RULE else index_by(owen.RULE, None, 1.0)
+            test.set(gains=by_gain[0], gain_kind_of=by_gain[1])
+            plan.set_bounds(test.space, test.gains)
         if design.capped or design.randomesque > 1:
             # The item that is given lies far down a list, where finer cells gain little. Closed
             # items are quickly passed over on a list, but not in blocks.
@@ -257,9 +275,10 @@ class Engine(Scorer):
             form_length=len(constraints.form),
             capped=design.capped,
         )
-        test.looks_ahead = test.search == records.RAPID and list_rule == NONE
+        test.looks_ahead = test.search == records.RAPID and list_rule == NONE and not abilities
         test.repeats_paths = test.search == records.RAPID and not (
-            test.capped
+            abilities
+            or test.capped
             or test.pretest_count
             or constraints.content
             or test.randomesque > 1
@@ -267,6 +286,7 @@ class Engine(Scorer):
         )
         test.unconstrained = not any(
             (
+                abilities,
                 test.chosen_in_python,
                 test.capped,
                 test.has_enemies,
@@ -281,11 +301,11 @@ class Engine(Scorer):
             )
         )
 
-    def strata(self, count: int, levels: int, constraints: Constraints) -> Integers:
-        """Equal bands of slope within each content level, the flattest first (Chang & Ying)."""
+    def strata(self, count: int, group_of: Integers, constraints: Constraints) -> Integers:
+        """Equal bands of slope within each group of items, the flattest first (Chang & Ying)."""
         strata = np.zeros(len(self.bank), dtype=np.int32)
-        for level in range(levels if count > 1 else 0):
-            items = np.flatnonzero(constraints.usable & (self.roles.columns["level"] == level))
-            ranked = items[np.argsort(self.bank.a[items], kind="stable")]
+        for group in np.unique(group_of) if count > 1 else ():
+            items = np.flatnonzero(constraints.usable & (group_of == group))
+            ranked = items[np.argsort(np.abs(self.bank.a[items]), kind="stable")]
             strata[ranked] = np.arange(len(items)) * count // max(len(items), 1)
         return strata

@@ -8,7 +8,7 @@ from owencat._jit.compiler import entry, kernel
 from owencat._jit.structs import Table
 from owencat.cat import selection
 from owencat.cat.bank import Bank, items_by_model
-from owencat.cat.curves import pack
+from owencat.cat.curves import pack, turned_round
 from owencat.cat.records import NONE, Block, Index, Pool
 from owencat.cat.selection.interface import RankingRule
 from owencat.common.arrays import Flags, Floats, Integers
@@ -141,6 +141,7 @@ def build_index(
     prior_sd: float,
 ) -> tuple[Index, Integers]:
     """The index of these items, and the kind of every item in the bank."""
+    bank = turned_round(bank)
     kinds, members, row, extent = _kinds(bank, items.astype(np.int32), pool_of, rule, grid)
     kind_of, columns = _kind_of(kinds, members, len(bank)), kinds.columns
     noise, stepped = (
@@ -178,6 +179,7 @@ def build_index(
     if not rule.measure:
         cell_offset = prior_sd**2 / 4
     index = Index(
+        curves=pack(bank),
         rule=selection.RANKING_RULES.index(rule),
         criterion_is_information=rule.measure is not None,
         ogive=rule.measure != "information" or bank.metric == "normal",

@@ -5,8 +5,9 @@ import math
 from owencat import models
 from owencat._fast.records import Workspace
 from owencat._jit.compiler import inline, kernel
-from owencat.cat.balancing import allows, wanted_level
+from owencat.cat.balancing import wanted_level
 from owencat.cat.chance import RESPONSE, examinee_key, uniform
+from owencat.cat.choosing import criterion_of_item
 from owencat.cat.eligibility import (
     close_crowded,
     cut_short,
@@ -15,11 +16,16 @@ from owencat.cat.eligibility import (
     restore_to,
     rule_out,
 )
+from owencat.cat.joint.normal import variance_of
+from owencat.cat.joint.scores import report_jointly
+from owencat.cat.joint.sites import init_jointly
+from owencat.cat.joint.turns import may_come_next
 from owencat.cat.records import COMPLETE, GOING, NONE, REPLAY, SCORE, SIMULATE, CompiledTest, Job
 from owencat.cat.scoring import report
-from owencat.cat.search import begin_search, criterion_of
+from owencat.cat.scoring.answers import add_to_score
+from owencat.cat.search import begin_search
 from owencat.cat.state import State
-from owencat.cat.step import add_to_score, init, record, step
+from owencat.cat.step import init, record, step, update
 from owencat.cat.stopping import repeat_last_check
 
 
@@ -37,6 +43,8 @@ def begin(test: CompiledTest, job: Job, state: State, person: int) -> None:
     """Set up the state for the person at this place in the job."""
     prior, eligibility = job.priors + person * job.prior_stride, state.eligibility
     init(test, state, prior[0], prior[1], prior[2])
+    if test.dimension_count:
+        init_jointly(test, state, prior)
     state.key, eligibility.exposure = examinee_key(job.seed, job.first + person), job.exposure
     if test.capped and job.mode != SCORE:
         close_crowded(test, state)
@@ -72,7 +80,11 @@ def finish(test: CompiledTest, work: Workspace, job: Job, state: State, person: 
     """Write the person's result, and leave the state clear for the next."""
     outcome = job.outcomes[person]
     if state.stop != GOING or job.peeking:
-        report(test, work, state, outcome)
+        if test.dimension_count:
+            parts = job.by_dimension + person * test.dimension_count
+            report_jointly(test, work, state, outcome, parts)
+        else:
+            report(test, work, state, outcome)
     outcome.items, outcome.steps, outcome.stop = state.count, state.steps, state.stop
     if job.mode in (SIMULATE, REPLAY):
         for place in range(state.steps):
@@ -111,7 +123,8 @@ def continue_attempt(test: CompiledTest, work: Workspace, job: Job, state: State
     state.path, state.steps = job.trace, job.steps
     for place in range(job.steps):
         taken = job.trace[place]
-        record(test, state, taken.item, taken.response)
+        if record(test, state, taken.item, taken.response) and test.dimension_count:
+            update(test, state, taken.item, taken.response)  # A step holds only one direction.
         state.running.mean, state.running.variance = taken.mean, taken.variance
     state.pending, state.stop, state.content.owing = job.pending, job.ending, job.owing
     if job.peeking:
@@ -129,11 +142,16 @@ def _describe_items(test: CompiledTest, job: Job, state: State) -> None:
     """Tell a rule in Python each item's criterion, and whether the item may be given."""
     begin_search(test, state)
     wanted = wanted_level(test, state)
+    for ability in range(test.dimension_count):
+        job.running[2 * ability] = state.joint.running[ability]
+        job.running[2 * ability + 1] = math.sqrt(
+            variance_of(test.space, state.joint.running, ability)
+        )
     for item in range(test.curves.count):
         role = test.roles[item]
         job.criteria[item] = -math.inf
-        if role.kind != NONE and possible(state, item) and allows(test, state, wanted, role.level):
-            job.criteria[item] = criterion_of(test, state, role.kind)
+        if role.kind != NONE and possible(state, item) and may_come_next(test, state, wanted, item):
+            job.criteria[item] = criterion_of_item(test, state, item)
             job.margins[item] = exposure_margin(test, state, item) if test.capped else 1.0
             if cut_short(test, state, item):
                 job.margins[item] = min(job.margins[item], -1.0)

@@ -12,6 +12,7 @@ from owencat._jit.structs import (
     Struct,
     Table,
 )
+from owencat.cat.joint.records import Space
 from owencat.models.records import Curves, Kind
 
 NONE = -1  # No item, no answer, no passage.
@@ -22,9 +23,9 @@ RAPID, BLOCKS, FULL = range(len(SEARCHES))
 SIMULATE, REPLAY, SCORE, LIVE = range(4)
 FLAGS = (None, "no_answers", "all_lowest", "all_highest", "at_limit")
 UNFLAGGED, NO_ANSWERS, ALL_LOWEST, ALL_HIGHEST, AT_LIMIT = range(len(FLAGS))
-ENDINGS = (None, "max_items", "exhausted", "complete", "ended")
+ENDINGS = (None, "max_items", "exhausted", "complete", "ended", "turns_over")
 """The ways in which any test can end. The stopping rules' own reasons come after these."""
-GOING, LENGTH, EXHAUSTED, COMPLETE, ENDED = range(len(ENDINGS))
+GOING, LENGTH, EXHAUSTED, COMPLETE, ENDED, TURNS_OVER = range(len(ENDINGS))
 
 
 class Role(Struct):
@@ -36,6 +37,7 @@ class Role(Struct):
     passage: Int32
     pretest: bool
     has_twins: bool  # its kind has other items
+    reverse_worded: bool
 
 
 class Block(Struct):
@@ -58,7 +60,7 @@ class Block(Struct):
 
 
 class Pool(Struct):
-    """The kinds of one content level and stratum."""
+    """The kinds of one direction, content level and stratum."""
 
     first: Int32
     stop: Int32
@@ -69,6 +71,7 @@ class Pool(Struct):
 class Index(Struct):
     """The selectable items, arranged for the search."""
 
+    curves: Curves  # with reverse-worded items turned round, so that every slope is positive
     rule: int  # the code of the selection rule that ranks them
     criterion_is_information: bool  # or the gain; either peaks near an item's b
     ogive: bool  # the curve that the criterion assumes
@@ -119,6 +122,7 @@ class CompiledTest(Struct):
     curves: Curves
     modes: Float64s  # the ability at which each category is likeliest
     roles: Table[Role]
+    dimension_count: int  # 0 for a bank of one ability
 
     # Selection
     index: Index
@@ -163,10 +167,16 @@ class CompiledTest(Struct):
 
     # Scoring
     scoring: int
-    se_follows_curves: bool  # see ScoringRule
+    uses_prior: bool  # see ScoringRule
+    se_follows_curves: bool
     lattice_start: float
     cell_width: float
     cell_points: int
+
+    # Several abilities
+    space: Inline[Space]
+    gains: Index  # ranks by Owen's gain, which compares the directions under every rule
+    gain_kind_of: Int32s  # by item
 
 
 class Step(Struct):
@@ -212,8 +222,8 @@ class Job(Struct):
     begun: int
     finished: int
     evaluations: int  # of criteria and bounds, as a measure of the search's work
-    priors: Float64s  # mean, SD, and the ability at which the test starts
-    prior_stride: int  # 3, or 0 if all share one
+    priors: Float64s  # for each ability: the mean, the SD, and where the test starts
+    prior_stride: int  # how many of those numbers a person has, or 0 if all share them
     has_seen: bool
     seen: Groups
     exposure: Inline[Exposure]
@@ -229,6 +239,7 @@ class Job(Struct):
 
     # Results
     outcomes: Table[Outcome]
+    by_dimension: Table[Outcome]  # people × abilities, if there are several
     trace: Table[Step]
     trace_stride: int  # 0 for no trace
     given: Int64s  # by item: how many saw it
@@ -243,3 +254,4 @@ class Job(Struct):
     owing: bool  # a blueprint is not met yet
     criteria: Float64s  # by item, for a rule in Python: −∞ if the item cannot be given
     margins: Float64s  # by item, for a rule in Python: negative if exposure control closes it
+    running: Float64s  # for a rule in Python: each ability's running mean and SD

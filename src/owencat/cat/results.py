@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from owencat.cat.abilities import COMPOSITE
 from owencat.cat.bank import Bank
 from owencat.cat.design import Scoring
+from owencat.cat.joint.plan import composite_shares
 from owencat.cat.records import FLAGS, Outcome
-from owencat.cat.starts import START_COLUMN
+from owencat.cat.starts import start_columns
 from owencat.cat.stopping import REASONS
 from owencat.cat.words import words_for
-from owencat.common.arrays import Flags, Floats, Integers, person_of_each
+from owencat.common.arrays import Figure, Flags, Floats, Integers, person_of_each
 
 if TYPE_CHECKING:
     import polars as pl
@@ -73,22 +75,25 @@ class Step(NamedTuple):
     response: int | None
     """Its score, or None if it was skipped."""
     theta: float
-    """The running mean after the answer."""
+    """The running mean after the answer. With several abilities, of what the item measures."""
     se: float
     """The running SD after the answer."""
 
 
 @dataclass(frozen=True)
 class Result:
-    """One person's score, with its 95% interval."""
+    """One person's score, with its 95% interval.
 
-    theta: float
+    With several abilities, the scores and their errors are arrays in the order of `dimensions`.
+    """
+
+    theta: Figure
     """The estimate of ability."""
-    se: float
+    se: Figure
     """Its standard error."""
-    lower: float
+    lower: Figure
     """The lower end of the interval."""
-    upper: float
+    upper: Figure
     """The upper end of the interval."""
     items: int
     """How many answers were scored."""
@@ -98,16 +103,35 @@ class Result:
     """Why the score needs care, such as `all_highest`, or else None."""
     decision: str | None = None
     """With cut scores: `fail` or `pass`, or the level if there are several cuts."""
-    score: float | None = None
+    score: Figure | None = None
     """Theta on the reporting scale. It and the last three fields are None without a scale."""
     band: str | None = None
     """The name of the band that holds the score, if the design has bands."""
-    score_se: float | None = None
+    score_se: Figure | None = None
     """The standard error on the reporting scale."""
-    score_lower: float | None = None
+    score_lower: Figure | None = None
     """The lower end of the interval on the reporting scale."""
-    score_upper: float | None = None
+    score_upper: Figure | None = None
     """The upper end of the interval on the reporting scale."""
+
+    @property
+    def dimensions(self) -> tuple[str, ...]:
+        """The names of the abilities, if there are several."""
+        return tuple(self.profile)
+
+    @property
+    def profile(self) -> dict[str, Result]:
+        """With several abilities: a result for each, with its own items, flag and band."""
+        return {}
+
+    @property
+    def composite(self) -> Result | None:
+        """The result for the design's composite of the abilities, if it has one."""
+        return None
+
+    def columns(self) -> dict[str, float | str | None]:
+        """The fields by name. With several abilities, named as in a study's table."""
+        return dict(vars(self))
 
     @classmethod
     def of(cls, scoring: Scoring, outcome: Outcome) -> Result:
@@ -136,6 +160,19 @@ class Result:
         return f"<table>{''.join(rows)}</table>"
 
 
+def joined_columns(
+    shared: dict[str, Any], parts: dict[str, dict[str, Any]], composite: dict[str, Any] | None
+) -> dict[str, Any]:
+    """The whole test's columns, and then each ability's own, as theta_NAME, se_NAME and so on."""
+    columns = dict(shared)
+    for name, own in (parts | ({COMPOSITE: composite} if composite else {})).items():
+        of_whole = ("items", "flag") if own is composite else ()
+        for key in own:
+            if key not in ("id", "stop", "decision", *of_whole):
+                columns[f"{key}_{name}"] = own[key]
+    return columns
+
+
 @dataclass(frozen=True, eq=False)
 class Rows:
     """Many people's results, as arrays. Someone with no answers has NaN for theta and se."""
@@ -146,10 +183,13 @@ class Rows:
     """The number of people before these in the study."""
     outcomes: np.ndarray
     """A structured array: theta, se, lower, upper, items, steps, and the codes of stop, flag and
-    decision."""
+    decision. With several abilities its scores are the composite's, or NaN if there is none."""
     abilities: Floats | None = None
+    """The true ones, in a simulation. With several, people × abilities."""
     path: np.ndarray | None = None
     """With a trace, everyone's steps end to end: item, response, mean, variance."""
+    by_dimension: np.ndarray | None = None
+    """With several abilities: people × abilities, with the same fields as `outcomes`."""
     people: pl.DataFrame | None = None
     weights: Floats | None = None
     starts: Floats | None = None
@@ -157,6 +197,34 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.outcomes)
+
+    @property
+    def scores(self) -> np.ndarray:
+        """The outcomes that hold theta: `by_dimension` if there are several abilities."""
+        return self.outcomes if self.by_dimension is None else self.by_dimension
+
+    def measures(self) -> dict[str, Rows]:
+        """With several abilities: the rows of each, and of any composite, as of one ability.
+
+        Their bank is still the whole bank, and they have no trace.
+        """
+        if self.by_dimension is None:
+            return {}
+        one, truth = replace(self, by_dimension=None, path=None, starts=None), self.abilities
+        uncut = self.scoring.model_copy(update={"cuts": ()})
+        measures = {
+            name: replace(
+                one,
+                scoring=uncut,
+                outcomes=self.by_dimension[:, place],
+                abilities=None if truth is None else truth[:, place],
+            )
+            for place, name in enumerate(self.bank.dimensions)
+        }
+        if self.scoring.composite:
+            shares = composite_shares(self.bank, self.scoring)
+            measures[COMPOSITE] = replace(one, abilities=None if truth is None else truth @ shares)
+        return measures
 
     def ids(self) -> pl.Series:
         """The people's ids: their own, or 1 to n."""
@@ -171,10 +239,29 @@ class Rows:
         """A row a person."""
         import polars as pl
 
+        columns = self._columns()
+        if measures := {name: rows._columns() for name, rows in self.measures().items()}:
+            shared: dict[str, Any] = {
+                name: columns[name]
+                for name in ("items", "stop", "decision", "flag")
+                if name in columns
+            }
+            composite = measures.pop(COMPOSITE) if self.scoring.composite else None
+            columns = joined_columns(shared, measures, composite)
+        columns = {"id": self.ids(), **columns}
+        for column in [] if self.people is None else self.people.drop("id", strict=False):
+            name = column.name
+            while name in columns:
+                name = f"input_{name}"
+            columns[name] = column
+        return pl.DataFrame(columns)
+
+    def _columns(self) -> dict[str, Any]:
+        import polars as pl
+
         scoring, outcomes = self.scoring, self.outcomes
         figures = {name: pl.Series(outcomes[name], nan_to_null=True) for name in FIGURES}
         columns: dict[str, Any] = {
-            "id": self.ids(),
             **figures,
             "items": outcomes["items"],
             "stop": _named(REASONS, outcomes["stop"]),
@@ -187,12 +274,7 @@ class Rows:
         if scoring.cuts:
             columns["decision"] = _named(decision_names(scoring), outcomes["decision"])
         columns["flag"] = _named(FLAGS, outcomes["flag"])
-        for column in [] if self.people is None else self.people.drop("id", strict=False):
-            name = column.name
-            while name in columns:
-                name = f"input_{name}"
-            columns[name] = column
-        return pl.DataFrame(columns)
+        return columns
 
     def trace(self) -> pl.DataFrame:
         """A row a step."""
@@ -202,7 +284,12 @@ class Rows:
         path, steps = self.path, self.outcomes["steps"]
         person = person_of_each(steps)
         used, places = np.unique(path["item"], return_inverse=True)
-        starts = {} if self.starts is None else {START_COLUMN: self.starts[person]}
+        more: dict[str, Any] = {}
+        if abilities := self.bank.abilities:
+            more["dimension"] = _named(abilities.names, abilities.home_of[path["item"]])
+        if self.starts is not None:
+            starts = self.starts[person].reshape(len(person), -1).T
+            more |= dict(zip(start_columns(self.bank.dimensions), starts, strict=True))
         return pl.DataFrame(
             {
                 "id": self.ids().gather(person),
@@ -211,7 +298,7 @@ class Rows:
                 "response": pl.Series(path["response"]).replace(-1, None),
                 "theta": path["mean"],
                 "se": np.sqrt(path["variance"]),
-                **starts,
+                **more,
             },
             nan_to_null=True,
         )

@@ -3,7 +3,7 @@
 Every search compares its candidates through `consider`, so all of them choose the same item.
 
 A kind is a set of items with identical parameters, whose criterion is worked out once. A pool is
-the kinds of one content level and one band of slopes.
+the kinds of one direction, one content level and one band of slopes.
 """
 
 import math

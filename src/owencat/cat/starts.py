@@ -4,6 +4,8 @@ An earlier result says which items are likely to suit a person, but they may hav
 So it moves the start of the running estimate, and takes no part in their new score.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -17,6 +19,11 @@ _FARTHEST_START = 3.0  # in SDs of the prior
 _FARTHEST_RESULT = 10.0
 
 
+def start_columns(dimensions: Sequence[str]) -> list[str]:
+    """`START_COLUMN`, or one such for each of several abilities."""
+    return [f"{START_COLUMN}_{name}" for name in dimensions] or [START_COLUMN]
+
+
 def starting_ability(mean: ArrayLike, sd: ArrayLike, earlier: ArrayLike) -> Floats:
     """The earlier result, kept within reach of the prior; or the prior's mean where it is NaN."""
     reach = _FARTHEST_START * np.asarray(sd)
@@ -24,11 +31,11 @@ def starting_ability(mean: ArrayLike, sd: ArrayLike, earlier: ArrayLike) -> Floa
     return np.where(np.isnan(within), mean, within)
 
 
-def own_starts(priors: Floats, earlier: Floats | None, usual: tuple[float, float]) -> Floats:
+def own_starts(priors: Floats, earlier: Floats | None, usual: ArrayLike) -> Floats:
     """Each person's start, from rows of (mean, sd) and their earlier theta. NaN for the usual."""
-    theta = np.full(len(priors), np.nan) if earlier is None else earlier
-    own = ~np.isnan(theta) | (priors != usual).any(axis=1)
-    return np.where(own, starting_ability(priors[:, 0], priors[:, 1], theta), np.nan)
+    theta = np.full(priors.shape[:-1], np.nan) if earlier is None else earlier
+    own = ~np.isnan(theta) | (priors != usual).any(axis=-1)
+    return np.where(own, starting_ability(priors[..., 0], priors[..., 1], theta), np.nan)
 
 
 def check_earlier(subject: str, earlier: ArrayLike, prior: tuple[float, float]) -> None:

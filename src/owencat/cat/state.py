@@ -1,13 +1,16 @@
 """What the step carries from one answer to the next, for one person."""
 
+from typing import Self
+
 from owencat._fast.records import Shortcuts
 from owencat._jit.structs import Inline, Int8s, Int32s, Key, Struct, Table
+from owencat.cat.joint.records import Joint
 from owencat.cat.records import Exposure, Step
 from owencat.models.records import Region
 
 
 class Moments(Struct):
-    """A normal distribution of ability. A mean vector and a covariance matrix would go here."""
+    """A normal distribution of ability."""
 
     mean: float
     variance: float
@@ -84,3 +87,8 @@ class State(Struct):
     content: Inline[Content]
     search: Inline[Search]
     shortcuts: Inline[Shortcuts]
+
+    # With several abilities. `running` is then of the direction that was last looked along.
+    joint: Joint
+    sites: Table[Self]  # see joint/sites.py
+    site_answers: Table[Step]

@@ -8,9 +8,12 @@ from owencat import models
 from owencat._fast.records import Workspace
 from owencat._jit.compiler import inline, kernel
 from owencat.cat.balancing import note_constraints
-from owencat.cat.choosing import best_item, choose_under_constraints, pretest_due
+from owencat.cat.choosing import choose_under_constraints, pretest_due
 from owencat.cat.eligibility import rule_out
-from owencat.cat.records import EXHAUSTED, GOING, LENGTH, NONE, UNFLAGGED, CompiledTest
+from owencat.cat.joint.normal import update_jointly
+from owencat.cat.pools import best_item
+from owencat.cat.records import EXHAUSTED, GOING, LENGTH, NONE, CompiledTest
+from owencat.cat.scoring.answers import add_to_score, clear_score
 from owencat.cat.state import State
 from owencat.cat.stopping import reason_to_stop
 
@@ -21,7 +24,8 @@ def init(test: CompiledTest, state: State, mean: float, sd: float, start: float)
     state.prior.mean, state.prior.variance = mean, sd * sd
     state.running.mean, state.running.variance = start, sd * sd
     state.running_is_for_selection_only = start != mean
-    state.pending, state.stop, state.steps, state.count = NONE, GOING, 0, 0
+    state.pending, state.stop, state.steps = NONE, GOING, 0
+    clear_score(test, state)
     _clear_bookkeeping(test, state)
 
 
@@ -32,8 +36,8 @@ def step(test: CompiledTest, work: Workspace, state: State, response: int) -> No
     A response of NONE skips the item. The first step of a test has no pending item.
     """
     if state.pending != NONE:
-        if record(test, state, state.pending, response):
-            update(test, state, state.pending, response)
+        counts = record(test, state, state.pending, response)
+        update(test, state, state.pending, response if counts else NONE)
         add_to_path(state, response)
     stop_or_choose(test, work, state)
 
@@ -43,9 +47,14 @@ def update(test: CompiledTest, state: State, item: int, response: int) -> None:
     """Replace N(m, v) by the normal distribution with the posterior's mean and variance.
 
     Each item model does this in its own way. Owen's equations are in `models/dichotomous.py`.
+    With several abilities, N(m, v) is of what the item measures, and they all follow it.
     """
     m, v = state.running.mean, state.running.variance
-    state.running.mean, state.running.variance = models.updated(test.curves, item, response, m, v)
+    if test.dimension_count:
+        m, v = update_jointly(test, state.joint.running, state.joint.link, item, response)
+    elif response != NONE:
+        m, v = models.updated(test.curves, item, response, m, v)
+    state.running.mean, state.running.variance = m, v
 
 
 @inline
@@ -77,16 +86,6 @@ def record(test: CompiledTest, state: State, item: int, response: int) -> bool:
 
 
 @inline
-def add_to_score(test: CompiledTest, state: State, item: int, response: int) -> None:
-    """Count an answer toward the reported score."""
-    answer, curve = state.scored[state.count], test.curves.items[item]
-    answer.item, answer.response = item, response
-    state.count += 1
-    state.score.precision_bound += curve.most_curvature
-    state.score.steepest = max(state.score.steepest, curve.steepness)
-
-
-@inline
 def add_to_path(state: State, response: int) -> None:
     """Write down the pending item, its response and the running estimate after it."""
     taken = state.path[state.steps]
@@ -107,16 +106,10 @@ def _close_at_full_length(test: CompiledTest, state: State, reason: int) -> None
 
 @inline
 def _clear_bookkeeping(test: CompiledTest, state: State) -> None:
-    score, content, shortcuts = state.score, state.content, state.shortcuts
-    score.estimated_at = score.integrated_at = score.decision = NONE
-    score.flag, score.precision_bound, score.steepest = UNFLAGGED, 1 / state.prior.variance, 0.0
+    content, ahead = state.content, state.shortcuts.ahead
     state.eligibility.record_length = content.passage = NONE
     content.pretests = content.passage_given = 0
     content.closing = content.owing = False
     for level in range(test.level_count):
         content.level_counts[level] = content.exhausted[level] = 0
-    # The cached search result and the cached sums of log-probabilities were another person's.
-    shortcuts.ahead.pool = shortcuts.ahead.level_at = NONE
-    shortcuts.rows_found = 0
-    for part in range(test.cell_points + 1):
-        shortcuts.summed[part] = 0
+    ahead.pool = ahead.level_at = NONE  # The cached search result was another person's.

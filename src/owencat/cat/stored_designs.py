@@ -48,6 +48,15 @@ ORIGINAL_DEFAULTS: Settings = {
     "passage_items": None,
     "exclude": [],
     "pretest_items": None,
+    "borrow": True,
+    "composite": {},
+    "dimension_priors": {},
+    "dimension_se": {},
+    "composite_se": None,
+    "dimension_min_items": None,
+    "dimension_max_items": None,
+    "dimension_weights": {},
+    "in_turn": False,
 }
 ORIGINAL_QUOTA: Settings = {"share": None, "min": 0, "max": None}
 ORIGINAL_REQUIREMENT: Settings = {"what": "item", "condition": "", "lb": None, "ub": None}
@@ -108,7 +117,7 @@ def _changed(settings: Settings, defaults: Settings) -> Settings:
 
 def _original_stopping_rule(settings: Settings) -> Settings:
     """The rule that 0.1.0 applied to a design with neither `max_items` nor `se`."""
-    if settings["select"] == "fixed":
+    if settings["select"] == "fixed" or settings["dimension_se"] or settings["composite_se"]:
         return {"max_items": None, "se": None}
     has_other_rule = _decides(settings) or settings["min_information"]
     return {

@@ -7,6 +7,7 @@ from owencat._jit.compiler import entry
 from owencat._jit.structs import Float64s, Int8s, Key, Struct
 from owencat._jit.vectors import WIDTH, load, store
 from owencat.cat.chance import ABILITY, RESPONSE, examinee_key, uniform
+from owencat.cat.joint.normal import measured
 from owencat.models.records import Curves
 
 
@@ -16,6 +17,7 @@ class Crowd(Struct):
     seed: Key
     first: int
     count: int
+    width: int  # how many abilities each has
     abilities: Float64s
     scores: Int8s
 
@@ -31,13 +33,15 @@ class Tabulation(Struct):
 
 @entry
 def draw_abilities(crowd: Crowd, normal: bool) -> None:
-    """A standard normal (by Box–Muller) or a standard uniform for each person."""
+    """A standard normal (by Box–Muller) or a standard uniform for each ability of each person."""
     for person in range(crowd.count):
         key = examinee_key(crowd.seed, crowd.first + person)
-        draw = uniform(key, ABILITY, 0)
-        if normal:
-            draw = math.sqrt(-2 * math.log(draw)) * math.cos(2 * math.pi * uniform(key, ABILITY, 1))
-        crowd.abilities[person] = draw
+        for ability in range(crowd.width):
+            draw = uniform(key, ABILITY, 2 * ability)
+            if normal:
+                angle = 2 * math.pi * uniform(key, ABILITY, 2 * ability + 1)
+                draw = math.sqrt(-2 * math.log(draw)) * math.cos(angle)
+            crowd.abilities[person * crowd.width + ability] = draw
 
 
 @entry
@@ -45,9 +49,10 @@ def draw_responses(curves: Curves, crowd: Crowd) -> None:
     """Everyone's answer to every item: the very ones that a simulation would meet."""
     for person in range(crowd.count):
         key = examinee_key(crowd.seed, crowd.first + person)
-        scores, ability = crowd.scores + person * curves.count, crowd.abilities[person]
+        scores, theta = crowd.scores + person * curves.count, crowd.abilities + person * crowd.width
         for number in range(curves.count):
             item, draw = curves.items[number], uniform(key, RESPONSE, number)
+            ability = measured(curves, number, theta) if curves.dimension_count else theta[0]
             scores[number] = models.respond(item.model, curves, item, ability, draw)
 
 

@@ -12,6 +12,7 @@ _WORDS = {
         "exhausted": "no items left",
         "complete": "all answers scored",
         "ended": "ended early",
+        "turns_over": "each ability had its turn",
         **{rule.reason: rule.words for rule in stopping.RULES},
     },
     "flag": {

@@ -21,7 +21,7 @@ from owencat.io.responses import ResponseOptions
 from owencat.studies.agreement import Agreement
 from owencat.studies.limits import limits_broken
 from owencat.studies.profile import Profile
-from owencat.studies.summary import content_table, summary_table
+from owencat.studies.summary import summary_tables
 
 BANK_HELP = "a bank's file, urry-a, urry-b, or a design file that names its bank"
 _PEOPLE_SHOWN = 20
@@ -175,6 +175,13 @@ class Outputs:
         if first is not None and "responses" in self._args and not self._args.out:
             people = first.frame().head(_PEOPLE_SHOWN)
             people = people.select(c for c in people.columns if people[c].count() or c == "theta")
+            if measures := first.measures():  # The intervals too would make the table too wide.
+                shown = [f"{figure}_{name}" for name in measures for figure in ("theta", "se")]
+                people = people.select(
+                    c
+                    for c in people.columns
+                    if c in shown or c in ("id", "items", "stop", "decision")
+                )
             people = people.with_columns(
                 people[name].replace(words_for(name))
                 for name in ("stop", "flag", *["decision"] * bool(first.scoring.cuts))
@@ -186,6 +193,6 @@ class Outputs:
             )
             print_table(heading, people.columns, people.rows())
         for title, summary in summaries:
-            show([summary_table(title, summary), content_table(summary)], limits_broken(summary))
+            show(summary_tables(title, summary), limits_broken(summary))
         if agreement:
             show(agreement.tables(), agreement.findings())

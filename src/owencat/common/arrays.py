@@ -12,6 +12,9 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 Texts = NDArray[np.object_]
+Figure = float | Any
+"""A float; or, with several abilities, an array that has one for each. It is written with Any so
+that programs for one ability need no narrowing."""
 
 
 def numbers(name: str, values: ArrayLike) -> Floats:

@@ -1,9 +1,11 @@
 """What is known of people beforehand: priors, earlier results, abilities and items seen."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from owencat.cat.bank import Bank
 from owencat.cat.responses import Responses
@@ -61,39 +63,72 @@ def _ids(table: Table, numbers: tuple[str | None, ...]) -> pl.Series | None:
 
 
 def read_priors(
-    source: Any, ids: pl.Series | None, count: int | None, default: tuple[float, float]
+    source: Any,
+    ids: pl.Series | None,
+    count: int | None,
+    default: ArrayLike,
+    dimensions: Sequence[str] = (),
 ) -> tuple[Floats, Floats | None]:
     """Rows of each person's prior (mean, sd); and of their earlier (theta, se), if it has those.
 
-    Someone without a prior gets `default`, and someone without an earlier result gets NaN.
+    Someone without a prior gets `default`, and someone without an earlier result gets NaN. With
+    several abilities, each person has a row for each, from the columns mean_NAME and so on.
 
     Args:
-        source: a table of id, with mean and sd, or theta and se, or both. An array of people × 2
-            holds priors.
+        source: a table of id, with mean and sd, or theta and se, or both. An array of people × 2,
+            or of people × abilities × 2, holds priors.
         ids: the people's ids; None if they are numbered from 1.
         count: how many people; None for as many as the table has.
     """
-    table = read_table(source, header=None, subject="priors")
-    mean, sd, theta, se = columns = _prior_columns(table)
+    if dimensions and isinstance(source, np.ndarray) and source.shape[1:] == (len(dimensions), 2):
+        names = [f"{figure}_{name}" for name in dimensions for figure in ("mean", "sd")]
+        source = dict(zip(names, source.reshape(len(source), -1).T, strict=True))
+    table, usual = read_table(source, header=None, subject="priors"), np.atleast_2d(default)
+    each = _columns_of_each(table, dimensions) if dimensions else [_prior_columns(table)]
     faults: list[str] = []
-    values = np.full((len(table) + 1, len(columns)), np.nan)  # The last row is for those absent.
-    for place, column in enumerate(columns):
-        if column is not None:
-            values[:-1, place] = table.numbers(column, faults)
-    for column, spreads in ((sd, values[:, 1]), (se, values[:, 3])):
-        rows = np.flatnonzero(spreads <= 0)
-        faults += [f"{table.place(row, column)}: an sd is above 0" for row in rows]
+    values = np.full((len(table) + 1, len(each), 4), np.nan)  # The last row is for those absent.
+    for ability, columns in enumerate(each):
+        for place, column in enumerate(columns):
+            if column is not None:
+                values[:-1, ability, place] = numbers = table.numbers(column, faults)
+                rows = np.flatnonzero(numbers <= 0) if place % 2 else ()
+                faults += [f"{table.place(row, column)}: an sd is above 0" for row in rows]
     refuse(table.name, faults if len(table) else ["it has no rows"])
 
-    values = values[_rows_of(table.name, _ids(table, columns), len(table), ids, count)]
-    priors, earlier = values[:, :2], values[:, 2:]
-    check_earlier(f"{table.name}: column {theta}", earlier[:, 0], default)
-    if mean is not None and sd is None:
-        notice(f"{table.name}: there is no sd column, so every prior has sd {default[1]:g}")
-    if unknown := int((np.isnan(priors[:, 0]) & np.isnan(earlier[:, 0])).sum()):
+    values = values[_rows_of(table.name, _ids(table, sum(each, ())), len(table), ids, count)]
+    priors, earlier = values[..., :2], values[..., 2:]
+    for ability, (mean, sd, theta, _) in enumerate(each):
+        check_earlier(f"{table.name}: column {theta}", earlier[:, ability, 0], usual[ability])
+        if mean is not None and sd is None:
+            notice(
+                f"{table.name}: there is no sd column for {mean}, so every prior has sd "
+                f"{usual[ability, 1]:g}"
+            )
+    if unknown := int(np.isnan(values[..., ::2]).all(axis=(1, 2)).sum()):
         notice(f"{table.name}: {unknown:,} of the people have no prior here, and get the usual one")
-    priors[np.isnan(priors[:, 0])] = np.nan
-    return np.where(np.isnan(priors), default, priors), None if theta is None else earlier
+    priors[np.isnan(priors[..., 0])] = np.nan
+    priors, own = np.where(np.isnan(priors), usual, priors), slice(None) if dimensions else 0
+    return priors[:, own], earlier[:, own] if any(columns[2] for columns in each) else None
+
+
+def _columns_of_each(table: Table, dimensions: Sequence[str]) -> list[tuple[str | None, ...]]:
+    """As `_prior_columns`, for each of several abilities. The table need not have them all."""
+    each: list[tuple[str | None, ...]] = []
+    for name in dimensions:
+        mean, sd, theta, se = (
+            table.find(*(f"{figure} {name}" for figure in figures))
+            for figures in (("prior mean", "mean"), ("prior sd", "sd"), ("theta",), ("se",))
+        )
+        each.append((mean, mean and sd, theta, theta and se))
+    if not any(map(any, each)):
+        first = dimensions[0]
+        raise InputError(
+            f"{table.name}: each ability has columns of its own, such as theta_{first} for earlier "
+            f"results, or mean_{first} and sd_{first} for priors; it has: {some(table.columns, 20)}"
+        )
+    if absent := [name for name, own in zip(dimensions, each, strict=True) if not any(own)]:
+        notice(f"{table.name}: there is no column for {some(absent)}, so the usual prior holds")
+    return each
 
 
 def stated_priors(table: Table) -> list[str]:
@@ -132,8 +167,18 @@ def _prior_columns(table: Table) -> tuple[str | None, ...]:
     return mean, sd, theta, theta and table.find(*_STANDARD_ERRORS)
 
 
-def read_abilities(source: Any) -> Floats:
-    """True abilities for a simulation: a list, a lone column, or a column such as theta."""
+def read_abilities(source: Any, dimensions: Sequence[str] = ()) -> Floats:
+    """True abilities for a simulation: a list, a lone column, or a column such as theta.
+
+    Several abilities each have a column: true_theta_NAME, theta_NAME or NAME.
+    """
+    if dimensions:
+        table = read_table(source, header=None, subject="abilities")
+        if table.header is None and len(table.columns) == len(dimensions):
+            columns = list(table.columns)
+        else:
+            columns = [table.need(f"true theta {n}", f"theta {n}", n) for n in dimensions]
+        return np.column_stack([_abilities_in(table, column) for column in columns])
     if not is_path(source) and not hasattr(source, "keys") and np.ndim(source) == 1:
         source = source if isinstance(next(iter(source), 0), dict) else {"theta": source}
     table = read_table(source, header=None, subject="abilities")
@@ -141,6 +186,10 @@ def read_abilities(source: Any) -> Floats:
     if table.header is None and len(table.columns) > 1 and len(table) == 1:
         return read_abilities(table.frame.row(0))
     column = table.columns[-1] if lone else table.need(*_ABILITIES)
+    return _abilities_in(table, column)
+
+
+def _abilities_in(table: Table, column: str) -> Floats:
     faults: list[str] = []
     abilities = table.numbers(column, faults)
     blank = [

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from owencat._jit.structs import Float64s, Int8, Int16, Int32, Struct, Table
+from owencat._jit.structs import Float64s, Inline, Int8, Int16, Int32, Int32s, Struct, Table
 
 FAR = 1e12  # Stands for an infinite ability.
 LARGEST_LOGIT = 150.0  # Odds within e to this power can be multiplied together safely.
@@ -23,6 +23,15 @@ class Item(Struct):
     model: Int16
 
 
+class Loadings(Struct):
+    """With several abilities: the direction u along which each item measures."""
+
+    direction_of: Int32s  # by item
+    starts: Int32s  # by direction: where its elements other than 0 start, in the two arrays below
+    abilities: Int32s
+    sizes: Float64s
+
+
 class Curves(Struct):
     """A bank's curves."""
 
@@ -31,6 +40,8 @@ class Curves(Struct):
     items: Table[Item]
     steps: Float64s  # a number for each category, from its model's `steps`
     odds: Float64s  # exp(−slope·step) for each; or 0 throughout an item, if one would be extreme
+    dimension_count: int  # 0 for a bank of one ability, which has no loadings
+    loadings: Inline[Loadings]
 
 
 class Kind(Struct):

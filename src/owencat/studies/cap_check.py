@@ -36,9 +36,7 @@ def _holds(engine: Engine, cap: float) -> bool:
     slow_scoring = design.target_se and design.scoring_rule.cost > 1
     for _ in range(min(_ITEM_ROUNDS // size + 1, _MOST_ROUNDS // (5 if slow_scoring else 1))):
         people = round_size(cap, ledger.examinees)
-        task = Task(
-            SIMULATE, people, np.array([design.prior]), first=ledger.examinees, ledger=ledger
-        )
+        task = Task(SIMULATE, people, engine.priors[None], first=ledger.examinees, ledger=ledger)
         done = perform(engine, task)
         ledger.add(people, done.items, done.given)
         lengths.append(done.outcomes["items"].mean())
@@ -59,7 +57,7 @@ def check_exposure(engine: Engine) -> None:
     low = lowest_cap(constraints, design, shortest)
     high = min(_AMPLE * lowest_cap(constraints, design, constraints.length), 1.0)
     uncertain = not design.fixed_length or constraints.passages or constraints.enemies
-    if not uncertain or engine.chooser is not None or cap >= high:
+    if not (uncertain or engine.bank.dimensions) or engine.chooser is not None or cap >= high:
         check_cap(cap, low)
     elif cap < low or not _holds(engine, cap):
         low = max(low, cap)

@@ -26,8 +26,7 @@ class ItemUse:
     def __init__(self, engine: Scorer) -> None:
         self._engine = engine
         self._people = 0.0
-        self.total_length = 0.0
-        """The number of scored items in all the tests, with their weights."""
+        self._total_length = 0.0
         self._given = np.zeros(len(engine.bank))
         self._achieved = np.tile([math.inf, -math.inf, 0.0], (len(engine.targets), 1))
         self._counted: list[TaskResult] = []
@@ -42,7 +41,7 @@ class ItemUse:
         """Add the people whose counts were passed to `count` since the last call."""
         weights, lengths = rows.weights, rows.outcomes["items"]
         self._people += len(rows) if weights is None else float(weights.sum())
-        self.total_length += float(lengths.sum() if weights is None else lengths @ weights)
+        self._total_length += float(lengths.sum() if weights is None else lengths @ weights)
         if weights is None:
             for result in self._counted:
                 self._given[result.items] += result.given
@@ -118,7 +117,7 @@ class ItemUse:
     def _content(self, target: Target, achieved: list[float]) -> dict[str, Any]:
         """Report a target and what was achieved. A share is given only if one was asked for."""
         asked, (least, most, total) = target.quota.model_dump(exclude_defaults=True), achieved
-        share = {"share": total / (self.total_length or 1)} if "share" in asked else {}
+        share = {"share": total / (self._total_length or 1)} if "share" in asked else {}
         mean = total / self._people
         counts = {"min": int_if_whole(least), "mean": mean, "max": int_if_whole(most)}
         return {"name": target.name, "target": asked, "achieved": share | counts}

@@ -15,10 +15,8 @@ import numpy as np
 from owencat.cat import records
 from owencat.cat.engine import Scorer
 from owencat.cat.exposure import Ledger, round_size
-from owencat.cat.records import Outcome
 from owencat.cat.results import Rows
 from owencat.cat.starts import own_starts
-from owencat.common.arrays import Floats
 from owencat.common.errors import InputError
 from owencat.studies.study import Study
 from owencat.studies.tally import Tally
@@ -38,7 +36,9 @@ def _task_size(engine: Scorer, whole: Task) -> int:
     design, steps = engine.design, engine.compiled.max_items
     if whole.responses is not None and whole.abilities is None:
         steps = min(steps, whole.responses.scores.size // whole.count + 1)
-    cost = design.scoring_rule.cost
+    cost = design.scoring_rule.cost + len(engine.bank.dimensions)
+    if engine.bank.abilities:
+        cost += len(engine.bank.abilities.directions) // 4
     if whole.mode == records.SCORE:
         return max(4 * _STEPS_PER_TASK // (steps * cost), 1)
     if not design.fixed_length and not whole.trace:
@@ -84,29 +84,30 @@ class _ResultStore:
     """Copies results into their final place as they come, so that none is held twice."""
 
     def __init__(self, count: int) -> None:
-        self._outcomes = np.empty(count * Outcome.dtype.itemsize, dtype=np.uint8)
-        self._abilities: Floats | None = np.empty(count)
+        self._count = count
+        self._arrays: dict[str, np.ndarray] = {}
         self._paths: list[np.ndarray | None] = []
 
     def add(self, rows: Rows) -> None:
-        start, size = rows.first, Outcome.dtype.itemsize
-        self._outcomes[start * size : (start + len(rows)) * size] = rows.outcomes.view(np.uint8)
-        if rows.abilities is None:
-            self._abilities = None
-        elif self._abilities is not None:
-            self._abilities[start : start + len(rows)] = rows.abilities
+        for name in ("outcomes", "abilities", "by_dimension"):
+            if (part := getattr(rows, name)) is not None:
+                if name not in self._arrays:
+                    self._arrays[name] = np.empty((self._count, *part.shape[1:]), part.dtype)
+                place = self._arrays[name][rows.first : rows.first + len(rows)]
+                place.view(np.uint8)[:] = part.view(np.uint8)
         self._paths.append(rows.path)
 
     def arrays(self) -> tuple[Any, ...]:
-        return self._outcomes.view(Outcome.dtype), self._abilities, _joined(self._paths)
+        find = self._arrays.get
+        return find("outcomes"), find("abilities"), _joined(self._paths), find("by_dimension")
 
 
 def _rows(engine: Scorer, whole: Task, first: int, *arrays: Any) -> Rows:
     rows = Rows(engine.bank, engine.design, first, *arrays)
     if whole.trace and (len(whole.priors) > 1 or whole.earlier is not None):
         people = slice(first, first + len(rows))
-        earlier = None if whole.earlier is None else whole.earlier[people, 0]
-        rows = replace(rows, starts=own_starts(whole.priors[people], earlier, engine.design.prior))
+        earlier = None if whole.earlier is None else whole.earlier[people, ..., 0]
+        rows = replace(rows, starts=own_starts(whole.priors[people], earlier, engine.priors))
     if whole.responses is None:
         return rows
     own = whole.responses.part(first, first + len(rows))
@@ -125,8 +126,8 @@ def run_study(
     """Run a task of any size. Each watcher sees the results in order, some thousands at a time."""
     if not whole.count:
         raise InputError("there is nobody in the responses")
-    if keep and whole.count > MOST_KEPT:
-        raise InputError(f"at most {MOST_KEPT:,} people's results are kept; pass keep=False")
+    if keep and whole.count > (most := MOST_KEPT // (1 + len(engine.bank.dimensions))):
+        raise InputError(f"at most {most:,} people's results are kept; pass keep=False")
     traced = whole.trace
     if whole.mode == records.REPLAY and whole.responses and whole.responses.weights is not None:
         whole = replace(whole, trace=True)  # The tally weighs each person's items.
@@ -143,7 +144,7 @@ def run_study(
             waiting.append(done)
             arrived += len(done.outcomes)
             if 2 * (arrived - tally.people) >= size or arrived == whole.count:
-                parts = [(part.outcomes, part.abilities, part.path) for part in waiting]
+                parts = [(p.outcomes, p.abilities, p.path, p.by_dimension) for p in waiting]
                 rows = _rows(engine, whole, tally.people, *map(_joined, zip(*parts, strict=True)))
                 waiting.clear()
                 tally.add(rows)
@@ -161,4 +162,4 @@ def filling_gaps(engine: Scorer, replay: Task, threads: int | None) -> Task:
     """The replay, set to simulate the answers that it lacks from each person's full-test score."""
     exact = Scorer(engine.bank, engine.design.model_copy(update={"scoring": "eap"}))
     theta = run_study(exact, replace(replay, mode=records.SCORE, seen=None), threads).theta
-    return replace(replay, abilities=np.where(np.isnan(theta), replay.priors[:, 0], theta))
+    return replace(replay, abilities=np.where(np.isnan(theta), replay.priors[..., 0], theta))

@@ -5,11 +5,12 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from owencat.cat.abilities import place_of
 from owencat.cat.bank import Bank
 from owencat.cat.design import Design
 from owencat.cat.engine import Scorer
@@ -18,8 +19,8 @@ from owencat.cat.results import Rows, bands_of, decision_names, scaled, scaled_s
 from owencat.cat.stopping import REASONS
 from owencat.common.arrays import Floats, Integers, Texts
 from owencat.common.display import for_notebook
-from owencat.common.errors import InputError
-from owencat.studies.summary import content_table, summary_table
+from owencat.common.errors import InputError, some
+from owencat.studies.summary import summary_tables
 from owencat.studies.tally import Tally
 from owencat.version import __version__
 
@@ -46,7 +47,8 @@ class Study:
     """The result of `simulate`, `replay` or `score`.
 
     Its arrays have one element for each person, apart from `exposure`. A study that ran with
-    `keep=False` has only `exposure` and `summary`.
+    `keep=False` has only `exposure` and `summary`. With several abilities, the scores, their
+    errors and `true_theta` are people × abilities, in the order of `dimensions`.
     """
 
     kind: str
@@ -78,24 +80,41 @@ class Study:
         return self.tally.people
 
     @property
+    def dimensions(self) -> tuple[str, ...]:
+        """The names of the abilities, if there are several."""
+        return self.bank.dimensions if self.tally.measures else ()
+
+    def dimension(self, name: str) -> Study:
+        """One of several abilities, or their `composite`, as a study with one score a person.
+
+        Its `items` are those that load on that ability, and its summary has no item use.
+        """
+        names = list(self.tally.measures)
+        if not names:
+            raise InputError("this study measures one ability")
+        name = names[place_of("study", name, names)]
+        kept = self.kept and self.kept.measures()[name]
+        return replace(self, tally=self.tally.measures[name], kept=kept)
+
+    @property
     def theta(self) -> Floats:
         """The estimates of ability. Someone who gave no answers has NaN."""
-        return self.rows.outcomes["theta"]
+        return self.rows.scores["theta"]
 
     @property
     def se(self) -> Floats:
         """The standard errors of `theta`."""
-        return self.rows.outcomes["se"]
+        return self.rows.scores["se"]
 
     @property
     def lower(self) -> Floats:
         """The lower ends of the 95% intervals."""
-        return self.rows.outcomes["lower"]
+        return self.rows.scores["lower"]
 
     @property
     def upper(self) -> Floats:
         """The upper ends of the 95% intervals."""
-        return self.rows.outcomes["upper"]
+        return self.rows.scores["upper"]
 
     @property
     def items(self) -> Integers:
@@ -115,7 +134,7 @@ class Study:
     @property
     def flag(self) -> Texts:
         """What is unusual about each score, or None."""
-        return _named(FLAGS, self.rows.outcomes["flag"])
+        return _named(FLAGS, self.rows.scores["flag"])
 
     @property
     def decision(self) -> Texts:
@@ -181,8 +200,10 @@ class Study:
         summary = self.tally.summary(tailored=False)
         shown = [name for name in ("validity", "rmse", "mean_se") if summary.get(name) is not None]
         figures = "".join(f", {name} {summary[name]:.3f}" for name in shown)
+        if self.tally.measures:
+            figures = f", abilities {some(self.dimensions)}"
         return f"Study({len(self):,} people, {summary['length']['mean']:.1f} items each{figures})"
 
     def _repr_html_(self) -> str:
         summary = self.summary()
-        return for_notebook([], [summary_table(self.kind, summary), content_table(summary)])
+        return for_notebook([], summary_tables(self.kind, summary))

@@ -4,8 +4,37 @@ from collections.abc import Callable
 from typing import Any
 
 from owencat.cat.words import in_words
-from owencat.common.display import Table, figure, percent
+from owencat.common.display import Number, Table, figure, percent
 from owencat.studies.limits import breaks_limit, content_of, misses_share
+
+_OF_SCORES = ("validity", "rmse", "bias", "coverage", "mean_theta", "sd_theta", "mean_se")
+
+
+def summary_tables(title: str, summary: dict[str, Any]) -> list[Table]:
+    """All the tables of a summary. Some may have no rows."""
+    return [summary_table(title, summary), ability_table(summary), content_table(summary)]
+
+
+def ability_table(summary: dict[str, Any]) -> Table:
+    """Tabulate each of several abilities, and any composite."""
+    each: dict[str, dict[str, Any]] = summary.get("by_dimension", {})
+    columns: list[tuple[str, str, Callable[[Any], Any]]] = [
+        ("length", "Items", _length),
+        ("validity", "Validity", Number),
+        ("rmse", "RMSE", Number),
+        ("bias", "Bias", Number),
+        ("coverage", "Coverage", lambda share: Number(share, ".1%")),
+        ("mean_theta", "Mean theta", Number),
+        ("sd_theta", "SD of theta", Number),
+        ("mean_se", "Mean SE", Number),
+        ("target_se", "SE within target", _precision),
+    ]
+    columns = [column for column in columns if any(column[0] in own for own in each.values())]
+    rows = [
+        [name, *(show(own[key]) if key in own else None for key, _, show in columns)]
+        for name, own in each.items()
+    ]
+    return Table("Abilities", ["", *(label for _, label, _ in columns)], rows)
 
 
 def summary_table(title: str, summary: dict[str, Any]) -> Table:
@@ -39,8 +68,12 @@ def summary_table(title: str, summary: dict[str, Any]) -> Table:
         ("overlap", "Items that two tests share", percent),
         ("seed", "Seed", str),
     ]
+    # With several abilities, the figures about scores are in `ability_table` instead.
+    hidden = _OF_SCORES if "by_dimension" in summary else ()
     shown = [
-        (label, show(summary[key])) for key, label, show in lines if summary.get(key, {}) != {}
+        (label, show(summary[key]))
+        for key, label, show in lines
+        if summary.get(key, {}) != {} and key not in hidden
     ]
     return Table(title, None, shown)
 

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from owencat.cat.abilities import COMPOSITE
 from owencat.cat.engine import Scorer
+from owencat.cat.joint.plan import targets_of
 from owencat.cat.records import FLAGS
 from owencat.cat.results import Rows, covered, decision_names
 from owencat.cat.stopping import REASONS
@@ -35,20 +37,30 @@ def per_person(
 
 
 class Tally:
-    """Takes a study's people in order, a batch at a time, and then gives their summary."""
+    """Takes a study's people in order, a batch at a time, and then gives their summary.
 
-    def __init__(self, engine: Scorer) -> None:
+    With several abilities, each of them and any composite has a tally of its own in `measures`.
+    """
+
+    def __init__(self, engine: Scorer, whole: "Tally | None" = None, target: float = 0.0) -> None:
+        design, bank = engine.design, engine.bank
         self.engine = engine
         self.people = 0
         self.evaluations = 0
-        self.item_use = ItemUse(engine)
-        self._shortest, self._longest = math.inf, 0
+        self.item_use: ItemUse = whole.item_use if whole else ItemUse(engine)
+        self.measures: dict[str, Tally] = {}
+        self._is_whole, self._target = whole is None, target if whole else design.target_se
+        self._shortest, self._longest, self._total_length = math.inf, 0, 0.0
         self._stops, self._flags = np.zeros(len(REASONS)), np.zeros(len(FLAGS))
-        self._decisions = np.zeros(len(engine.design.cuts) + 1)
+        self._decisions = np.zeros(len(design.cuts) + 1)
         self._simulated = False
         # Sums of abilities are taken about this origin, so that they keep their precision.
         self._origin: float | None = None
         self._sums: dict[str, float] = {}
+        if bank.dimensions and whole is None:
+            targets = dict(zip(bank.dimensions, targets_of(bank, design).tolist(), strict=True))
+            targets |= {COMPOSITE: design.composite_se or 0.0} if design.composite else {}
+            self.measures = {name: Tally(engine, self, se) for name, se in targets.items()}
 
     def count(self, result: TaskResult) -> None:
         """Add what the kernels counted."""
@@ -60,31 +72,41 @@ class Tally:
         outcomes, weights, truth = rows.outcomes, rows.weights, rows.abilities
         lengths = np.ascontiguousarray(outcomes["items"])
         self.people += len(rows)
-        self.item_use.add(rows)
+        self._total_length += float(lengths.sum() if weights is None else lengths @ weights)
+        if self._is_whole:
+            self.item_use.add(rows)
         if len(present := lengths if weights is None else lengths[weights > 0]):
             self._shortest = min(self._shortest, int(present.min()))
             self._longest = max(self._longest, int(present.max()))
         self._stops += np.bincount(outcomes["stop"], weights, len(REASONS))
         self._flags += np.bincount(outcomes["flag"], weights, len(FLAGS))
         self._simulated = truth is not None
+        for name, own in rows.measures().items():
+            self.measures[name].add(own)
+        if self.measures:
+            return
         if not lengths.all():
-            scored = lengths > 0
+            scored = ~np.isnan(outcomes["theta"])
             outcomes = outcomes[scored]
             weights = None if weights is None else weights[scored]
             truth = None if truth is None else truth[scored]
         if len(outcomes):
-            self._add_scores(outcomes, weights, truth)
+            self._add_scores(outcomes, weights, truth, rows.scoring.cuts)
 
     def _add_scores(
-        self, outcomes: np.ndarray, weights: Floats | None, truth: Floats | None
+        self,
+        outcomes: np.ndarray,
+        weights: Floats | None,
+        truth: Floats | None,
+        cuts: Sequence[float],
     ) -> None:
         if self._origin is None:
             self._origin = float(outcomes["theta"][0])
-        theta, cuts = outcomes["theta"] - self._origin, self.engine.design.cuts
+        theta = outcomes["theta"] - self._origin
         terms = per_person(outcomes, truth, cuts)
         terms |= {"n": np.ones(len(theta)), "theta": theta, "theta²": theta * theta}
-        if target := self.engine.design.target_se:
-            terms["precise"] = outcomes["se"] <= target
+        if self._target:
+            terms["precise"] = outcomes["se"] <= self._target
         if cuts:
             self._decisions += np.bincount(outcomes["decision"], weights, len(cuts) + 1)
         if truth is not None:
@@ -101,6 +123,37 @@ class Tally:
         variance = self._mean(f"{name}²") - self._mean(name) ** 2
         return 0.0 if variance < 1e-12 * self._mean(f"{name}²") else math.sqrt(variance)
 
+    def _accuracy(self) -> dict[str, float]:
+        """How near the scores came to the true abilities, in a simulation."""
+        if not self._simulated:
+            return {}
+        covariance = self._mean("product") - self._mean("true") * self._mean("theta")
+        return {
+            "validity": covariance / (self._sd("true") * self._sd("theta") or math.nan),
+            "rmse": math.sqrt(self._mean("rmse")),
+            "bias": self._mean("bias"),
+            "coverage": self._mean("coverage"),
+        }
+
+    def _score_figures(self) -> dict[str, float]:
+        """With several abilities, each figure is the average of theirs."""
+        if self.measures:
+            each = [self.measures[name]._score_figures() for name in self.engine.bank.dimensions]
+            return {name: sum(own[name] for own in each) / len(each) for name in each[0]}
+        return self._accuracy() | {
+            "mean_theta": self._mean("theta") + (self._origin or 0.0),
+            "sd_theta": self._sd("theta"),
+            "mean_se": self._mean("se"),
+        }
+
+    def _decision_figures(self) -> dict[str, Any]:
+        decided = self.measures.get(COMPOSITE, self)
+        if not (self.engine.design.cuts and (self._is_whole or self._decisions.any())):
+            return {}
+        names = decision_names(self.engine.design)
+        right = {"classification_accuracy": decided._mean("accuracy")} if self._simulated else {}
+        return {"decisions": _counts(names, decided._decisions), **right}
+
     def summary(self, tailored: bool) -> dict[str, Any]:
         """The figures as plain values, with None for any that cannot be computed.
 
@@ -110,40 +163,29 @@ class Tally:
         total_weight = float(self._stops.sum())
         if total_weight != self.people:
             summary["weighted_examinees"] = total_weight
-        if self._simulated:
-            covariance = self._mean("product") - self._mean("true") * self._mean("theta")
-            summary |= {
-                "validity": covariance / (self._sd("true") * self._sd("theta") or math.nan),
-                "rmse": math.sqrt(self._mean("rmse")),
-                "bias": self._mean("bias"),
-                "coverage": self._mean("coverage"),
-            }
         length = {
             "min": min(self._shortest, self._longest),
-            "mean": self.item_use.total_length / (total_weight or math.nan),
+            "mean": self._total_length / (total_weight or math.nan),
             "max": self._longest,
         }
-        summary |= {
-            "mean_theta": self._mean("theta") + (self._origin or 0.0),
-            "sd_theta": self._sd("theta"),
-            "mean_se": self._mean("se"),
-            "length": for_json(length),
-            "flags": _counts(FLAGS, self._flags),
-        }
-        if self.engine.design.cuts:
-            summary["decisions"] = _counts(decision_names(self.engine.design), self._decisions)
-            if self._simulated:
-                summary["classification_accuracy"] = self._mean("accuracy")
-        summary = for_json(summary)
+        summary |= self._score_figures()
+        summary |= {"length": for_json(length), "flags": _counts(FLAGS, self._flags)}
+        summary = for_json(summary | self._decision_figures())
+        if self.measures:
+            summary["dimensions"] = list(self.engine.bank.dimensions)
+            summary["by_dimension"] = {
+                name: own.summary(tailored) for name, own in self.measures.items()
+            }
         if not tailored:
             return summary
-        summary["stops"] = _counts(REASONS, self._stops)
-        if target := self.engine.design.target_se:
+        if self._is_whole:
+            summary["stops"] = _counts(REASONS, self._stops)
+        if self._target and not self.measures:
             # The stops cannot give this share, because a test that meets two stopping rules is
             # counted under only one.
             reached = self._sums.get("precise", 0.0) / (total_weight or math.nan)
-            summary["target_se"] = for_json({"target": target, "reached": reached})
-        return summary | self.item_use.summary()
+            summary["target_se"] = for_json({"target": self._target, "reached": reached})
+        return summary | (self.item_use.summary() if self._is_whole else {})
 
 
 def _counts(names: Any, counts: Floats) -> dict[str, float]:

@@ -31,7 +31,8 @@ class Task:
     mode: int
     count: int
     priors: Floats
-    """Rows of (mean, sd): one for each person, or one for all."""
+    """Rows of (mean, sd): one for each person, or one for all. With several abilities, this array
+    and the others about people have a further axis after the first, for the abilities."""
     seed: int = 0
     first: int = 0
     population: Population = field(default_factory=Population)
@@ -50,17 +51,17 @@ class Task:
         """Rows of (mean, sd) to draw simulated people from: an earlier result, or the prior."""
         if self.earlier is None:
             return self.priors
-        theta, se = self.earlier.T
-        mean, sd = self.priors.T
+        theta, se = np.moveaxis(self.earlier, -1, 0)
+        mean, sd = np.moveaxis(self.priors, -1, 0)
         spread = np.where(np.isnan(theta), sd, np.fmin(se, sd))
-        return np.column_stack([starting_ability(mean, sd, theta), spread])
+        return np.stack([starting_ability(mean, sd, theta), spread], axis=-1)
 
     def part(self, start: int, stop: int, ledger: Ledger | None) -> Task:
         """Some of the people, with no more data than they need."""
         abilities = None if self.abilities is None else self.abilities[start:stop]
         priors = self.priors if len(self.priors) == 1 else self.priors[start:stop]
         if self.population.kind == "listed":
-            abilities = self.population.abilities(self.seed, start, stop - start, priors)
+            abilities = self.population.in_turn(start, stop - start)
         return replace(
             self,
             first=start,
@@ -88,13 +89,17 @@ class TaskResult:
     achieved: Floats
     """For each of the design's targets: the least, the most and the total in these tests."""
     evaluations: int
+    by_dimension: np.ndarray | None = None
 
 
 def perform(engine: Scorer, task: Task, halt: Event | None = None) -> TaskResult:
     """Do a task, unless `halt` is set first."""
     abilities = task.abilities
     if task.mode == records.SIMULATE and abilities is None:
-        abilities = task.population.abilities(task.seed, task.first, task.count, task.origins)
+        correlations = (task.truth or engine.bank).correlations
+        abilities = task.population.abilities(
+            task.seed, task.first, task.count, task.origins, correlations
+        )
     if isinstance(engine, Engine) and engine.chooser is not None:
         done = _by_live_attempts(engine, task, abilities)
     else:
@@ -128,17 +133,22 @@ def _compiled(
     given = np.zeros(len(engine.bank), dtype=np.int64)
     ranges = np.zeros((test.level_count, 3), dtype=np.int64)
     ranges[:, 0] = len(engine.bank)
+    priors = np.ascontiguousarray(np.concatenate([task.priors, task.origins[..., :1]], axis=-1))
     job = Job(
         mode=task.mode,
         seed=task.seed,
         first=task.first,
         count=task.count,
-        priors=np.ascontiguousarray(np.column_stack([task.priors, task.origins[:, 0]])),
-        prior_stride=0 if len(task.priors) == 1 else 3,
+        priors=priors,
+        prior_stride=0 if len(priors) == 1 else priors[0].size,
         outcomes=outcomes,
         given=given,
         level_ranges=ranges,
     )
+    by_dimension = None
+    if test.dimension_count:
+        job.by_dimension = Table(Outcome, task.count * test.dimension_count)
+        by_dimension = job.by_dimension.columns.reshape(task.count, -1)
     if abilities is not None:
         truth = pack(task.truth or engine.bank)
         job.set(truth=truth, abilities=np.ascontiguousarray(abilities), fill=True)
@@ -164,7 +174,9 @@ def _compiled(
         path = job.trace.columns[taken.ravel()]
     items = np.flatnonzero(given != 0)
     achieved = ranges[: len(engine.targets)].astype(np.float64)
-    return TaskResult(outcomes.columns, None, path, items, given[items], achieved, job.evaluations)
+    return TaskResult(
+        outcomes.columns, None, path, items, given[items], achieved, job.evaluations, by_dimension
+    )
 
 
 def _in_rounds(engine: Scorer, job: Job, before: Ledger, halt: Event | None) -> None:
@@ -179,13 +191,12 @@ def _in_rounds(engine: Scorer, job: Job, before: Ledger, halt: Event | None) -> 
 
 
 def _answer_sheet(
-    engine: Engine, task: Task, person: int, ability: float | None
+    engine: Engine, task: Task, person: int, ability: Floats | None
 ) -> NDArray[np.int8]:
     sheet = np.full(len(engine.bank), NOT_PRESENTED, dtype=np.int8)
     if ability is not None:
-        sheet = draw_responses(task.truth or engine.bank, ability, task.seed, task.first + person)[
-            0
-        ]
+        truth = task.truth or engine.bank
+        (sheet,) = draw_responses(truth, ability[None], task.seed, task.first + person)
     if task.responses is not None:
         items, scores = task.responses.answers_of(person)
         sheet[items] = scores
@@ -196,7 +207,7 @@ def _by_live_attempts(engine: Engine, task: Task, abilities: Floats | None) -> T
     """Where Python picks the items, each person takes a live attempt."""
     assert engine.chooser is not None
     outcomes = Table(Outcome, task.count).columns
-    paths, counts = [], []
+    paths, counts, parts = [], [], []
     levels = len(engine.targets) - len(engine.chooser.targets)
     for person in range(task.count):
         sheet = _answer_sheet(
@@ -206,11 +217,11 @@ def _by_live_attempts(engine: Engine, task: Task, abilities: Floats | None) -> T
         if task.seen is not None:
             unavailable += task.seen.answers_of(person)[0].tolist()
         start = Start.model_construct(
-            prior=tuple(task.priors[person % len(task.priors)]),
+            prior=task.priors[person % len(task.priors)].tolist(),
             seed=task.seed,
             examinee=task.first + person,
             seen=tuple(map(engine.bank.id_of, unavailable)),
-            earlier=None if task.earlier is None else task.earlier[person, 0],
+            earlier=None if task.earlier is None else task.earlier[person, ..., 0].tolist(),
         )
         # Everyone in a round meets the same counts, so each writes to a copy.
         attempt = Attempt.begin(engine, start, copy.deepcopy(task.ledger))
@@ -218,10 +229,15 @@ def _by_live_attempts(engine: Engine, task: Task, abilities: Floats | None) -> T
             attempt.answer(item.id, int(sheet[item.place]))
         outcomes[person] = attempt.outcome()
         paths.append(attempt.path)
+        if engine.bank.dimensions:
+            parts.append(attempt.outcomes_by_dimension())
         scored = attempt.scored_items()
         by_level = np.bincount(engine.roles.columns["level"][scored], minlength=levels)
         counts.append(np.concatenate([by_level[:levels], engine.chooser.achieved(scored)]))
     path, table = np.concatenate(paths), np.array(counts, dtype=np.float64)
     achieved = np.column_stack([table.min(axis=0), table.max(axis=0), table.sum(axis=0)])
     items, given = np.unique(path["item"], return_counts=True)
-    return TaskResult(outcomes, None, path if task.trace else None, items, given, achieved, 0)
+    done = TaskResult(outcomes, None, path if task.trace else None, items, given, achieved, 0)
+    if parts:
+        done.by_dimension = np.array(parts, dtype=Outcome.dtype)
+    return done

@@ -3,10 +3,8 @@
 import math
 
 from owencat._fast.records import Workspace
-from owencat._jit.compiler import kernel, switch
+from owencat._jit.compiler import inline, kernel, switch
 from owencat.cat.records import (
-    ALL_HIGHEST,
-    ALL_LOWEST,
     NO_ANSWERS,
     NONE,
     UNFLAGGED,
@@ -14,6 +12,7 @@ from owencat.cat.records import (
     Outcome,
 )
 from owencat.cat.scoring import eap, map, ml, owen, wle
+from owencat.cat.scoring.answers import extreme_flag
 from owencat.cat.state import State
 
 RULES = {rule.name: rule for rule in (eap.RULE, owen.RULE, map.RULE, ml.RULE, wle.RULE)}
@@ -40,19 +39,19 @@ def report(test: CompiledTest, work: Workspace, state: State, outcome: Outcome) 
         outcome.flag, outcome.decision = NO_ANSWERS, NONE
         return
     estimate(test, work, state)
-    score, lowest, highest = state.score, True, True
-    for place in range(state.count):
-        answer = state.scored[place]
-        lowest &= answer.response == 0
-        highest &= answer.response == test.curves.items[answer.item].categories - 1
-        if not (lowest or highest):
-            break
-    if lowest or highest:
-        score.flag = ALL_LOWEST if lowest else ALL_HIGHEST
-    if score.decision == NONE and test.cut_count:
-        score.decision = 0
-        for cut in range(test.cut_count):
-            score.decision += int(score.theta >= test.cuts[cut])
+    score, extreme = state.score, extreme_flag(test, state)
+    score.flag = score.flag if extreme == UNFLAGGED else extreme
     outcome.theta, outcome.se = score.theta, score.se
     outcome.lower, outcome.upper = _interval(test.scoring, test, work, state)
-    outcome.flag, outcome.decision = score.flag, score.decision
+    outcome.flag, outcome.decision = score.flag, decision_at(test, state, score.theta)
+
+
+@inline
+def decision_at(test: CompiledTest, state: State, theta: float) -> int:
+    """The decision that a stopping rule made, or else how many cut scores theta reaches."""
+    if state.score.decision != NONE or not test.cut_count:
+        return state.score.decision
+    reached = 0
+    for cut in range(test.cut_count):
+        reached += int(theta >= test.cuts[cut])
+    return reached

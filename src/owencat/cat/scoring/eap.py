@@ -16,5 +16,11 @@ def _estimate(test: CompiledTest, work: Workspace, state: State) -> tuple[float,
 
 
 RULE = ScoringRule(
-    "eap", _estimate, posterior_interval, uses_prior=True, se_follows_curves=True, cost=1
+    "eap",
+    _estimate,
+    posterior_interval,
+    uses_prior=True,
+    se_follows_curves=True,
+    cost=1,
+    borrows=True,
 )

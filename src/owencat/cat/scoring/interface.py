@@ -26,6 +26,8 @@ class ScoringRule:
     out until they could meet the target."""
     cost: int
     """Roughly how many times as long as `eap` it takes, so that work can be shared out evenly."""
+    borrows: bool = False
+    """Whether `joint/scores.py` can score several abilities together by this rule."""
 
 
 @inline

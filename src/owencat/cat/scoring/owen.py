@@ -22,5 +22,11 @@ def _estimate(test: CompiledTest, work: Workspace, state: State) -> tuple[float,
 
 
 RULE = ScoringRule(
-    "owen", _estimate, symmetric_interval, uses_prior=True, se_follows_curves=False, cost=1
+    "owen",
+    _estimate,
+    symmetric_interval,
+    uses_prior=True,
+    se_follows_curves=False,
+    cost=1,
+    borrows=True,
 )

@@ -9,12 +9,12 @@ from owencat.models.records import Kind, Rectangle, Region
 
 @kernel
 def _criterion(test: CompiledTest, kind: Kind, m: float, v: float) -> float:
-    return models.fisher(kind.model, test.curves, kind, m, test.index.reference)
+    return models.fisher(kind.model, test.index.curves, kind, m, test.index.reference)
 
 
 @kernel
 def _kind_bound(test: CompiledTest, kind: Kind, region: Region) -> float:
-    return models.fisher_bound(kind.model, test.curves, kind, region, test.index.reference)
+    return models.fisher_bound(kind.model, test.index.curves, kind, region, test.index.reference)
 
 
 @inline

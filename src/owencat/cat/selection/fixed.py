@@ -1,8 +1,8 @@
 """The next item of a fixed form."""
 
 from owencat._jit.compiler import inline, kernel
-from owencat.cat.balancing import allows
 from owencat.cat.eligibility import preferred
+from owencat.cat.joint.turns import may_come_next
 from owencat.cat.records import NONE, CompiledTest
 from owencat.cat.selection.interface import ListRule
 from owencat.cat.state import State
@@ -12,7 +12,7 @@ from owencat.cat.state import State
 def _draw(test: CompiledTest, state: State, wanted: int) -> int:
     for place in range(test.form_length):
         item = test.form[place]
-        if preferred(test, state, item) and allows(test, state, wanted, test.roles[item].level):
+        if preferred(test, state, item) and may_come_next(test, state, wanted, item):
             return item
     return NONE
 

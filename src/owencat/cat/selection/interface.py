@@ -20,9 +20,9 @@ class RankingRule:
     name: str
     measure: Literal["gain", "information"] | None
     """Give None, and the search relies on the two bounds alone. `Kind.noise` is then always 1, so
-    take the slope from `test.curves`. Name one of the item models' two measures only if the
-    criterion is that measure, or that measure with a weight that `block_bound` allows for, as in
-    `urry.py`. The search then also skips items by the most that the measure can be."""
+    take the slope from `test.index.curves`. Name one of the item models' two measures only if
+    the criterion is that measure, or that measure with a weight that `block_bound` allows for, as
+    in `urry.py`. The search then also skips items by the most that the measure can be."""
     aim: Callable[[CompiledTest, float, float], tuple[float, float]]
     """The (m, v) at which items are judged, given the running estimate's."""
     criterion: Callable[[CompiledTest, Kind, float, float], float]

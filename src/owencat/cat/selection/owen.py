@@ -13,12 +13,12 @@ from owencat.models.records import Kind, Rectangle, Region
 
 @inline
 def _criterion(test: CompiledTest, kind: Kind, m: float, v: float) -> float:
-    return models.gain(kind.model, test.curves, kind, m, v, test.index.reference)
+    return models.gain(kind.model, test.index.curves, kind, m, v, test.index.reference)
 
 
 @kernel
 def _kind_bound(test: CompiledTest, kind: Kind, region: Region) -> float:
-    return models.gain_bound(kind.model, test.curves, kind, region, test.index.reference)
+    return models.gain_bound(kind.model, test.index.curves, kind, region, test.index.reference)
 
 
 @inline

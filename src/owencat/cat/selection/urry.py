@@ -15,7 +15,7 @@ from owencat.models.records import Kind, Rectangle, Region
 @kernel
 def _criterion(test: CompiledTest, kind: Kind, m: float, v: float) -> float:
     if kind.c == 0:
-        return models.gain(kind.model, test.curves, kind, m, v, test.index.reference)
+        return models.gain(kind.model, test.index.curves, kind, m, v, test.index.reference)
     z, factor = standardized(kind.b, kind.noise, m, v, test.index.reference)
     return gain_at(True, z, kind.k, kind.j, factor * (1 + kind.c * normal(z)[2]))
 
@@ -31,7 +31,7 @@ def _block_bound(index: Index, items: Rectangle, region: Region) -> float:
 @kernel
 def _kind_bound(test: CompiledTest, kind: Kind, region: Region) -> float:
     if kind.c == 0:
-        return models.gain_bound(kind.model, test.curves, kind, region, test.index.reference)
+        return models.gain_bound(kind.model, test.index.curves, kind, region, test.index.reference)
     return _block_bound(test.index, rectangle_of(kind), region)
 
 

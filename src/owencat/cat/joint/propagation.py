@@ -1,0 +1,70 @@
+"""The posterior of several abilities, by expectation propagation (Minka 2001).
+
+The posterior is approximated by the prior times one normal term for each site. To renew a term:
+
+1. Take it out. What is then left of the site's η is the **cavity**.
+2. Find η's exact posterior, with the cavity for its prior and the true curves of the answers.
+3. Put back the term that gives η that posterior's mean and variance.
+
+With a single site, or with uncorrelated abilities, this is the exact posterior.
+"""
+
+import math
+
+from owencat._fast.records import Workspace
+from owencat._jit.compiler import inline, kernel
+from owencat.cat.joint.normal import copy_normal, follow, look_along
+from owencat.cat.joint.records import Term
+from owencat.cat.joint.sites import set_prior, site_of
+from owencat.cat.records import CompiledTest
+from owencat.cat.scoring.posterior import integrate
+from owencat.cat.state import State
+
+_MOST_SWEEPS = 40
+_SETTLED = 1e-3  # A term stands while its cavity has moved η by less than this many SDs.
+_WIDEST_CAVITY = 1e6  # times η's present variance
+
+
+@inline
+def _has_moved(site: State, precision: float, pull: float, m: float, s: float) -> bool:
+    """Whether a cavity differs from the one that the site's term was made for."""
+    more_precision = precision - 1 / site.prior.variance
+    more_pull = pull - site.prior.mean / site.prior.variance
+    return abs(more_pull - m * more_precision) * math.sqrt(s) + abs(more_precision) * s > _SETTLED
+
+
+@inline
+def _renew(
+    test: CompiledTest, work: Workspace, state: State, direction: int, term: Term, is_new: bool
+) -> bool:
+    """Renew a site's term if it needs it, and return whether it did."""
+    joint, site = state.joint, site_of(state, direction)
+    m, s = look_along(test, joint.reported, direction, joint.link)
+    precision, pull = 1 / s - term.precision, m / s - term.pull
+    # Lucky guesses give terms of negative precision, which can leave no distribution behind.
+    if not (precision * s * _WIDEST_CAVITY > 1 and math.isfinite(pull)):
+        return False
+    if not (is_new or _has_moved(site, precision, pull, m, s)):
+        return False
+    set_prior(site, pull / precision, 1 / precision)
+    integrate(test, work, site)
+    new_m, new_s = site.score.posterior_mean, max(site.score.posterior_sd**2, s * 1e-14)
+    term.precision, term.pull = 1 / new_s - precision, new_m / new_s - pull
+    follow(test.space, joint.reported, joint.link, (m, s), (new_m, new_s))
+    return True
+
+
+@kernel
+def propagate(test: CompiledTest, work: Workspace, state: State) -> None:
+    """Set the reported distribution. It starts afresh, so it depends only on the answers."""
+    joint = state.joint
+    copy_normal(test.space, joint.prior, joint.reported)
+    for place in range(joint.site_count):
+        joint.terms[place].precision = joint.terms[place].pull = 0.0
+    for sweep in range(_MOST_SWEEPS):
+        renewed = False
+        for place in range(joint.site_count):
+            direction, term = joint.answered[place], joint.terms[place]
+            renewed |= _renew(test, work, state, direction, term, sweep == 0)
+        if not renewed:
+            break
