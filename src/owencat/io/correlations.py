@@ -156,7 +156,8 @@ def _with_names(
 ) -> _Matrix:
     """Name the rows after the columns or the reverse, or else both after the bank's abilities."""
     rows, columns = (
-        [] if _counts(labels) and any(find_name(n, labels) is None for n in names) else labels
+        # Abilities may be called 1, 2…, and such labels are then their names.
+        labels if not _counts(labels) or {*labels} <= {*every} or {*names} <= {*labels} else []
         for labels in matrix[1:]
     )
     if rows and columns:
