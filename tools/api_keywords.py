@@ -12,6 +12,7 @@ from pydantic import BeforeValidator
 from pydantic.fields import FieldInfo
 
 from owencat.api.calibration import ANCHOR_OPTIONS, BaseOptions, Grouping
+from owencat.calibration.joint.structure import Structuring
 from owencat.calibration.linking import Linking
 from owencat.calibration.setup import Calibrating, Model
 from owencat.cat.design import Design, Quota, Scoring
@@ -76,6 +77,7 @@ GROUPS = {
     "CalibrateKeywords": Group(
         "Calibration options",
         Calibrating.model_fields
+        | Structuring.model_fields
         | Grouping.model_fields
         | Diagnosing.model_fields
         | {name: BankOptions.model_fields[name] for name in ANCHOR_OPTIONS},

@@ -83,6 +83,7 @@ def _add_joint(test: CompiledTest, state: State, row_length: int) -> None:
         site_of=np.zeros(space.direction_count, dtype=np.int32),
         answered=np.zeros(count, dtype=np.int32),
         terms=Table(Term, count),
+        cavities=Table(Term, count),
         wanted=np.zeros(test.dimension_count + 1, dtype=np.int8),
         weights=aligned_zeros(space.stride),
         prospects=Table(Prospect, space.direction_count),

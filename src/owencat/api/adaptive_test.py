@@ -115,7 +115,9 @@ class AdaptiveTest:
         bank = stored.get("bank") if bank is None else bank
         if bank is None:
             raise InputError(f'{path}: no bank is named; add a line such as bank = "bank.csv"')
-        reading = {} if isinstance(bank, Bank) else BankOptions.take(stored)
+        reading = BankOptions.take(stored)
+        if isinstance(bank, Bank):  # It is read already, but may not yet know its abilities.
+            reading = {key: reading[key] for key in reading.keys() & {"dimensions", "correlations"}}
         merged: dict[str, Any] = {**reading, **Design.take(stored), **options}
         return cls(bank, **merged)
 

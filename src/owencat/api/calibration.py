@@ -12,17 +12,20 @@ import polars as pl
 from pydantic import create_model, model_validator
 
 from owencat.api import inputs
-from owencat.calibration.anchoring import fit_anchored
+from owencat.calibration.anchoring import Fitter, fit_anchored
 from owencat.calibration.cohorts import find_cohorts
-from owencat.calibration.fit import Calibrating, Fit
+from owencat.calibration.estimates import reverse_worded_marks
+from owencat.calibration.fit import Fit, fit
+from owencat.calibration.joint.structure import Structure, Structuring, find_structure
 from owencat.calibration.linking import Link, Linking, link_banks
 from owencat.calibration.prediction_errors import with_prediction_errors
 from owencat.calibration.result import Calibration
+from owencat.calibration.setup import Calibrating
 from owencat.cat.bank import STANDARD_NORMAL, Bank
 from owencat.cat.merging import STANDARD_ERROR, with_attributes
 from owencat.cat.prediction import PREDICTION_COLUMNS
 from owencat.cat.responses import NOT_PRESENTED, Responses
-from owencat.cat.starts import START_COLUMN, own_starts
+from owencat.cat.starts import START_COLUMN, own_starts, start_columns
 from owencat.common.argument_types import TableSource
 from owencat.common.arrays import Floats
 from owencat.common.errors import InputError, notice, some
@@ -96,31 +99,43 @@ def calibrate(
             `metric`, `columns` and `where` say how to read it.
         questions: a table with a row for each item, whose other columns are copied into the bank
             by id. If the answers are chosen options, its `key` column marks them, and so does
-            the anchor's.
+            the anchor's. `dimensions` names one of its columns.
     """
     remaining: dict[str, Any] = dict(options)
     reading = {name: remaining.pop(name) for name in ANCHOR_OPTIONS if name in remaining}
     if reading and anchor is None:
         raise InputError(f"{some(list(reading))}: only for reading an anchor bank; none is given")
     grouping = Grouping.of(Grouping.take(remaining))
+    structuring = Structuring.of(Structuring.take(remaining))
     asked, how = Diagnosing.of(Diagnosing.take(remaining)), ResponseOptions.take(remaining)
     settings, how_read = Calibrating.of({"model": model, **remaining}), ResponseOptions.of(how)
     if isinstance(grouping.group, str):
         how_read = how_read.model_copy(update={"carry": (*how_read.carry, grouping.group)})
     known = None if anchor is None else read_bank(anchor, keep_uncalibrated=True, **reading)
+    if known and structuring.dimensions and not known.dimensions:
+        known = read_bank(known, dimensions=structuring.dimensions)
     sheet = None if questions is None else read_bank_to_copy(questions, keep_uncalibrated=True)
     answers, choices = _read(responses, how_read, [bank for bank in (known, sheet) if bank])
     if known is not None:
         answers = replace(answers, item_ids=_spelt_as(answers.item_ids, known))
     groups = _groups(answers, grouping)
-    cohorts = find_cohorts(answers, groups, _starts(answers, grouping, known), known)
     if sheet is not None:
         name = str(questions) if is_path(questions) else "questions"
         sheet = _questions(sheet, name, answers.item_ids, known)
         categories = _rating_categories(sheet, name, answers) | settings.categories
         settings = Calibrating.of(settings.model_dump() | {"categories": categories})
-    anchored = fit_anchored(answers, settings, known, cohorts)
+    fitter: Fitter = fit
+    if structure := find_structure(answers.item_ids, structuring, sheet, known):
+        from owencat.calibration.joint.fit import fit_jointly
+
+        _refuse_own_starts(answers, grouping, structure)
+        fitter = partial(fit_jointly, structure, groups is not None)
+    cohorts = find_cohorts(answers, groups, _starts(answers, grouping, known), known)
+    anchored = fit_anchored(answers, settings, known, cohorts, fitter)
     found, drifted = anchored.fit, anchored.drifted
+    new = tuple(name for name in found.models if name not in drifted)
+    marks = reverse_worded_marks(found.bank, new)
+    found = replace(found, bank=with_attributes(found.bank, *marks))
 
     def diagnose() -> Diagnostics:
         bank = found.bank
@@ -142,11 +157,11 @@ def calibrate(
             drifted,
         )
 
-    estimated = _estimated(found.bank, found)
-    bank = with_prediction_errors(anchored.bank, found.responses, estimated, found.mean, found.sd)
+    bank, estimated = with_attributes(anchored.bank, *marks), _estimated(found.bank, found)
+    if structure is None:
+        bank = with_prediction_errors(bank, found.responses, estimated, found.mean, found.sd)
     if sheet is not None:
         bank = with_attributes(bank, sheet.attributes, sheet.positions)
-    new = tuple(name for name in found.models if name not in drifted)
     return Calibration(bank, found, new, tuple(drifted), diagnose)
 
 
@@ -169,6 +184,11 @@ def link(
     except InputError as error:
         flags = "|".join(name.removeprefix("base_") for name in BaseOptions.model_fields)
         raise InputError(re.sub(rf"(?<!\S)--({flags})\b", r"--base-\1", str(error))) from None
+    if bank.dimensions or base.dimensions:
+        raise InputError(
+            "link takes banks of one ability. Link a battery's abilities one at a time, each read "
+            "with --where and --base-where, or calibrate the new responses with --anchor"
+        )
     return link_banks(bank.replace(ids=_spelt_as(bank.ids, base)), base, settings)
 
 
@@ -276,6 +296,17 @@ def _starts(answers: Responses, grouping: Grouping, anchor: Bank | None) -> Floa
             f"column {START_COLUMN}: {cell!r:.60} is not the ability at a test's start"
         )
     return starts
+
+
+def _refuse_own_starts(answers: Responses, grouping: Grouping, structure: Structure) -> None:
+    """Those starts chose the items, so a model that left them out would flatten the slopes."""
+    carried = [] if answers.people is None else answers.people.get_columns()
+    names = {START_COLUMN, *start_columns(structure.names)}
+    if grouping.priors is not None or any(c.name in names and c.count() for c in carried):
+        raise InputError(
+            "several abilities cannot be calibrated from tests that started at people's earlier "
+            "results or own priors. Use only the sittings that had the usual start"
+        )
 
 
 def _questions(sheet: Bank, name: str, ids: tuple[str, ...], anchor: Bank | None) -> Bank:

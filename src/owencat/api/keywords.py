@@ -141,6 +141,8 @@ class CalibrateKeywords(ResponseKeywords, total=False):
     standard_errors: bool
     max_iterations: Integer
     threads: Integer | None
+    dimensions: str | None
+    bifactor: bool
     group: str | Iterable[object] | None
     reference: Label | None
     priors: TableSource | None

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -17,9 +17,10 @@ from owencat.calibration.alike_answers import (
 )
 from owencat.calibration.cohorts import Cohorts
 from owencat.calibration.drift import FEWEST_ANCHORS, FEWEST_TO_FIND_DRIFT, Drift, find_drift, gaps
-from owencat.calibration.fit import Calibrating, Fit, fit
+from owencat.calibration.fit import Fit, fit
 from owencat.calibration.linked_sets import LinkedSet, linked_sets
 from owencat.calibration.populations import implied_population
+from owencat.calibration.setup import Calibrating
 from owencat.calibration.uncertainty import MOST_PARAMETERS
 from owencat.cat.bank import Bank
 from owencat.cat.merging import merged
@@ -29,6 +30,9 @@ from owencat.common.errors import InputError, logger, notice, some
 from owencat.diagnostics.item_errors import has_one_slope, stated_errors
 from owencat.diagnostics.posteriors import Posteriors
 from owencat.models import partial_credit
+
+Fitter = Callable[[Responses, Calibrating, Bank | None, Cohorts | None], Fit]
+"""`fit`, or its like for several abilities."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -213,7 +217,45 @@ def _without_answers_to(responses: Responses, items: list[str]) -> Responses:
     return without_answers(long, np.isin(long.item_ids, items)[long.items])
 
 
+def _test_anchors(
+    responses: Responses, options: Calibrating, anchor: Bank, cohorts: Cohorts | None
+) -> _Findings:
+    held = np.isin(anchor.ids, responses.item_ids) & (anchor.a != 0)
+    if not held.any():
+        return _Findings()
+    anchors = anchor.subset(held)
+    anchors = anchors.replace(population=implied_population(anchor, anchors))
+    return _test_every_set(linked_sets(responses, cohorts), options, anchors)
+
+
+def _test_each_ability(
+    responses: Responses, options: Calibrating, anchor: Bank, cohorts: Cohorts | None
+) -> _Findings:
+    """Each ability has a scale of its own, so its anchors are tested as a bank by themselves."""
+    findings, alone = _Findings(), np.count_nonzero(anchor.slopes, axis=1) == 1
+    battery = anchor.subset(alone) if alone.any() else None
+    for name in battery.dimensions if battery else ():
+        assert battery is not None
+        own = battery.dimension(name)
+        answers = _without_answers_to(responses, sorted({*responses.item_ids} - {*own.ids}))
+        found = _test_anchors(answers, options, own, cohorts)
+        findings.drifted |= found.drifted
+        findings.alike += found.alike
+        findings.notices += [f"{name}: {text}" for text in found.notices]
+    mixed = ~alone & (anchor.a != 0) & np.isin(anchor.ids, responses.item_ids)
+    if names := np.array(anchor.ids)[mixed].tolist():
+        findings.notices.append(
+            f"Anchors that load on several abilities are not tested for drift: {some(names)}."
+        )
+    return findings
+
+
+def _without_slopes(bank: Bank, items: Flags) -> Bank:
+    return bank.replace(a=np.where(items, 0.0, bank.given_slopes.T).T)
+
+
 def _fit_without_drifted(
+    fitter: Fitter,
     responses: Responses,
     options: Calibrating,
     anchor: Bank,
@@ -223,36 +265,39 @@ def _fit_without_drifted(
     """Drifted anchors are estimated afresh. Answers that are all alike say nothing, and go."""
     loose = np.isin(anchor.ids, list(findings.drifted)) & ~np.isin(anchor.ids, findings.alike)
     # An anchor row with a slope of 0 is estimated.
-    others = anchor.replace(a=np.where(loose, 0.0, anchor.a))
+    others = _without_slopes(anchor, loose)
     settings = _own_models(options, anchor.subset(loose)) if loose.any() else options
-    found = fit(_without_answers_to(responses, findings.alike), settings, others, cohorts)
+    found = fitter(_without_answers_to(responses, findings.alike), settings, others, cohorts)
     kept = merged(anchor, found.bank)
-    bank = found.bank.replace(a=kept.a, b=kept.thresholds, c=kept.c, attributes=kept.attributes)
-    slopes = np.where(np.isin(bank.ids, findings.alike), 0.0, found.bank.a)
-    found = replace(found, bank=found.bank.replace(a=slopes), options=options)
+    bank = found.bank.replace(
+        a=kept.given_slopes, b=kept.thresholds, c=kept.c, attributes=kept.attributes
+    )
+    flattened = _without_slopes(found.bank, np.isin(bank.ids, findings.alike))
+    found = replace(found, bank=flattened, options=options)
     return Anchored(found, bank, findings.drifted)
 
 
 def fit_anchored(
-    responses: Responses, options: Calibrating, anchor: Bank | None, cohorts: Cohorts | None
+    responses: Responses,
+    options: Calibrating,
+    anchor: Bank | None,
+    cohorts: Cohorts | None,
+    fitter: Fitter = fit,
 ) -> Anchored:
     """Calibrate, holding fixed those of the anchor bank's items that have not drifted."""
     findings = _Findings()
     # The calibration itself refuses a bank that cannot be an anchor.
     if anchor is not None and anchor.metric != "normal":
-        held = np.isin(anchor.ids, responses.item_ids) & (anchor.a != 0)
-        if held.any():
-            anchors = anchor.subset(held)
-            anchors = anchors.replace(population=implied_population(anchor, anchors))
-            findings = _test_every_set(linked_sets(responses, cohorts), options, anchors)
+        test = _test_each_ability if anchor.dimensions else _test_anchors
+        findings = test(responses, options, anchor, cohorts)
     if anchor is not None and findings.drifted:
-        anchored = _fit_without_drifted(responses, options, anchor, cohorts, findings)
+        anchored = _fit_without_drifted(fitter, responses, options, anchor, cohorts, findings)
         notice(
             "These anchors have drifted, and do not set the scale. The bank keeps their old "
             f"parameters: {some(list(findings.drifted))}."
         )
     else:
-        found = fit(responses, options, anchor, cohorts)
+        found = fitter(responses, options, anchor, cohorts)
         anchored = Anchored(found, found.bank, {})
     for text in findings.notices:
         notice(text)

@@ -6,12 +6,16 @@ such as the scale's origin and unit, and the last few steps show which and by ho
 
 from collections import deque
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
-from owencat.calibration.marginal import Point
+from owencat.calibration.joint.marginal import JointPoint
+from owencat.calibration.marginal import Point as SinglePoint
 from owencat.common.arrays import Floats
 from owencat.common.errors import InputError
+
+Point = TypeVar("Point", SinglePoint, JointPoint)
 
 _MEMORY = 12
 _FARTHEST = 200.0  # A parameter past this is running away.

@@ -57,6 +57,23 @@ class Family:
         precisions[:, intercepts] = np.outer(sds, intercepts) ** -2.0
         return means, precisions
 
+    def log_prior(
+        self,
+        values: Floats,
+        means: Floats | float,
+        precisions: Floats,
+        guessing_prior: tuple[float, float] | None,
+    ) -> tuple[float, Floats, Floats]:
+        """Of normal priors, and a beta prior on any floor; with its gradient and its curvature."""
+        gradient, curvature = (means - values) * precisions, precisions.copy()
+        logged = float((gradient * (values - means)).sum() / 2)
+        if self.has_floor and guessing_prior:
+            (alpha, beta), c = guessing_prior, self.reported(values[:, -self.width :])[:, -1]
+            logged += float((alpha * np.log(c) + beta * np.log1p(-c)).sum())
+            gradient[:, -1] = alpha - (alpha + beta) * c
+            curvature[:, -1] = (alpha + beta) * c * (1 - c)
+        return logged, gradient, curvature
+
     def reported(self, values: Floats) -> Floats:
         """The same parameters as a bank holds them: a, the thresholds, and any c."""
         slopes = np.copysign(np.maximum(np.abs(values[:, :1]), _FLATTEST), values[:, :1])

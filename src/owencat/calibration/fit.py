@@ -11,22 +11,20 @@ import numpy as np
 from owencat._jit.vectors import WIDTH
 from owencat.calibration.ascent import ascend
 from owencat.calibration.cohorts import Cohorts, correlations
+from owencat.calibration.estimates import Estimates, assemble
 from owencat.calibration.expectation import NODE_BLOCK
 from owencat.calibration.knots import WholeTests
 from owencat.calibration.marginal import FIXED, REACH, Point, Problem
 from owencat.calibration.populations import mixture, updated_population
 from owencat.calibration.setup import Calibrating, Setup, set_up
-from owencat.calibration.uncertainty import MOST_PARAMETERS, covariances, standard_errors
+from owencat.calibration.uncertainty import MOST_PARAMETERS, covariances, delta_errors
 from owencat.calibration.weights import effective_weights
 from owencat.cat.bank import Bank, Normal
 from owencat.cat.responses import Responses
-from owencat.common.arrays import Floats
+from owencat.common.arrays import Figure, Floats
 from owencat.common.errors import notice, some
 from owencat.common.threads import usable_cores
-from owencat.models import partial_credit
 from owencat.version import __version__
-
-__all__ = ["Calibrating", "Fit", "fit"]
 
 _FEWEST_BLOCKS = 3
 _MOST_NODES = 1024
@@ -35,7 +33,8 @@ _MOST_TABLE_CELLS = 2**25
 _ITERATIONS_ON_ONE_GRID = 60
 _POPULATION_SLACK = 0.05
 _STEEP = 1.5
-_RUNAWAY_SLOPE = 25.0
+RUNAWAY_SLOPE = 25.0
+UNDETERMINED = "the data do not determine every parameter, so there are no standard errors"
 
 
 class GroupEstimate(NamedTuple):
@@ -43,8 +42,9 @@ class GroupEstimate(NamedTuple):
 
     group: str
     people: float
-    mean: float
-    sd: float
+    mean: Figure
+    """With several abilities this is an array, and so is `sd`."""
+    sd: Figure
     start_r: float | None
     """The correlation of ability with where the tests started, if they had their own starts."""
 
@@ -68,9 +68,10 @@ class Fit:
     iterations: int
     nodes: int
     parameters: int
-    mean: float
-    """Of all the people's abilities, on the bank's scale; and so is `sd`."""
-    sd: float
+    mean: Figure
+    """Of all the people's abilities, on the bank's scale; and so is `sd`. With several abilities,
+    each is an array."""
+    sd: Figure
     groups: list[GroupEstimate]
     """The populations, the reference first. It is empty if the people were taken as one."""
     priors: Floats | None
@@ -82,9 +83,19 @@ class Fit:
     """Items that could not be estimated, and why. In the bank their slope is 0."""
     empty: dict[str, list[int]]
     """Categories that nobody used. They keep their place, and are very unlikely."""
+    correlation_errors: Floats | None = None
+    """With several abilities: the standard errors of their correlations within a group."""
 
     def summary(self) -> dict[str, Any]:
         """The figures that `--json` prints."""
+        bank, errors, several = self.bank, self.correlation_errors, {}
+        if bank.dimensions:
+            several = {
+                "dimensions": list(bank.dimensions),
+                "correlations": bank.correlations.tolist(),
+                "correlation_se": None if errors is None else errors.tolist(),
+            }
+        groups = [group._asdict() for group in self.groups]
         return {
             "log_likelihood": self.log_likelihood,
             "converged": self.converged,
@@ -95,9 +106,10 @@ class Fit:
             "parameters": self.parameters,
             "aic": 2 * (self.parameters - self.log_likelihood),
             "bic": math.log(self.sample_size) * self.parameters - 2 * self.log_likelihood,
-            "mean": self.mean,
-            "sd": self.sd,
-            "groups": [group._asdict() for group in self.groups],
+            "mean": np.asarray(self.mean).tolist(),
+            "sd": np.asarray(self.sd).tolist(),
+            **several,
+            "groups": [{key: np.asarray(v).tolist() for key, v in own.items()} for own in groups],
             "nodes": self.nodes,
             "left_out": self.left_out,
             "empty_categories": self.empty,
@@ -139,7 +151,9 @@ def _maximise(setup: Setup, options: Calibrating) -> tuple[Point, int, str | Non
     """The best point, the iterations taken, and what went wrong, if anything."""
     problem, free, iterations = setup.problem, setup.start, 0
     scale = 1 + problem.weights.sum() / 10_000
-    most = min(_MOST_NODES, _MOST_TABLE_CELLS // setup.counts.size // NODE_BLOCK * NODE_BLOCK)
+    most = min(
+        _MOST_NODES, _MOST_TABLE_CELLS // setup.layout.counts.size // NODE_BLOCK * NODE_BLOCK
+    )
     spacing = _first_spacing(problem)
     nodes_per_knot = _KNOT_SPACING / spacing if isinstance(problem.bundles, WholeTests) else 1
     most = math.ceil(max(most / NODE_BLOCK, 4) * nodes_per_knot) * NODE_BLOCK
@@ -221,101 +235,92 @@ def _priors(point: Point) -> Floats | None:
     return np.column_stack([means, sd * point.priors.sds])
 
 
-def _assemble(
-    ids: tuple[str, ...],
-    setup: Setup,
-    point: Point,
-    blocks: list[Floats] | None,
-    anchor: Bank | None,
-) -> Bank:
-    """The anchors as they were, and every other item in the order of the responses."""
-    names = list(dict.fromkeys([*(anchor.ids if anchor else ()), *ids]))
-    place = {name: number for number, name in enumerate(names)}
-    size, constant = len(names), float(anchor.metric) if anchor else 1.0
-    width = max(setup.counts.shape[1] - 1, anchor.thresholds.shape[1] if anchor else 1)
-    a, c, d, b = np.zeros(size), np.zeros(size), np.ones(size), np.full((size, width), np.nan)
-    models = np.full(size, partial_credit.MODEL.name, dtype=object)  # Its steps may be all 0.
-    for number, name in enumerate(ids):
-        if name in setup.left_out:
-            b[place[name], : max(int(setup.counts[number].argmax()), 1)] = 0.0
-    attributes: dict[str, Any] = {}
-    if anchor:
-        known = slice(len(anchor))
-        a[known], c[known], d[known], b[known] = anchor.a, anchor.c, anchor.d, np.nan
-        b[known, : anchor.thresholds.shape[1]] = anchor.thresholds
-        models[known] = anchor.model_names
-        attributes = {k: np.append(v, [""] * (size - len(v))) for k, v in anchor.attributes.items()}
-    origin, unit = point.problem.scale
+def _estimates(point: Point, blocks: list[Floats] | None, anchor: Bank | None) -> list[Estimates]:
+    """Each family's parameters, on the bank's scale."""
+    (origin, unit), sign, found = point.problem.scale, _orientation(point), []
     for number, part in enumerate(point.problem.parts):
-        family, rows = part.family, [place[ids[item]] for item in part.family.items]
-        steps, sign = family.categories - 1, _orientation(point)
-        reported = family.reported(part.values(point.free))
-        a[rows], b[rows] = sign * reported[:, 0] / (constant * unit), np.nan
-        b[rows, :steps] = origin + unit * sign * reported[:, 1 : steps + 1]
-        c[rows], d[rows] = reported[:, -1] if family.has_floor else 0.0, 1.0
-        models[rows] = family.model.name
+        family, values, errors = part.family, part.values(point.free), None
+        steps, per_logit = slice(1, family.categories), unit * float(anchor.metric if anchor else 1)
+        reported = family.reported(values)
+        reported[:, 0] = sign * reported[:, 0] / per_logit
+        reported[:, steps] = origin + unit * sign * reported[:, steps]
         if blocks is not None:
-            errors = standard_errors(point, part, blocks[number])
-            errors[:, 0] /= constant * unit
-            errors[:, 1 : steps + 1] *= unit
-            for name, column in zip(family.names, errors.T, strict=True):
-                texts = attributes.setdefault(f"{name}_se", np.full(size, "", dtype=object))
-                texts[rows] = [f"{error:.4g}" for error in column]
-    metric = anchor.metric if anchor else 1
-    return Bank(a, b, c, d, metric=metric, model=list(models), ids=names, attributes=attributes)
+            errors = delta_errors(family.reported, values, part.slots, blocks[number])
+            errors[:, 0] /= per_logit
+            errors[:, steps] *= unit
+        found.append(Estimates(family, reported, errors))
+    return found
 
 
-def _mention_odd_items(setup: Setup) -> None:
-    if setup.left_out:
-        odd = some([f"{name} ({reason})" for name, reason in setup.left_out.items()])
-        notice(f"These cannot be estimated, so they get slope 0 and are never selected: {odd}.")
-    if setup.empty:
-        odd = some([f"{name} ({', '.join(map(str, s))})" for name, s in setup.empty.items()])
-        notice(f"These have scores that nobody got, which are kept as very unlikely: {odd}.")
+def with_effective_weights(
+    responses: Responses, cohorts: Cohorts | None, options: Calibrating
+) -> tuple[Responses, Cohorts | None, bool]:
+    """Both with any sampling weights scaled to the effective sample, and whether there are such."""
+    given, effective = responses.weights, effective_weights(responses, options.weighting)
+    if effective is None or given is None:
+        return responses, cohorts, False
+    cohorts = cohorts and replace(cohorts, sizes=cohorts.sizes * effective.sum() / given.sum())
+    return replace(responses, weights=effective), cohorts, True
+
+
+def examinees_in(given: Responses, is_sampled: bool) -> float:
+    """How many people there are, by their frequencies if they have any."""
+    return len(given) if given.weights is None or is_sampled else float(given.weights.sum())
+
+
+def matched_to(bank: Bank, responses: Responses) -> Responses:
+    """The responses, with their items numbered as in the bank."""
+    places = np.array([bank.positions[name] for name in responses.item_ids], dtype=np.int32)
+    return replace(responses, item_ids=bank.ids, items=places[responses.items])
+
+
+def wants_errors(options: Calibrating, parameters: int) -> bool:
+    """Whether standard errors are to be worked out. If there are too many to, it says so."""
+    if options.standard_errors and parameters > MOST_PARAMETERS:
+        notice(f"Standard errors are not worked out for over {MOST_PARAMETERS:,} parameters.")
+    return options.standard_errors and parameters <= MOST_PARAMETERS
+
+
+def mention_trouble(trouble: str | None, options: Calibrating) -> None:
+    """Say why the calibration did not converge, if it did not."""
+    if trouble:
+        is_weak = options.item_priors == "weak"
+        advice = "more people or a simpler model" if is_weak else "--item-priors weak"
+        notice(f"The calibration did not converge: {trouble}. It may need {advice}.")
 
 
 def fit(
-    responses: Responses,
+    given: Responses,
     options: Calibrating,
     anchor: Bank | None = None,
     cohorts: Cohorts | None = None,
 ) -> Fit:
     """Calibrate the responses' items, holding any in `anchor` fixed."""
-    given = responses.weights
-    effective = effective_weights(responses, options.weighting)
-    if effective is not None and given is not None:
-        responses = replace(responses, weights=effective)
-        cohorts = cohorts and replace(cohorts, sizes=cohorts.sizes * effective.sum() / given.sum())
+    responses, cohorts, is_sampled = with_effective_weights(given, cohorts, options)
     setup, ids = set_up(responses, options, anchor, cohorts), responses.item_ids
-    _mention_odd_items(setup)
+    setup.layout.mention_odd_items()
     point, iterations, trouble = _maximise(setup, options)
     problem, blocks = point.problem, None
     runaways = [
         ids[item]
         for part in problem.parts
-        for item in part.family.items[np.abs(part.values(point.free)[:, 0]) > _RUNAWAY_SLOPE]
+        for item in part.family.items[np.abs(part.values(point.free)[:, 0]) > RUNAWAY_SLOPE]
     ]
     if runaways:
         trouble = f"the slopes of {some(runaways)} grow without limit"
-    if options.standard_errors:
-        if problem.size > MOST_PARAMETERS:
-            notice(f"Standard errors are not worked out for over {MOST_PARAMETERS:,} parameters.")
-        elif not trouble and (blocks := covariances(point, effective is not None)) is None:
-            trouble = "the data do not determine every parameter, so there are no standard errors"
-    if trouble:
-        advice = "more people or a simpler model" if problem.weak_priors else "--item-priors weak"
-        notice(f"The calibration did not converge: {trouble}. It may need {advice}.")
+    if wants_errors(options, problem.size) and not trouble:
+        blocks = covariances(point, is_sampled)
+        trouble = UNDETERMINED if blocks is None else None
+    mention_trouble(trouble, options)
     people, sample_size = _population(point), float(problem.weights @ (responses.lengths > 0))
     stated = updated_population(problem.scale, people, sample_size) if anchor else people
-    bank = _assemble(ids, setup, point, blocks, anchor).replace(population=stated)
-    places = np.array([bank.positions[name] for name in ids], dtype=np.int32)
-    matched = replace(responses, item_ids=bank.ids, items=places[responses.items])
+    bank = assemble(ids, setup.layout, _estimates(point, blocks, anchor), anchor)
     return Fit(
-        bank=bank,
-        responses=matched,
-        examinees=len(responses) if given is None or effective is not None else float(given.sum()),
+        bank=bank.replace(population=stated),
+        responses=matched_to(bank, responses),
+        examinees=examinees_in(given, is_sampled),
         options=options,
-        models=setup.models,
+        models=setup.layout.estimated_models,
         log_likelihood=point.log_likelihood,
         converged=trouble is None,
         iterations=iterations,
@@ -326,7 +331,7 @@ def fit(
         groups=_groups(point),
         priors=_priors(point),
         sample_size=sample_size,
-        has_sampling_weights=effective is not None,
-        left_out=setup.left_out,
-        empty=setup.empty,
+        has_sampling_weights=is_sampled,
+        left_out=setup.layout.left_out,
+        empty=setup.layout.empty,
     )

@@ -129,17 +129,7 @@ class Problem:
     def item_prior(self, family: Family, values: Floats) -> tuple[float, Floats, Floats]:
         """The log-prior of a family's parameters, its gradient and its curvature."""
         means, precisions = family.normal_priors(self.typical_slope)
-        curvature = precisions * self.weak_priors
-        gradient = (means - values) * curvature
-        logged = float((gradient * (values - means)).sum() / 2)
-        if family.has_floor and self.guessing_prior:
-            (alpha, beta), c = self.guessing_prior, family.reported(values)[:, 2]
-            logged += float((alpha * np.log(c) + beta * np.log1p(-c)).sum())
-            gradient[:, 2], curvature[:, 2] = (
-                alpha - (alpha + beta) * c,
-                (alpha + beta) * c * (1 - c),
-            )
-        return logged, gradient, curvature
+        return family.log_prior(values, means, precisions * self.weak_priors, self.guessing_prior)
 
 
 def chances_of(family: Family, logs: Floats) -> Floats:
@@ -147,7 +137,8 @@ def chances_of(family: Family, logs: Floats) -> Floats:
     return np.exp(np.maximum(logs, -600)).reshape(-1, family.categories, logs.shape[1])
 
 
-def _normal_weights(z: Floats) -> Floats:
+def normal_weights(z: Floats) -> Floats:
+    """The standard normal distribution on evenly spaced nodes."""
     density = np.exp(np.maximum(-(z**2) / 2, -600))
     # This is the trapezoid rule. On a very long test, someone's posterior can lie at an end.
     density[[0, -1]] /= 2
@@ -171,7 +162,7 @@ class Point:
         self.mean, self.sd = problem.population(free)
         spaced = z if knots == len(z) else np.linspace(z[0], z[-1], knots)
         self.theta = self.mean + self.sd * spaced
-        self._log_prior, self._knot_weights = np.log(_normal_weights(z)), _normal_weights(spaced)
+        self._log_prior, self._knot_weights = np.log(normal_weights(z)), normal_weights(spaced)
         self.logs = aligned_zeros(problem.row_count, knots)
         # The slopes in ability are needed only to estimate the reference population.
         slopes = np.zeros((problem.row_count * (problem.log_sd_slot != FIXED), knots))

@@ -41,6 +41,11 @@ def mixture(weights: Floats, means: Floats, sds: Floats | float) -> Normal:
     return Normal(float(mean), math.sqrt(np.average(sds**2 + (means - mean) ** 2, weights=weights)))
 
 
+def share_of_new(people: float) -> float:
+    """The weight that this many new people get in a bank's population."""
+    return min(people / ENOUGH_FOR_A_POPULATION, 1)
+
+
 def updated_population(old: Normal, new: Normal, people: float) -> Normal:
     """A bank's population, once this many new people have taken it.
 
@@ -48,6 +53,6 @@ def updated_population(old: Normal, new: Normal, people: float) -> Normal:
     A prior that is too wide costs little, but one that is too narrow gives wrong scores, so the
     SD falls only a little at a time.
     """
-    share = min(people / ENOUGH_FOR_A_POPULATION, 1)
+    share = share_of_new(people)
     mean, sd = mixture(np.array([1 - share, share]), *np.transpose([old, new]))
     return Normal(mean, max(sd, _LEAST_SHARE_OF_SD * old.sd))

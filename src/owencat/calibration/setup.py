@@ -1,10 +1,12 @@
 """From responses and options to the estimation problem: which items are fitted, and how."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from owencat.calibration.bundles import bundle
@@ -17,7 +19,7 @@ from owencat.cat.bank import MOST_CATEGORIES, STANDARD_NORMAL, Bank
 from owencat.cat.merging import rescaled
 from owencat.cat.responses import Responses
 from owencat.common.arrays import Flags, Floats, Integers, Texts
-from owencat.common.errors import InputError, did_you_mean, some
+from owencat.common.errors import InputError, did_you_mean, notice, some
 from owencat.common.options import Listed, Options, Paired
 from owencat.common.threads import Threads
 from owencat.models import MODELS, NAMES, POLYTOMOUS_NAMES, dichotomous, graded, partial_credit
@@ -63,17 +65,74 @@ class Calibrating(Options):
 
 
 @dataclass(frozen=True, eq=False)
-class Setup:
-    """A problem, where its search starts, and what had to be done about odd items."""
+class Layout:
+    """Which items are fitted and by what model, and their rows in the tables of curves."""
 
-    problem: Problem
-    start: Floats
+    ids: tuple[str, ...]
     counts: Floats
     """Items × categories."""
-    models: dict[str, str]
-    """Of the items that are estimated."""
-    left_out: dict[str, str]
-    empty: dict[str, list[int]]
+    tops: Integers
+    """Each item's highest score."""
+    models: Texts
+    fitted: Integers
+    anchored: Integers
+    anchors: Bank | None
+    """The anchored items. Their rows come last."""
+    families: list[tuple[Family, slice]]
+    row_of: NDArray[np.int32]
+    """Items × categories, with FIXED where there is no row."""
+    row_count: int
+    starts: NDArray[np.int64]
+    """Where each person's `rows` start."""
+    rows: NDArray[np.int32]
+    weights: Floats
+    guessing_prior: tuple[float, float] | None
+
+    @property
+    def estimated_models(self) -> dict[str, str]:
+        """Of the items that are estimated."""
+        return {self.ids[n]: str(self.models[n]) for n in self.fitted}
+
+    @cached_property
+    def left_out(self) -> dict[str, str]:
+        """The items that cannot be estimated, and why."""
+        items = np.flatnonzero(self.row_of[:, 0] == FIXED)
+        return {self.ids[n]: _why_left_out(self.counts[n]) for n in items}
+
+    @cached_property
+    def empty(self) -> dict[str, list[int]]:
+        """The categories that nobody used."""
+        gaps = (self.counts == 0) & (np.arange(self.counts.shape[1]) <= self.tops[:, None])
+        items = self.fitted[gaps[self.fitted].any(axis=1)]
+        return {self.ids[n]: np.flatnonzero(gaps[n]).tolist() for n in items}
+
+    def unseen(self, family: Family) -> Floats:
+        """Items × categories: a fraction of a person, to keep empty categories finite."""
+        return np.asarray(_PHANTOM * (self.counts[family.items, : family.categories] == 0))
+
+    def start(self, family: Family) -> Floats:
+        """The parameters from which a family's search starts."""
+        counts = self.counts[family.items, : family.categories] + self.unseen(family)
+        alpha, beta = self.guessing_prior or GUESSING_PRIOR
+        return family.start(counts, alpha / (alpha + beta))
+
+    def mention_odd_items(self) -> None:
+        """Say what had to be done about them."""
+        if self.left_out:
+            odd = some([f"{name} ({reason})" for name, reason in self.left_out.items()])
+            notice(f"These cannot be estimated, so they get slope 0 and are never selected: {odd}.")
+        if self.empty:
+            odd = some([f"{name} ({', '.join(map(str, s))})" for name, s in self.empty.items()])
+            notice(f"These have scores that nobody got, which are kept as very unlikely: {odd}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """A problem of one ability, and where its search starts."""
+
+    layout: Layout
+    problem: Problem
+    start: Floats
 
 
 def _tops(counts: Floats) -> Integers:
@@ -87,7 +146,7 @@ def _why_left_out(counts: Floats) -> str:
     return f"everybody scored {counts.argmax()}"
 
 
-def _common_slope(anchor: Bank | None) -> float | None:
+def common_slope(anchor: Bank | None) -> float | None:
     """The slope at D = 1 that all the items of a Rasch or 1PL bank have."""
     if anchor is None:
         return None
@@ -100,7 +159,7 @@ def _usual_models(anchor: Bank | None) -> tuple[str, str]:
     """For new items with two categories and with more: the models that most of the anchors have."""
     if anchor is None:
         return "2pl", graded.MODEL.name
-    known, slope = anchor.a != 0, _common_slope(anchor)
+    known, slope = anchor.a != 0, common_slope(anchor)
     binary = known & (anchor.categories == 2)
     guessed = 2 * np.count_nonzero(anchor.c[binary]) > binary.sum()
     counts = np.bincount(anchor.model[known & ~binary], minlength=len(MODELS))
@@ -151,7 +210,7 @@ def _families(
             yield model, categories, some_items
 
 
-def _numbered(free: Flags, first: int) -> Integers:
+def numbered(free: Flags, first: int) -> Integers:
     """Slots from `first` on for the parameters that are free, and FIXED for the others."""
     return np.where(free, first + np.cumsum(free).reshape(free.shape) - 1, FIXED)
 
@@ -170,10 +229,8 @@ def _anchored(ids: tuple[str, ...], anchor: Bank, tops: Integers) -> tuple[Integ
     return items, anchors
 
 
-def set_up(
-    responses: Responses, options: Calibrating, anchor: Bank | None, cohorts: Cohorts | None
-) -> Setup:
-    """Lay the items out as rows of the curve tables, and their parameters as one vector."""
+def lay_out(responses: Responses, options: Calibrating, anchor: Bank | None) -> Layout:
+    """Lay the items out as rows of the curve tables."""
     ids, long = responses.item_ids, responses.long()
     for option in ("item_models", "categories"):
         for name in getattr(options, option).keys() - set(ids):
@@ -194,7 +251,6 @@ def set_up(
         counts += np.bincount(cells[part], weighted, counts.size).reshape(counts.shape)
     tops = _tops(counts)
     anchored, anchors = _anchored(ids, anchor, tops) if anchor else (np.zeros(0, dtype=int), None)
-    scale = implied_population(anchor, anchors) if anchor and anchors else STANDARD_NORMAL
     tops = np.maximum(tops, [options.categories.get(name, 1) - 1 for name in ids])
     unknown = np.setdiff1d(np.arange(len(ids)), anchored)
     varied = (counts[unknown] > 0).sum(axis=1) > 1
@@ -206,33 +262,13 @@ def set_up(
             f"this model needs at least {fewest} items on which people's scores differ"
         )
 
-    cohort_means, taker_means = np.zeros(1), np.zeros(len(ids))
-    if cohorts:
-        check_linked(cohorts, long, fitted, anchored)
-        cohort_means, taker_means = first_means(cohorts, long)
-    weak = options.item_priors == "weak"
-    guessing_prior = options.guessing_prior or (GUESSING_PRIOR if weak else None)
-    alpha, beta = guessing_prior or GUESSING_PRIOR
-    known_slope = _common_slope(anchor)
-    common = "1pl" in models[fitted] and known_slope is None
-    start = [np.ones(int(common))]  # The common slope comes first.
-    size, row_count, parts = int(common), 0, []
+    families, row_count = [], 0
     row_of = np.full((len(ids), width), FIXED, dtype=np.int32)
     for model, categories, items in _families(models, tops, fitted):
-        family, shared = (
-            Family(model, categories, items, taker_means[items]),
-            (models[items] == "1pl") & common,
-        )
-        own = np.ones((len(items), family.width), dtype=bool)
-        own[:, 0] = ~np.isin(models[items], ("rasch", "1pl"))
-        slots = _numbered(own, size)
-        slots[shared, 0] = 0
-        unseen = _PHANTOM * (counts[items, :categories] == 0)
-        start.append(family.start(counts[items, :categories] + unseen, alpha / (alpha + beta))[own])
         rows = slice(row_count, row_count + len(items) * categories)
         row_of[items, :categories] = np.arange(rows.start, rows.stop).reshape(-1, categories)
-        parts.append(Part(family, rows, slots, shared, (known_slope or 1.0) * scale.sd, unseen))
-        size, row_count = size + int(own.sum()), rows.stop
+        families.append((Family(model, categories, items, np.zeros(len(items))), rows))
+        row_count = rows.stop
     if anchors:
         firsts = row_count + np.cumsum(anchors.categories, dtype=np.int64) - anchors.categories
         scores = np.arange(width)
@@ -240,6 +276,55 @@ def set_up(
             scores < anchors.categories[:, None], firsts[:, None] + scores, FIXED
         )
         row_count += int(anchors.categories.sum())
+    rows_used, starts = row_of.ravel()[cells], long.starts
+    if len(dropped := np.flatnonzero(rows_used == FIXED)):
+        rows_used, starts = np.delete(rows_used, dropped), starts - np.searchsorted(dropped, starts)
+    weak = options.item_priors == "weak"
+    return Layout(
+        ids=ids,
+        counts=counts,
+        tops=tops,
+        models=models,
+        fitted=fitted,
+        anchored=anchored,
+        anchors=anchors,
+        families=families,
+        row_of=row_of,
+        row_count=row_count,
+        starts=np.ascontiguousarray(starts, dtype=np.int64),
+        rows=rows_used,
+        weights=weights,
+        guessing_prior=options.guessing_prior or (GUESSING_PRIOR if weak else None),
+    )
+
+
+def set_up(
+    responses: Responses, options: Calibrating, anchor: Bank | None, cohorts: Cohorts | None
+) -> Setup:
+    """Lay the items' parameters, and those of the people, out as one vector."""
+    layout = lay_out(responses, options, anchor)
+    models, fitted, anchors = layout.models, layout.fitted, layout.anchors
+    scale = implied_population(anchor, anchors) if anchor and anchors else STANDARD_NORMAL
+    cohort_means, taker_means = np.zeros(1), np.zeros(len(models))
+    if cohorts:
+        long = responses.long()
+        check_linked(cohorts, long, fitted, layout.anchored)
+        cohort_means, taker_means = first_means(cohorts, long)
+    known_slope = common_slope(anchor)
+    common = "1pl" in models[fitted] and known_slope is None
+    start = [np.ones(int(common))]  # The common slope comes first.
+    size, parts = int(common), []
+    for laid_out, rows in layout.families:
+        items = laid_out.items
+        family = replace(laid_out, taker_means=taker_means[items])
+        own = np.ones((len(items), family.width), dtype=bool)
+        own[:, 0] = ~np.isin(models[items], ("rasch", "1pl"))
+        slots, shared = numbered(own, size), (models[items] == "1pl") & common
+        slots[shared, 0] = 0
+        start.append(layout.start(family)[own])
+        fixed_slope = (known_slope or 1.0) * scale.sd
+        parts.append(Part(family, rows, slots, shared, fixed_slope, layout.unseen(family)))
+        size += int(own.sum())
 
     # Anchors fix the scale, and so do Rasch slopes its unit; otherwise the population does.
     mean_slot = size if anchors else FIXED
@@ -247,36 +332,26 @@ def set_up(
     log_sd_slot = size if anchors or "rasch" in models[fitted] else FIXED
     size += log_sd_slot != FIXED
     estimated = cohorts.free if cohorts else np.zeros((1, 3), dtype=bool)
-    cohort_slots = _numbered(estimated, size)
+    cohort_slots = numbered(estimated, size)
     size += int(estimated.sum())
-    rows_used, starts = row_of.ravel()[cells], long.starts
-    if len(dropped := np.flatnonzero(rows_used == FIXED)):
-        rows_used, starts = np.delete(rows_used, dropped), starts - np.searchsorted(dropped, starts)
+    tests = whole_tests(layout.starts, layout.rows, layout.row_count, len(models))
     problem = Problem(
-        starts=np.ascontiguousarray(starts, dtype=np.int64),
-        rows=rows_used,
-        bundles=whole_tests(starts, rows_used, row_count, len(ids)) or bundle(responses, row_of),
-        weights=weights,
+        starts=layout.starts,
+        rows=layout.rows,
+        bundles=tests or bundle(responses, layout.row_of),
+        weights=layout.weights,
         parts=parts,
         anchors=anchors and rescaled(anchors, scale.sd, 1 / scale.sd, -scale.mean / scale.sd),
-        row_count=row_count,
+        row_count=layout.row_count,
         scale=scale,
         size=size,
         mean_slot=mean_slot,
         log_sd_slot=log_sd_slot,
         cohorts=cohorts,
         cohort_slots=cohort_slots,
-        weak_priors=weak,
-        guessing_prior=guessing_prior,
+        weak_priors=options.item_priors == "weak",
+        guessing_prior=layout.guessing_prior,
     )
     first_guess = np.pad(np.concatenate(start), (0, size - sum(map(len, start))))
     first_guess[cohort_slots[1:, 0]] = cohort_means[1:]
-    gaps = (counts == 0) & (np.arange(width) <= tops[:, None])
-    return Setup(
-        problem,
-        first_guess,
-        counts,
-        {ids[n]: str(models[n]) for n in fitted},
-        {ids[n]: _why_left_out(counts[n]) for n in unknown[~varied]},
-        {ids[n]: np.flatnonzero(gaps[n]).tolist() for n in fitted[gaps[fitted].any(axis=1)]},
-    )
+    return Setup(layout, problem, first_guess)

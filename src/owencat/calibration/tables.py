@@ -47,7 +47,12 @@ def parameter_table(bank: Bank, ids: Sequence[str], most: int) -> Table:
         return Table("", None, [])
     bank = bank.subset([bank.positions[name] for name in ids])
     steps = int(bank.categories.max()) - 1
-    columns = {"a": bank.a}
+    columns, abilities, homes = {"a": bank.a}, bank.abilities, {}
+    if abilities and abilities.attribute:
+        homes = {"ability": np.array(abilities.names)[abilities.home_of].tolist()}
+    elif abilities:
+        slopes = np.where(bank.slopes == 0, np.nan, bank.slopes).T
+        columns = {f"a_{name}": own for name, own in zip(abilities.names, slopes, strict=True)}
     if (bank.categories == 2).any():
         columns["b"] = np.where(bank.categories == 2, bank.b, np.nan)
     if bank.c.any():
@@ -59,8 +64,10 @@ def parameter_table(bank: Bank, ids: Sequence[str], most: int) -> Table:
         errors = [se if se > 0 else None for se in standard_errors(bank, name)[:most]]
         cells.append([Number(v, ".2f", se) for v, se in zip(values[:most], errors, strict=False)])
     more = f" (the first {most:,} of {len(bank):,})" if len(bank) > most else ""
-    rows = list(zip(bank.ids, *cells, strict=False))
-    return Table(f"Parameters and standard errors{more}", ["item", *columns], rows, digits=2)
+    rows = list(zip(bank.ids, *homes.values(), *cells, strict=False))
+    return Table(
+        f"Parameters and standard errors{more}", ["item", *homes, *columns], rows, digits=2
+    )
 
 
 def link_table(title: str, link: Link) -> Table:

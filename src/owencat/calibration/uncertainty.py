@@ -1,6 +1,6 @@
 """Standard errors, from the observed information: that of complete data, less what is missing."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -189,11 +189,12 @@ def covariances(point: Point, sampling_weights: bool) -> list[Floats] | None:
         return None
 
 
-def standard_errors(point: Point, part: Part, covariance: Floats) -> Floats:
-    """Of the reported parameters, by the delta method."""
-    values, family, free = part.values(point.free), part.family, (part.slots != FIXED)[:, None]
+def delta_errors(
+    report: Callable[[Floats], Floats], values: Floats, slots: Integers, covariance: Floats
+) -> Floats:
+    """The standard errors of what is reported of each item's values, by the delta method."""
+    free = (slots != FIXED)[:, None]
     block = np.where(free & free.mT, covariance, 0.0)
-    nudges = np.eye(family.width) * _NUDGE
-    changes = [family.reported(values + n) - family.reported(values - n) for n in nudges]
+    changes = [report(values + n) - report(values - n) for n in np.eye(slots.shape[1]) * _NUDGE]
     jacobian = np.stack(changes, axis=2) / (2 * _NUDGE)
     return np.asarray(np.sqrt(np.einsum("inp,ipr,inr->in", jacobian, block, jacobian)))

@@ -24,7 +24,7 @@ from owencat.cat.results import Result, Step
 from owencat.cat.saved import FORMAT, MOST_CHARACTERS, Saved, Start
 from owencat.cat.stopping import REASONS
 from owencat.common.argument_types import Label, Real
-from owencat.common.arrays import Figure, Integers
+from owencat.common.arrays import Floats, Integers
 from owencat.common.errors import InputError
 
 
@@ -243,8 +243,8 @@ class Attempt:
             if job.pending != NONE or self._outcome.stop != GOING:
                 return
             path, start, notes = self.path, self._start, copy.deepcopy(self._notes)
-            theta: Figure
-            se: Figure
+            theta: float | Floats
+            se: float | Floats
             if bank.dimensions:
                 theta, se = running.T
             elif len(path):

@@ -256,10 +256,15 @@ class Bank:
     def slopes(self) -> Floats:
         """Items × abilities: each item's slope on each ability."""
         if self.abilities is None:
-            return self.a[:, None]
+            return np.asarray(self.a[:, None])
         if self.abilities.slopes is not None:
             return self.abilities.slopes
         return np.asarray(self.a[:, None] * self.abilities.directions[self.abilities.direction_of])
+
+    @property
+    def given_slopes(self) -> Floats:
+        """`a` as the constructor takes it: `slopes`, unless each item was given just one."""
+        return self.slopes if self.abilities and not self.abilities.attribute else self.a
 
     @property
     def correlations(self) -> Floats:
@@ -298,11 +303,20 @@ class Bank:
 
         Those are the ones marked so, and with several abilities also every rating.
         """
-        meant = (self.categories > 2) & bool(self.abilities)
+        return np.asarray(
+            (self.a < 0) & (self.marked_reverse | (self.categories > 2) & bool(self.abilities))
+        )
+
+    @property
+    def marked_reverse(self) -> Flags:
+        """The items that have a yes in the attribute `reverse_worded`, whatever their slopes."""
+        meant = np.zeros(len(self), dtype=bool)
         for name, values in self.attributes.items():
             if name.casefold() == REVERSE_WORDED:
-                meant |= [value.strip().casefold() in ("yes", "true", "1") for value in values]
-        return np.asarray((self.a < 0) & meant)
+                meant |= [
+                    value.strip().casefold() in ("yes", "y", "true", "1", "x") for value in values
+                ]
+        return meant
 
     @cached_property
     def ids(self) -> tuple[str, ...]:
@@ -342,7 +356,7 @@ class Bank:
     def _arguments(self) -> BankArguments:
         """What the constructor would take to make this bank again."""
         arguments = BankArguments(
-            a=self.a,
+            a=self.given_slopes,
             b=self.thresholds,
             c=self.c,
             d=self.d,
@@ -353,7 +367,6 @@ class Bank:
             attributes=self.attributes,
         )
         if abilities := self.abilities:
-            arguments["a"] = self.a if abilities.slopes is None else abilities.slopes
             arguments["dimensions"] = abilities.attribute or abilities.names
             arguments["population"] = abilities.populations
             arguments["correlations"] = abilities.stated_correlations
@@ -375,7 +388,7 @@ class Bank:
     def subset(self, which: ArrayLike) -> "Bank":
         """The items at these places, or where a mask is true, with the abilities they measure."""
         kept = np.arange(len(self))[np.asarray(which, None if np.size(which) else int)]
-        part, abilities = self._as_one_ability(kept, self.population), self.abilities
+        part, abilities = self._without_abilities(kept, self.population), self.abilities
         if abilities is None:
             return part
         if abilities.attribute:
@@ -398,9 +411,17 @@ class Bank:
             raise InputError("only a battery, whose items each measure one ability, can be split")
         place = place_of("bank", name, abilities.names)
         population = None if abilities.populations is None else abilities.populations[place]
-        return self._as_one_ability(np.flatnonzero(abilities.home_of == place), population)
+        return self.along_directions(np.flatnonzero(abilities.home_of == place), population)
 
-    def _as_one_ability(self, kept: Integers, population: Population | None) -> "Bank":
+    def along_directions(self, kept: Integers, population: Population | None) -> "Bank":
+        """These items as a bank of one ability, each with its slope along its own direction."""
+        alone, meant = self._without_abilities(kept, population), self.reverse_worded[kept]
+        if (meant == alone.reverse_worded).all():
+            return alone
+        others = {k: v for k, v in alone.attributes.items() if k.casefold() != REVERSE_WORDED}
+        return alone.replace(attributes=others | {REVERSE_WORDED: np.where(meant, "yes", "")})
+
+    def _without_abilities(self, kept: Integers, population: Population | None) -> "Bank":
         return Bank(
             self.a[kept],
             self.thresholds[kept],

@@ -8,7 +8,7 @@ import numpy as np
 
 from owencat.cat.bank import Bank
 from owencat.cat.design import Quota
-from owencat.common.arrays import Figure, Flags, Floats, Integers
+from owencat.common.arrays import Flags, Floats, Integers
 from owencat.common.errors import InputError
 from owencat.common.options import Options
 
@@ -33,9 +33,9 @@ class Situation:
 
     bank: Bank
     """The test's bank."""
-    theta: Figure
+    theta: float | Floats
     """Owen's running estimate. With several abilities it is an array, and so is `se`."""
-    se: Figure
+    se: float | Floats
     """The SD of that estimate."""
     items: Integers
     """The items given so far, in order."""

@@ -8,12 +8,11 @@ from numpy.typing import ArrayLike
 from owencat._jit.structs import Table
 from owencat._jit.vectors import WIDTH
 from owencat.cat import tabulation
-from owencat.cat.abilities import Abilities
 from owencat.cat.bank import OGIVE_CONSTANT, Bank, items_by_model
 from owencat.common.arrays import Floats, Integers, numbers
 from owencat.common.errors import InputError
 from owencat.models.interface import noise_of
-from owencat.models.records import FAR, LARGEST_LOGIT, Curves, Item
+from owencat.models.records import FAR, LARGEST_LOGIT, Curves, Item, Loadings
 
 _packed: WeakKeyDictionary[Bank, Curves] = WeakKeyDictionary()
 
@@ -51,18 +50,20 @@ def pack(bank: Bank) -> Curves:
         _packed[bank] = Curves(count=len(bank), ogive=ogive, items=table)
         _packed[bank].set(steps=steps[present], odds=np.exp(logits[present]))
         if bank.abilities:
-            _pack_loadings(_packed[bank], bank.abilities)
+            curves = _packed[bank]
+            curves.dimension_count = len(bank.abilities)
+            curves.loadings.set(direction_of=bank.abilities.direction_of)
+            fill_loadings(curves.loadings, bank.abilities.directions)
     return _packed[bank]
 
 
-def _pack_loadings(curves: Curves, abilities: Abilities) -> None:
-    directions, loaded = abilities.directions.nonzero()
-    curves.dimension_count = len(abilities)
-    curves.loadings.set(
-        direction_of=abilities.direction_of,
-        starts=np.searchsorted(directions, np.arange(directions[-1] + 2)).astype(np.int32),
-        abilities=loaded.astype(np.int32),
-        sizes=abilities.directions[directions, loaded],
+def fill_loadings(loadings: Loadings, directions: Floats) -> None:
+    """Give the kernels the elements of these directions that are not 0."""
+    rows, abilities = directions.nonzero()
+    loadings.set(
+        starts=np.searchsorted(rows, np.arange(len(directions) + 1)).astype(np.int32),
+        abilities=abilities.astype(np.int32),
+        sizes=directions[rows, abilities],
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from owencat.cat.abilities import Abilities, place_of
-from owencat.cat.bank import REVERSE_WORDED, Bank
+from owencat.cat.bank import Bank
 from owencat.common.arrays import Floats
 from owencat.common.errors import InputError, some
 from owencat.models import NAMES
@@ -135,10 +135,3 @@ def with_attributes(bank: Bank, columns: Mapping[str, Any], rows: Mapping[str, i
     if moved := [bank.id_of(item) for item in np.flatnonzero((before != after) & (bank.a != 0))]:
         raise InputError(f"the new {attribute} would change the ability that {some(moved)} measure")
     return _as_stated_by(bank.abilities, changed)
-
-
-def with_reversals_marked(bank: Bank) -> Bank:
-    """Mark the reverse-worded items, so that they stay selectable in a bank of one ability."""
-    if not (reversed_ := bank.reverse_worded).any():
-        return bank
-    return with_attributes(bank, {REVERSE_WORDED: np.where(reversed_, "yes", "")}, bank.positions)

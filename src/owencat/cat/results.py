@@ -16,7 +16,7 @@ from owencat.cat.records import FLAGS, Outcome
 from owencat.cat.starts import start_columns
 from owencat.cat.stopping import REASONS
 from owencat.cat.words import words_for
-from owencat.common.arrays import Figure, Flags, Floats, Integers, person_of_each
+from owencat.common.arrays import Flags, Floats, Integers, person_of_each
 
 if TYPE_CHECKING:
     import polars as pl
@@ -85,15 +85,16 @@ class Result:
     """One person's score, with its 95% interval.
 
     With several abilities, the scores and their errors are arrays in the order of `dimensions`.
+    Type checkers still see floats there, so typed programs should use `profile`.
     """
 
-    theta: Figure
+    theta: float
     """The estimate of ability."""
-    se: Figure
+    se: float
     """Its standard error."""
-    lower: Figure
+    lower: float
     """The lower end of the interval."""
-    upper: Figure
+    upper: float
     """The upper end of the interval."""
     items: int
     """How many answers were scored."""
@@ -103,15 +104,15 @@ class Result:
     """Why the score needs care, such as `all_highest`, or else None."""
     decision: str | None = None
     """With cut scores: `fail` or `pass`, or the level if there are several cuts."""
-    score: Figure | None = None
+    score: float | None = None
     """Theta on the reporting scale. It and the last three fields are None without a scale."""
     band: str | None = None
     """The name of the band that holds the score, if the design has bands."""
-    score_se: Figure | None = None
+    score_se: float | None = None
     """The standard error on the reporting scale."""
-    score_lower: Figure | None = None
+    score_lower: float | None = None
     """The lower end of the interval on the reporting scale."""
-    score_upper: Figure | None = None
+    score_upper: float | None = None
     """The upper end of the interval on the reporting scale."""
 
     @property

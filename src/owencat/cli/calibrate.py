@@ -4,8 +4,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from owencat.api.calibration import ANCHOR_OPTIONS, Grouping, calibrate
-from owencat.calibration.fit import Calibrating
-from owencat.calibration.result import Calibration, group_table, summary_table
+from owencat.calibration.joint.structure import Structuring
+from owencat.calibration.result import Calibration, correlation_table, group_table, summary_table
+from owencat.calibration.setup import Calibrating
 from owencat.calibration.tables import ROWS_SHOWN, frame_table, parameter_table
 from owencat.cli.options import add_json, add_options, given
 from owencat.cli.reporting import add_report, check_report, command_line, write_report
@@ -23,6 +24,7 @@ def configure(parser: ArgumentParser) -> None:
     """Declare the arguments."""
     parser.add_argument("responses", metavar="RESPONSES", help="a file, wide or long")
     add_options(parser, "the model", Calibrating)
+    add_options(parser, "several abilities", Structuring)
     add_options(parser, "the people", Grouping)
     group = parser.add_argument_group("growing a bank")
     text = "hold this bank's items fixed, and put the others on its scale"
@@ -51,7 +53,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     """Calibrate, write the bank, and show how well it fits. Returns the exit status."""
     options = {name: value for name, value in vars(args).items() if name in ANCHOR_OPTIONS}
-    for model in (Calibrating, Grouping, Diagnosing, ResponseOptions):
+    for model in (Calibrating, Structuring, Grouping, Diagnosing, ResponseOptions):
         options |= given(args, model)
     if args.no_diagnostics and (args.report or args.statistics or given(args, Diagnosing)):
         raise InputError("--report, --statistics and --sample need the diagnostics")
@@ -80,6 +82,7 @@ def run(args: Namespace) -> int:
 def _show(args: Namespace, title: str, result: Calibration) -> None:
     diagnostics = None if args.no_diagnostics else result.diagnostics
     tables, remarks = [summary_table(title, result, diagnostics), group_table(result)], []
+    tables.append(correlation_table(result))
     if diagnostics:
         tables.append(frame_table("Items to look at", diagnostics.flags, ROWS_SHOWN))
         remarks = diagnostics.notes + ["No item is flagged."] * diagnostics.flags.is_empty()

@@ -11,7 +11,6 @@ from owencat.cat.bank import (
     MOST_ITEMS,
     Bank,
 )
-from owencat.cat.merging import with_reversals_marked
 from owencat.cat.synthetic import BUILT_IN
 from owencat.common.argument_types import TableSource
 from owencat.common.errors import InputError, notice, some
@@ -156,7 +155,7 @@ def _with_options(bank: Bank, settings: BankOptions, stated: StatedAbilities | N
         bank, settings.dimensions, settings.correlations, stated, settings.encoding
     )
     if len(bank.dimensions) == 1 and (settings.where or (stated and len(stated.names) > 1)):
-        return with_reversals_marked(bank).dimension(bank.dimensions[0])
+        return bank.dimension(bank.dimensions[0])
     return bank
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from pydantic import Field
 
 from owencat.cat.bank import Bank
-from owencat.cat.merging import with_reversals_marked
 from owencat.cat.words import in_words
 from owencat.common.argument_types import Real
 from owencat.common.arrays import Flags, Floats
@@ -268,16 +267,15 @@ def check_bank(bank: Bank, se: Real | None = None, **options: Unpack["CheckKeywo
     settings = CheckOptions.of({"se": se, **options})
     if bank.abilities is None:
         return _checked(bank, settings)
-    marked = with_reversals_marked(bank)
     if _is_battery(bank):
-        each = {name: _checked(marked.dimension(name), settings) for name in bank.dimensions}
+        each = {name: _checked(bank.dimension(name), settings) for name in bank.dimensions}
         suspects: dict[str, list[str]] = {}
         for cause, ids in (found for own in each.values() for found in own.suspects.items()):
             suspects.setdefault(cause, []).extend(ids)
         return BankCheck(bank, settings, suspects, None, each)
     each = {}
     for place, population in enumerate(populations_of(bank)):
-        own = marked.replace(a=bank.a, dimensions=None, correlations=None, population=population)
+        own = bank.along_directions(np.arange(len(bank)), population)
         curves = joint_information(bank, place, _SDS, settings.max_items)
         each[bank.dimensions[place]] = _checked(own, settings, curves)
     return BankCheck(bank, settings, _suspects(bank), None, each)

@@ -15,7 +15,7 @@ from owencat._jit.structs import Float64s
 from owencat._jit.vectors import WIDTH, load, ramp, store
 from owencat.cat.joint.records import Space
 from owencat.cat.records import CompiledTest
-from owencat.models.records import Curves
+from owencat.models.records import Curves, Loadings
 
 _LEAST_VARIANCE = 1e-200
 
@@ -67,10 +67,9 @@ def add_composite(test: CompiledTest, normal: Float64s) -> None:
 
 @inline
 def look_along(
-    test: CompiledTest, normal: Float64s, direction: int, link: Float64s
+    space: Space, loadings: Loadings, normal: Float64s, direction: int, link: Float64s
 ) -> tuple[float, float]:
     """η's mean u·m and its variance s. It leaves Σu in `link`."""
-    space, loadings = test.space, test.curves.loadings
     first, stop = loadings.starts[direction], loadings.starts[direction + 1]
     for at in range(0, space.stride, WIDTH):
         covariances = ramp(0.0, 0.0)
@@ -112,7 +111,8 @@ def update_jointly(
 
     A negative response is no answer, and changes nothing.
     """
-    m, s = look_along(test, normal, test.curves.loadings.direction_of[item], link)
+    loadings = test.curves.loadings
+    m, s = look_along(test.space, loadings, normal, loadings.direction_of[item], link)
     if response < 0:
         return m, s
     after = models.updated(test.curves, item, response, m, s)

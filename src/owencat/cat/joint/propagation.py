@@ -26,30 +26,42 @@ _WIDEST_CAVITY = 1e6  # times η's present variance
 
 
 @inline
-def _has_moved(site: State, precision: float, pull: float, m: float, s: float) -> bool:
-    """Whether a cavity differs from the one that the site's term was made for."""
-    more_precision = precision - 1 / site.prior.variance
-    more_pull = pull - site.prior.mean / site.prior.variance
-    return abs(more_pull - m * more_precision) * math.sqrt(s) + abs(more_precision) * s > _SETTLED
+def cavity_of(term: Term, m: float, s: float) -> tuple[float, float]:
+    """The precision and the pull of N(m, s) without this term.
+
+    Lucky guesses give terms of negative precision, and with those in, taking another out can leave
+    no distribution at all. The cavity is then only made very wide, about the same mean.
+    """
+    precision = 1 / s - term.precision
+    if precision * s * _WIDEST_CAVITY > 1:
+        return precision, m / s - term.pull
+    return 1 / (s * _WIDEST_CAVITY), m / (s * _WIDEST_CAVITY)
 
 
 @inline
-def _renew(
-    test: CompiledTest, work: Workspace, state: State, direction: int, term: Term, is_new: bool
-) -> bool:
+def distance(old: Term, precision: float, pull: float, m: float, s: float) -> float:
+    """How far a change from one cavity to another moves N(m, s), in SDs and shares of s."""
+    more_precision, more_pull = precision - old.precision, pull - old.pull
+    return abs(more_pull - m * more_precision) * math.sqrt(s) + abs(more_precision) * s
+
+
+@inline
+def _renew(test: CompiledTest, work: Workspace, state: State, place: int, is_new: bool) -> bool:
     """Renew a site's term if it needs it, and return whether it did."""
-    joint, site = state.joint, site_of(state, direction)
-    m, s = look_along(test, joint.reported, direction, joint.link)
-    precision, pull = 1 / s - term.precision, m / s - term.pull
-    # Lucky guesses give terms of negative precision, which can leave no distribution behind.
-    if not (precision * s * _WIDEST_CAVITY > 1 and math.isfinite(pull)):
+    joint = state.joint
+    direction, term, cavity = joint.answered[place], joint.terms[place], joint.cavities[place]
+    m, s = look_along(test.space, test.curves.loadings, joint.reported, direction, joint.link)
+    precision, pull = cavity_of(term, m, s)
+    if not math.isfinite(pull) or not (
+        is_new or distance(cavity, precision, pull, m, s) > _SETTLED
+    ):
         return False
-    if not (is_new or _has_moved(site, precision, pull, m, s)):
-        return False
+    site, cavity.precision, cavity.pull = site_of(state, direction), precision, pull
     set_prior(site, pull / precision, 1 / precision)
     integrate(test, work, site)
     new_m, new_s = site.score.posterior_mean, max(site.score.posterior_sd**2, s * 1e-14)
-    term.precision, term.pull = 1 / new_s - precision, new_m / new_s - pull
+    term.precision += 1 / new_s - 1 / s
+    term.pull += new_m / new_s - m / s
     follow(test.space, joint.reported, joint.link, (m, s), (new_m, new_s))
     return True
 
@@ -64,7 +76,6 @@ def propagate(test: CompiledTest, work: Workspace, state: State) -> None:
     for sweep in range(_MOST_SWEEPS):
         renewed = False
         for place in range(joint.site_count):
-            direction, term = joint.answered[place], joint.terms[place]
-            renewed |= _renew(test, work, state, direction, term, sweep == 0)
+            renewed |= _renew(test, work, state, place, sweep == 0)
         if not renewed:
             break

@@ -86,7 +86,8 @@ class Joint(Struct):
     site_count: int
     site_of: Int32s  # by direction: its site's place plus one, or 0
     answered: Int32s  # the directions that have a site, in rising order
-    terms: Table[Term]  # by site
+    terms: Table[Term]  # in the same order
+    cavities: Table[Term]  # for which those terms were made
 
     wanted: Int8s  # by measure: it is short of its target. The composite always has a place.
     wanted_at: int  # the count of answers at which that holds, or NONE

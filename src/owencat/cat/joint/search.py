@@ -27,7 +27,9 @@ _LEAST_WEIGHT = 1e-30  # Among items that are of no use to any weighted measure,
 def _look(test: CompiledTest, state: State, direction: int) -> Prospect:
     joint, squares = state.joint, ramp(0.0, 0.0)
     prospect, items = joint.prospects[direction], test.space.directions[direction]
-    prospect.mean, prospect.variance = look_along(test, joint.running, direction, joint.link)
+    prospect.mean, prospect.variance = look_along(
+        test.space, test.curves.loadings, joint.running, direction, joint.link
+    )
     for at in range(0, test.space.stride, WIDTH):
         squares += load(joint.link, at) * load(joint.link, at) * load(joint.weights, at)
     prospect.weight = max(total(squares), _LEAST_WEIGHT)

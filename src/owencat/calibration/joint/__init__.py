@@ -1,0 +1,1 @@
+"""Calibration of several abilities: batteries, confirmatory models and bifactor models."""
