@@ -47,3 +47,32 @@ def take(attempt, answer):
     while (item := attempt.next_item()) is not None:
         attempt.answer(item.id, answer(item))
     return [step.item for step in attempt.trace]
+
+
+def equal_correlations(count, r):
+    return np.where(np.eye(count), 1.0, r)
+
+
+def joint_items(kind, size, count, random, crossed=0.0, reversed_share=0.0):
+    """Items dealt to `count` abilities, of which a share also load on the next one."""
+    items = awkward_items(kind, size, random)
+    for number, it in enumerate(items):
+        it["u"] = np.eye(count)[number % count]
+        if random.random() < crossed:
+            it["u"] = it["u"] + random.uniform(0.2, 0.9) * np.eye(count)[(number + 1) % count]
+            it["u"] /= np.linalg.norm(it["u"])
+        if len(it["b"]) > 1 and random.random() < reversed_share:
+            it["a"], it["b"] = -it["a"], it["b"][::-1]
+    return items
+
+
+def as_joint_bank(items, metric=1.7, **more):
+    columns = {name: [it[name] for it in items] for name in ("b", "c", "d", "model")}
+    return oc.Bank([it["a"] * it["u"] for it in items], **columns, metric=metric, **more)
+
+
+def battery(count=3, size=150, r=0.5, model="3pl", **attributes):
+    """A made-up battery whose abilities are named A, B and so on."""
+    bank = oc.generate_bank(size, model=model, seed=1)
+    areas = [chr(ord("A") + number % count) for number in range(size)]
+    return bank.replace(attributes={"area": areas, **attributes}, dimensions="area", correlations=r)

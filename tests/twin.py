@@ -132,3 +132,41 @@ def cost(it, metric, rule, m, v):
     if len(it["b"]) == 1:
         return -log_fisher_dichotomous(it, metric, m)
     return -np.log(max(fisher(it, metric, m)[0], 1e-300))
+
+
+# Several abilities. An item's `u` is its direction, and its `a` and `b` are along that.
+
+
+def joint_update(it, metric, answer, mean, covariance):
+    m, link = it["u"] @ mean, covariance @ it["u"]
+    s = it["u"] @ link
+    new_m, new_s = update(it, metric, answer, m, s)
+    k = link / s
+    return mean + k * (new_m - m), covariance - np.outer(k, k) * (s - new_s)
+
+
+def expected_fall(it, metric, mean, covariance, weights):
+    """Of trace(W·Σ), by averaging the updated matrices over the answers."""
+    m, s = it["u"] @ mean, it["u"] @ covariance @ it["u"]
+    theta, joint = _joint(it, metric, m, s)
+    k = covariance @ it["u"] / s
+    left = sum(row.sum() * moments(theta, row)[1] for row in joint if row.sum() > 0)
+    return (s - left) * (k @ weights @ k)
+
+
+def joint_grid(covariance, mean=0.0, points=61, reach=6.0):
+    """Abilities on a product grid of the whitened prior, and their weights."""
+    z = np.stack(np.meshgrid(*[np.linspace(-reach, reach, points)] * len(covariance)), -1)
+    z = z.reshape(-1, len(covariance))
+    weights = np.exp(-(z * z).sum(axis=1) / 2)
+    return mean + z @ np.linalg.cholesky(covariance).T, weights / weights.sum()
+
+
+def joint_posterior(items, metric, answers, covariance, mean=0.0, points=61):
+    """The exact posterior's means and covariance matrix, for two or three abilities."""
+    theta, weights = joint_grid(covariance, mean, points)
+    for it, answer in zip(items, answers, strict=True):
+        weights = weights * np.exp(log_chances(it, metric, theta @ it["u"])[answer])
+    weights /= weights.sum()
+    centre = weights @ theta
+    return centre, (theta - centre).T * weights @ (theta - centre)
