@@ -86,6 +86,8 @@ def _add_joint(test: CompiledTest, state: State, row_length: int) -> None:
         cavities=Table(Term, count),
         wanted=np.zeros(test.dimension_count + 1, dtype=np.int8),
         weights=aligned_zeros(space.stride),
+        bounds=aligned_zeros(space.slot_count),
+        squared=aligned_zeros(test.dimension_count * space.stride),
         prospects=Table(Prospect, space.direction_count),
     )
     state.set(joint=joint, sites=sites, site_answers=Table(Step, test.curves.count))

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from owencat._fast.lanes import Lanes, run
+from owencat._fast.prospects import arrange_directions
 from owencat._fast.records import CELLS
 from owencat._fast.workspace import new_lanes
 from owencat._jit.structs import Table
@@ -255,7 +256,7 @@ class Engine(Scorer):
         if abilities:
             by_gain = (index, kind_of) if rule is owen.RULE else index_by(owen.RULE, None, 1.0)
             test.set(gains=by_gain[0], gain_kind_of=by_gain[1])
-            plan.set_bounds(test.space, test.gains)
+            arrange_directions(test.space, test.gains, abilities.directions)
         if design.capped or design.randomesque > 1:
             # The item that is given lies far down a list, where finer cells gain little. Closed
             # items are quickly passed over on a list, but not in blocks.

@@ -19,6 +19,7 @@ from owencat.models.records import Loadings
 _MOST_SWEEPS = 30
 _SETTLED = 2e-5  # Errors that all people share add up, so this is far finer than a score needs.
 _NEGLIGIBLE = 18.0
+_WIDEST_PRIOR = 4.0  # of any cohort's η, whose variance is 1 in the reference cohort
 
 
 class Tilted(Struct):
@@ -150,7 +151,7 @@ def _propagate(crowd: Crowd, person: int, normal: Float64s) -> float:
                 crowd.directions[site],
             )
             m, s = look_along(crowd.space, crowd.loadings, normal, direction, crowd.link)
-            precision, pull = cavity_of(term, m, s)
+            precision, pull = cavity_of(term, m, s, _WIDEST_PRIOR)
             if sweep and distance(tilted.cavity, precision, pull, m, s) < _SETTLED:
                 continue
             new_m, new_s, mass = _tilt(crowd, site - first, precision, pull)

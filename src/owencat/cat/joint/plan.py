@@ -13,7 +13,6 @@ from owencat.cat.bank import Bank
 from owencat.cat.constraints import Constraints
 from owencat.cat.design import DEFAULT_LENGTH, Design, Scoring
 from owencat.cat.joint.records import Direction, Measure, Space
-from owencat.cat.records import Index
 from owencat.cat.selection.interface import RankingRule
 from owencat.common.arrays import Floats, Integers
 from owencat.common.errors import InputError, refuse, some
@@ -248,14 +247,3 @@ def _shared_out(length: int, limits: np.ndarray, sizes: Integers) -> Integers:
     could_grow = np.flatnonzero(np.clip(too_high, least, most) > parts)
     parts[could_grow[: length - parts.sum()]] += 1
     return np.asarray(parts)
-
-
-def set_bounds(space: Space, gains: Index) -> None:
-    """Fill in the most that each direction's items can gain."""
-    pools, rows = gains.pools.columns, gains.rows.columns
-    filled = np.flatnonzero(pools["stop_row"] > pools["first_row"])
-    direction = filled // (len(pools) // space.direction_count)
-    steepest, directions = rows[pools["first_row"][filled]], space.directions.columns
-    directions["noise"] = np.inf
-    np.minimum.at(directions["noise"], direction, steepest["noise_low"])
-    np.maximum.at(directions["ceiling"], direction, steepest["ceiling"] * (1 + 1e-6))

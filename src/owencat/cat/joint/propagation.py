@@ -13,7 +13,7 @@ import math
 
 from owencat._fast.records import Workspace
 from owencat._jit.compiler import inline, kernel
-from owencat.cat.joint.normal import copy_normal, follow, look_along
+from owencat.cat.joint.normal import copy_normal, follow, look_along, variance_of
 from owencat.cat.joint.records import Term
 from owencat.cat.joint.sites import set_prior, site_of
 from owencat.cat.records import CompiledTest
@@ -21,21 +21,20 @@ from owencat.cat.scoring.posterior import integrate
 from owencat.cat.state import State
 
 _MOST_SWEEPS = 40
-_SETTLED = 1e-3  # A term stands while its cavity has moved η by less than this many SDs.
-_WIDEST_CAVITY = 1e6  # times η's present variance
+_SETTLED = 3e-3  # A term stands while its cavity has moved η by less than this many SDs.
+_WIDEST_CAVITY = 8.0  # times the prior's variance
 
 
 @inline
-def cavity_of(term: Term, m: float, s: float) -> tuple[float, float]:
+def cavity_of(term: Term, m: float, s: float, prior_variance: float) -> tuple[float, float]:
     """The precision and the pull of N(m, s) without this term.
 
-    Lucky guesses give terms of negative precision, and with those in, taking another out can leave
-    no distribution at all. The cavity is then only made very wide, about the same mean.
+    Lucky guesses give terms of negative precision. With those in, taking another out can leave
+    something far wider than the prior, or no distribution at all. Then only part of it is taken.
     """
-    precision = 1 / s - term.precision
-    if precision * s * _WIDEST_CAVITY > 1:
-        return precision, m / s - term.pull
-    return 1 / (s * _WIDEST_CAVITY), m / (s * _WIDEST_CAVITY)
+    spare = 1 / s - 1 / (prior_variance * _WIDEST_CAVITY)
+    share = 1.0 if term.precision <= max(spare, 0.0) else max(spare, 0.0) / term.precision
+    return 1 / s - share * term.precision, m / s - share * term.pull
 
 
 @inline
@@ -46,15 +45,26 @@ def distance(old: Term, precision: float, pull: float, m: float, s: float) -> fl
 
 
 @inline
+def _prior_variance(test: CompiledTest, state: State, direction: int) -> float:
+    """About that of a direction's η: the largest among its abilities."""
+    loadings, variance = test.curves.loadings, 0.0
+    for place in range(loadings.starts[direction], loadings.starts[direction + 1]):
+        variance = max(
+            variance, variance_of(test.space, state.joint.prior, loadings.abilities[place])
+        )
+    return variance
+
+
+@inline
 def _renew(test: CompiledTest, work: Workspace, state: State, place: int, is_new: bool) -> bool:
     """Renew a site's term if it needs it, and return whether it did."""
-    joint = state.joint
+    space, loadings, joint = test.space, test.curves.loadings, state.joint
     direction, term, cavity = joint.answered[place], joint.terms[place], joint.cavities[place]
-    m, s = look_along(test.space, test.curves.loadings, joint.reported, direction, joint.link)
-    precision, pull = cavity_of(term, m, s)
-    if not math.isfinite(pull) or not (
-        is_new or distance(cavity, precision, pull, m, s) > _SETTLED
-    ):
+    m, s = look_along(space, loadings, joint.reported, direction, joint.link)
+    if is_new:
+        term.precision = term.pull = 0.0
+    precision, pull = cavity_of(term, m, s, _prior_variance(test, state, direction))
+    if not (is_new or distance(cavity, precision, pull, m, s) > _SETTLED):
         return False
     site, cavity.precision, cavity.pull = site_of(state, direction), precision, pull
     set_prior(site, pull / precision, 1 / precision)
@@ -62,7 +72,7 @@ def _renew(test: CompiledTest, work: Workspace, state: State, place: int, is_new
     new_m, new_s = site.score.posterior_mean, max(site.score.posterior_sd**2, s * 1e-14)
     term.precision += 1 / new_s - 1 / s
     term.pull += new_m / new_s - m / s
-    follow(test.space, joint.reported, joint.link, (m, s), (new_m, new_s))
+    follow(space, joint.reported, joint.link, (m, s), (new_m, new_s))
     return True
 
 
@@ -71,8 +81,6 @@ def propagate(test: CompiledTest, work: Workspace, state: State) -> None:
     """Set the reported distribution. It starts afresh, so it depends only on the answers."""
     joint = state.joint
     copy_normal(test.space, joint.prior, joint.reported)
-    for place in range(joint.site_count):
-        joint.terms[place].precision = joint.terms[place].pull = 0.0
     for sweep in range(_MOST_SWEEPS):
         renewed = False
         for place in range(joint.site_count):

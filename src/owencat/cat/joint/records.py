@@ -26,6 +26,16 @@ class Direction(Struct):
     first: Int32  # where its answers start in a table that has room for every item
     noise: float  # no gain of theirs passes ceiling/(noise + v)
     ceiling: float
+    slot: int  # if it has a single item that may be given: its place in a bundle. Otherwise NONE.
+
+
+class Bundle(Struct):
+    """Directions of one item each, which all load on the same abilities."""
+
+    first_slot: int
+    slots: int  # a whole number of vectors
+    first_ability: int
+    abilities: int
 
 
 class Space(Struct):
@@ -36,6 +46,13 @@ class Space(Struct):
     stride: int  # measure_count, rounded up to whole vectors
     direction_count: int
     directions: Table[Direction]
+    direction_at: Int32s  # by slot, or NONE: first the directions that are searched, then bundles
+    searched_count: int
+    slot_count: int
+    bundles: Table[Bundle]
+    bundle_count: int
+    bundle_abilities: Int32s
+    bundle_figures: Float64s  # see _fast/prospects.py
     correlations: Float64s  # abilities × abilities
     is_battery: bool
     borrows: bool  # if not, the test takes the abilities to be uncorrelated
@@ -58,7 +75,9 @@ class Prospect(Struct):
     mean: float
     variance: float
     weight: float  # an item's gain times this is the expected fall in the weighted variance
-    bound: float  # on that fall; −1 if the direction need not be searched
+    scale: float  # the same for a gain as the models give it
+    cell_key: int
+    shortlist: int  # where that cell's starts, or NONE
 
 
 class Term(Struct):
@@ -86,7 +105,7 @@ class Joint(Struct):
     site_count: int
     site_of: Int32s  # by direction: its site's place plus one, or 0
     answered: Int32s  # the directions that have a site, in rising order
-    terms: Table[Term]  # in the same order
+    terms: Table[Term]  # in the order of `answered`
     cavities: Table[Term]  # for which those terms were made
 
     wanted: Int8s  # by measure: it is short of its target. The composite always has a place.
@@ -94,5 +113,7 @@ class Joint(Struct):
     all_help: bool  # every ability's items may be given, as when the composite is wanted
     weights: Float64s  # by measure, in the search under way
     prospects: Table[Prospect]  # by direction
+    bounds: Float64s  # by slot: on the direction's fall, or −1 if it need not be searched
+    squared: Float64s  # ΣWΣ
     stage: int  # OWED, WANTED or ANY
     turn: int  # the only ability that may have the next item, or NONE

@@ -94,12 +94,12 @@ def report_jointly(
                 part.theta = part.se = part.lower = part.upper = math.nan
         elif not space.borrows:
             scoring.report(test, work, site_of(state, ability), part)
-        elif space.is_battery:
-            site = site_of(state, ability)
-            part.flag = site.score.flag = extreme_flag(test, site)
-            if part.flag != UNFLAGGED and test.scoring == _EAP:
-                part.lower, part.upper = posterior_interval(test, work, site)
         part.items, part.steps, part.stop, part.decision = loaded, loaded, state.stop, NONE
+    for place in range(joint.site_count if space.borrows and space.is_battery else 0):
+        part, site = parts[joint.answered[place]], site_of(state, joint.answered[place])
+        part.flag = site.score.flag = extreme_flag(test, site)
+        if part.flag != UNFLAGGED and test.scoring == _EAP:
+            part.lower, part.upper = posterior_interval(test, work, site)
     _fill_in(test, state, test.dimension_count, whole)
     if state.count:
         whole.decision = scoring.decision_at(test, state, whole.theta)

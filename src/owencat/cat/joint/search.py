@@ -8,14 +8,25 @@ direction's best, and the step takes the best of those winners.
 import math
 
 from owencat import models
+from owencat._fast.prospects import bound_bundles, bound_by_shortlists, fetch_cell
 from owencat._fast.records import Workspace
 from owencat._jit.compiler import inline, kernel
-from owencat._jit.vectors import WIDTH, load, ramp, total
+from owencat._jit.vectors import (
+    WIDTH,
+    elements_above,
+    largest,
+    load,
+    lowest_bit,
+    maximum,
+    ramp,
+    store,
+    total,
+)
 from owencat.cat.joint.normal import look_along
 from owencat.cat.joint.records import Prospect
 from owencat.cat.joint.turns import is_open
 from owencat.cat.pools import best_in_pools
-from owencat.cat.records import FULL, NONE, CompiledTest
+from owencat.cat.records import FULL, NONE, RAPID, CompiledTest
 from owencat.cat.search import consider
 from owencat.cat.state import State
 
@@ -25,22 +36,14 @@ _LEAST_WEIGHT = 1e-30  # Among items that are of no use to any weighted measure,
 
 @inline
 def _look(test: CompiledTest, state: State, direction: int) -> Prospect:
-    joint, squares = state.joint, ramp(0.0, 0.0)
-    prospect, items = joint.prospects[direction], test.space.directions[direction]
-    prospect.mean, prospect.variance = look_along(
-        test.space, test.curves.loadings, joint.running, direction, joint.link
-    )
-    for at in range(0, test.space.stride, WIDTH):
-        squares += load(joint.link, at) * load(joint.link, at) * load(joint.weights, at)
-    prospect.weight = max(total(squares), _LEAST_WEIGHT)
-    prospect.bound = prospect.weight * items.ceiling / (items.noise + prospect.variance)
+    space, joint, squares = test.space, state.joint, ramp(0.0, 0.0)
+    prospect, link = joint.prospects[direction], joint.link
+    m, s = look_along(space, test.curves.loadings, joint.running, direction, link)
+    for at in range(0, space.stride, WIDTH):
+        squares += load(link, at) * load(link, at) * load(joint.weights, at)
+    prospect.mean, prospect.variance, prospect.weight = m, s, max(total(squares), _LEAST_WEIGHT)
+    prospect.scale = prospect.weight / (s + test.gains.reference)
     return prospect
-
-
-@inline
-def _scale(test: CompiledTest, prospect: Prospect) -> float:
-    """What turns a gain, as the models give it, into the expected fall."""
-    return prospect.weight / (prospect.variance + test.gains.reference)
 
 
 @inline
@@ -51,12 +54,9 @@ def _fall(gain: float, scale: float) -> float:
 
 @kernel
 def _fall_of(test: CompiledTest, prospect: Prospect, item: int) -> float:
-    gains = test.gains
+    gains, m, v = test.gains, prospect.mean, prospect.variance
     kind = gains.kinds[test.gain_kind_of[item]]
-    m, v = prospect.mean, prospect.variance
-    return _fall(
-        models.gain(kind.model, gains.curves, kind, m, v, gains.reference), _scale(test, prospect)
-    )
+    return _fall(models.gain(kind.model, gains.curves, kind, m, v, gains.reference), prospect.scale)
 
 
 @kernel
@@ -65,36 +65,65 @@ def expected_fall(test: CompiledTest, state: State, item: int) -> float:
     return _fall_of(test, _look(test, state, test.curves.loadings.direction_of[item]), item)
 
 
+@inline
+def _set_bounds(test: CompiledTest, work: Workspace, state: State) -> None:
+    space, bounds = test.space, state.joint.bounds
+    has_lists = test.search == RAPID and test.index.in_batches and test.level_count == 1
+    for slot in range(0, space.searched_count, WIDTH):
+        store(bounds, slot, ramp(-1.0, 0.0))
+    for slot in range(space.searched_count):
+        direction = space.direction_at[slot]
+        if is_open(test, state, direction):
+            prospect, items = _look(test, state, direction), space.directions[direction]
+            bounds[slot] = prospect.weight * items.ceiling / (items.noise + prospect.variance)
+            if has_lists:
+                fetch_cell(test, work, state, direction)
+    if has_lists:
+        bound_by_shortlists(test, work, state)
+    if space.bundle_count:
+        bound_bundles(test, state)
+
+
+@kernel
+def _try_slot(test: CompiledTest, work: Workspace, state: State, wanted: int, slot: int) -> None:
+    """Search one direction, and keep its winner if that is the best so far."""
+    search, direction = state.search, test.space.direction_at[slot]
+    best_fall, best, state.joint.bounds[slot] = search.to_beat, search.item, -1.0
+    if slot >= test.space.searched_count:
+        if direction == NONE or not is_open(test, state, direction):
+            return
+        _look(test, state, direction)
+    prospect, ranks_by_gain, to_beat = (
+        state.joint.prospects[direction],
+        test.index.in_batches,
+        -math.inf,
+    )
+    if ranks_by_gain and test.search != FULL and best_fall > 0:
+        to_beat = best_fall / prospect.scale * (1 - _ROUNDING)
+    state.running.mean, state.running.variance = prospect.mean, prospect.variance
+    item = best_in_pools(test, work, state, wanted, direction, to_beat)
+    gain, search.to_beat, search.item = search.to_beat, best_fall, best
+    if item != NONE:
+        fall = _fall(gain, prospect.scale) if ranks_by_gain else _fall_of(test, prospect, item)
+        consider(test, state, item, fall)
+
+
 @kernel
 def best_of_directions(test: CompiledTest, work: Workspace, state: State, wanted: int) -> int:
     """The best item of the open directions and the allowed levels, or NONE."""
-    prospects, search, count = state.joint.prospects, state.search, test.space.direction_count
-    likeliest = 0
-    for direction in range(count):
-        prospects[direction].bound = -1.0
-        if is_open(test, state, direction):
-            bound = _look(test, state, direction).bound
-            likeliest = direction if bound > prospects[likeliest].bound else likeliest
-
-    ranks_by_gain = test.index.in_batches
-    best_fall, best = -math.inf, NONE
+    bounds, search, count = state.joint.bounds, state.search, test.space.slot_count
+    _set_bounds(test, work, state)
+    search.to_beat, search.item = -math.inf, NONE
     # The likeliest direction goes first, since a good winner there rules out most of the rest.
-    for turn in range(count):
-        direction = likeliest if turn == 0 else turn - int(turn <= likeliest)
-        prospect, to_beat = prospects[direction], -math.inf
-        if prospect.bound < 0:
-            continue
-        if test.search != FULL and best_fall > 0:
-            if prospect.bound < best_fall:
-                continue
-            if ranks_by_gain:
-                to_beat = best_fall / _scale(test, prospect) * (1 - _ROUNDING)
-        state.running.mean, state.running.variance = prospect.mean, prospect.variance
-        item = best_in_pools(test, work, state, wanted, direction, to_beat)
-        if item != NONE:
-            fall = _fall(search.to_beat, _scale(test, prospect))
-            fall = fall if ranks_by_gain else _fall_of(test, prospect, item)
-            search.to_beat, search.item = best_fall, best
-            consider(test, state, item, fall)
-            best_fall, best = search.to_beat, search.item
-    return best
+    highest = ramp(0.0, 0.0)
+    for at in range(0, count, WIDTH):
+        highest = maximum(highest, load(bounds, at))
+    for floor in (largest(highest), 0.0):
+        for at in range(0, count, WIDTH):
+            while True:
+                needed = floor if test.search == FULL else max(floor, search.to_beat)
+                left = elements_above(load(bounds, at), needed * (1 - _ROUNDING) - 1e-300)
+                if not left:
+                    break
+                _try_slot(test, work, state, wanted, at + lowest_bit(left))
+    return search.item

@@ -2,7 +2,7 @@
 
 from owencat._fast.lattice import on_lattice
 from owencat._fast.records import Workspace
-from owencat._jit.compiler import kernel
+from owencat._jit.compiler import inline, kernel
 from owencat.cat.records import ALL_HIGHEST, ALL_LOWEST, CompiledTest
 from owencat.cat.scoring.interface import symmetric_interval
 from owencat.cat.scoring.quadrature import VALUES, on_own_grid
@@ -22,15 +22,20 @@ def integrate(test: CompiledTest, work: Workspace, state: State) -> None:
 @kernel
 def mass_below(work: Workspace, cut: float) -> float:
     """The last integrated posterior's probability below a cut."""
-    weights, count = work.grid + VALUES, work.grid_count
-    place = (cut - work.grid_start) / work.grid_step
-    if not 1 <= place < count - 2:
-        return 1.0 if place >= 1 else 0.0
-    last = int(place)
+    weights, place = work.grid + VALUES, (cut - work.grid_start) / work.grid_step
     below = mass = 0.0
-    for point in range(count):
+    for point in range(work.grid_count):
         mass += weights[point]
-        below = mass if point == last else below
+        below = mass if point <= place else below
+    return _share_below(work, place, below, mass)
+
+
+@inline
+def _share_below(work: Workspace, place: float, below: float, mass: float) -> float:
+    """Below a place on the grid, given the sums of the weights up to there and of them all."""
+    if not 1 <= place < work.grid_count - 2:
+        return 1.0 if place >= 1 else 0.0
+    weights, last = work.grid + VALUES, int(place)
     # Euler–Maclaurin up to the point before the cut, then a cubic through four points for the rest.
     before, at, after, beyond = (
         weights[last - 1],
@@ -51,15 +56,17 @@ def _quantile(work: Workspace, share: float) -> float:
     weights, count, mass = work.grid + VALUES, work.grid_count, 0.0
     for point in range(count):
         mass += weights[point]
-    point, below = 0, weights[0]
+    point, before, below = 0, 0.0, weights[0]
     while below < share * mass and point < count - 1:
         point += 1
-        below += weights[point]
+        before, below = below, below + weights[point]
     # That point is within a step of the answer, and bisection finds the rest.
     theta, reach = work.grid_start + point * work.grid_step, work.grid_step
     for _ in range(_HALVINGS):
         reach /= 2
-        theta += reach if mass_below(work, theta) < share else -reach
+        place = (theta - work.grid_start) / work.grid_step
+        found = _share_below(work, place, below if place >= point else before, mass)
+        theta += reach if found < share else -reach
     return theta
 
 
