@@ -32,7 +32,7 @@ class Tilted(Struct):
     constant: float  # the logarithm of the factor that makes the term match the answers' mass
 
 
-class Crowd(Struct):
+class JointSweep(Struct):
     """Some people's answers, sorted into sites, and the curves on a grid of each direction."""
 
     first: int
@@ -81,13 +81,13 @@ def _log_mass(before: tuple[float, float], after: tuple[float, float]) -> float:
 
 
 @inline
-def _tilt(crowd: Crowd, place: int, precision: float, pull: float) -> tuple[float, float, float]:
+def _tilt(sweep: JointSweep, place: int, precision: float, pull: float) -> tuple[float, float, float]:
     """The mean, variance and log mass of a site's likelihood times this cavity."""
-    tilted, mean, nodes = crowd.tilted[place], pull / precision, crowd.nodes
-    likelihood, posterior = crowd.likelihoods + place * nodes, crowd.posteriors + place * nodes
+    tilted, mean, nodes = sweep.tilted[place], pull / precision, sweep.nodes
+    likelihood, posterior = sweep.likelihoods + place * nodes, sweep.posteriors + place * nodes
     highest = ramp(-math.inf, 0.0)
     for node in range(0, nodes, WIDTH):
-        apart = ramp(crowd.start + node * crowd.step - mean, crowd.step)
+        apart = ramp(sweep.start + node * sweep.step - mean, sweep.step)
         logged = load(likelihood, node) + apart * apart * (-0.5 * precision)
         store(posterior, node, logged)
         highest = maximum(highest, logged)
@@ -98,126 +98,126 @@ def _tilt(crowd: Crowd, place: int, precision: float, pull: float) -> tuple[floa
         stop -= WIDTH
     mass = moment = square = ramp(0.0, 0.0)
     for node in range(first, stop, WIDTH):
-        weight, eta = exp(load(posterior, node) - peak), _nodes_from(crowd, node)
+        weight, eta = exp(load(posterior, node) - peak), _nodes_from(sweep, node)
         store(posterior, node, weight)
         mass += weight
         moment += weight * eta
         square += weight * eta * eta
     share = 1 / total(mass)
     tilted.first, tilted.stop, tilted.share, m = first, stop, share, total(moment) * share
-    s = max(total(square) * share - m * m, crowd.step**2 / 16)
-    return m, s, peak + 0.5 * math.log(precision / (2 * math.pi) * (crowd.step / share) ** 2)
+    s = max(total(square) * share - m * m, sweep.step**2 / 16)
+    return m, s, peak + 0.5 * math.log(precision / (2 * math.pi) * (sweep.step / share) ** 2)
 
 
 @inline
-def _nodes_from(crowd: Crowd, node: int) -> Vector:
-    return ramp(crowd.start + node * crowd.step, crowd.step)
+def _nodes_from(sweep: JointSweep, node: int) -> Vector:
+    return ramp(sweep.start + node * sweep.step, sweep.step)
 
 
 @kernel
-def _begin(crowd: Crowd, person: int, normal: Float64s) -> float:
+def _begin(sweep: JointSweep, person: int, normal: Float64s) -> float:
     """Sum each site's curves, and put the old terms on the prior. Returns the log of their mass."""
-    space, first, logged = crowd.space, crowd.site_starts[person], 0.0
+    space, first, logged = sweep.space, sweep.site_starts[person], 0.0
     size = (space.measure_count + 1) * space.stride
-    copy_normal(space, crowd.priors + crowd.cohorts[person] * size, normal)
-    for site in range(first, crowd.site_starts[person + 1]):
-        for node in range(0, crowd.nodes, WIDTH):
+    copy_normal(space, sweep.priors + sweep.cohorts[person] * size, normal)
+    for site in range(first, sweep.site_starts[person + 1]):
+        for node in range(0, sweep.nodes, WIDTH):
             summed = ramp(0.0, 0.0)
-            for answer in range(crowd.answer_starts[site], crowd.answer_starts[site + 1]):
-                summed += load(crowd.logs, crowd.rows[answer] * crowd.nodes + node)
-            store(crowd.likelihoods, (site - first) * crowd.nodes + node, summed)
-        term = crowd.terms[site]
-        m, s = look_along(space, crowd.loadings, normal, crowd.directions[site], crowd.link)
+            for answer in range(sweep.answer_starts[site], sweep.answer_starts[site + 1]):
+                summed += load(sweep.logs, sweep.rows[answer] * sweep.nodes + node)
+            store(sweep.likelihoods, (site - first) * sweep.nodes + node, summed)
+        term = sweep.terms[site]
+        m, s = look_along(space, sweep.loadings, normal, sweep.directions[site], sweep.link)
         if term.precision * s < -0.5:  # It could leave no distribution, before the rest are in.
             term.precision = term.pull = 0.0
         new_s = 1 / (1 / s + term.precision)
         after = (m / s + term.pull) * new_s, new_s
-        follow(space, normal, crowd.link, (m, s), after)
+        follow(space, normal, sweep.link, (m, s), after)
         logged += _log_mass((m, s), after)
     return logged
 
 
 @kernel
-def _propagate(crowd: Crowd, person: int, normal: Float64s) -> float:
+def _propagate(sweep: JointSweep, person: int, normal: Float64s) -> float:
     """Find the person's posterior, and return the log of their marginal likelihood."""
-    first, stop = crowd.site_starts[person], crowd.site_starts[person + 1]
-    logged = _begin(crowd, person, normal)
-    for sweep in range(_MOST_SWEEPS):
+    first, stop = sweep.site_starts[person], sweep.site_starts[person + 1]
+    logged = _begin(sweep, person, normal)
+    for turn in range(_MOST_SWEEPS):
         renewed = False
         for site in range(first, stop):
             tilted, term, direction = (
-                crowd.tilted[site - first],
-                crowd.terms[site],
-                crowd.directions[site],
+                sweep.tilted[site - first],
+                sweep.terms[site],
+                sweep.directions[site],
             )
-            m, s = look_along(crowd.space, crowd.loadings, normal, direction, crowd.link)
+            m, s = look_along(sweep.space, sweep.loadings, normal, direction, sweep.link)
             precision, pull = cavity_of(term, m, s, _WIDEST_PRIOR)
-            if sweep and distance(tilted.cavity, precision, pull, m, s) < _SETTLED:
+            if turn and distance(tilted.cavity, precision, pull, m, s) < _SETTLED:
                 continue
-            new_m, new_s, mass = _tilt(crowd, site - first, precision, pull)
+            new_m, new_s, mass = _tilt(sweep, site - first, precision, pull)
             tilted.cavity.precision, tilted.cavity.pull = precision, pull
             tilted.constant = mass - _log_mass((pull / precision, 1 / precision), (new_m, new_s))
             term.precision += 1 / new_s - 1 / s
             term.pull += new_m / new_s - m / s
-            follow(crowd.space, normal, crowd.link, (m, s), (new_m, new_s))
+            follow(sweep.space, normal, sweep.link, (m, s), (new_m, new_s))
             logged += _log_mass((m, s), (new_m, new_s))
             renewed = True
         if not renewed:
             break
     for place in range(stop - first):
-        logged += crowd.tilted[place].constant
+        logged += sweep.tilted[place].constant
     return logged
 
 
 @inline
-def _means(crowd: Crowd, place: int, score: Float64s, m: float) -> tuple[float, float]:
+def _means(sweep: JointSweep, place: int, score: Float64s, m: float) -> tuple[float, float]:
     """The posterior mean of a score at one site, and of that score times η − m."""
-    tilted, posterior = crowd.tilted[place], crowd.posteriors + place * crowd.nodes
+    tilted, posterior = sweep.tilted[place], sweep.posteriors + place * sweep.nodes
     plain = leaning = ramp(0.0, 0.0)
     for node in range(tilted.first, tilted.stop, WIDTH):
         product = load(posterior, node) * load(score, node)
         plain += product
-        leaning += product * (_nodes_from(crowd, node) - m)
+        leaning += product * (_nodes_from(sweep, node) - m)
     return total(plain) * tilted.share, total(leaning) * tilted.share
 
 
 @kernel
-def _count(crowd: Crowd, person: int, site: int, normal: Float64s) -> None:
+def _count(sweep: JointSweep, person: int, site: int, normal: Float64s) -> None:
     """Add one site to the counts and the gradients."""
-    place, direction, nodes = site - crowd.site_starts[person], crowd.directions[site], crowd.nodes
-    tilted, loadings, weight = crowd.tilted[place], crowd.loadings, crowd.weights[person]
-    m, s = look_along(crowd.space, loadings, normal, direction, crowd.link)
-    crowd.sharpest = max(crowd.sharpest, 1 / s)
-    own = (person - crowd.first) * crowd.size
-    for answer in range(crowd.answer_starts[site], crowd.answer_starts[site + 1]):
-        row = crowd.rows[answer]
+    place, direction, nodes = site - sweep.site_starts[person], sweep.directions[site], sweep.nodes
+    tilted, loadings, weight = sweep.tilted[place], sweep.loadings, sweep.weights[person]
+    m, s = look_along(sweep.space, loadings, normal, direction, sweep.link)
+    sweep.sharpest = max(sweep.sharpest, 1 / s)
+    own = (person - sweep.first) * sweep.size
+    for answer in range(sweep.answer_starts[site], sweep.answer_starts[site + 1]):
+        row = sweep.rows[answer]
         for node in range(tilted.first, tilted.stop, WIDTH):
-            share = load(crowd.posteriors, place * nodes + node) * (weight * tilted.share)
-            store(crowd.counts, row * nodes + node, load(crowd.counts, row * nodes + node) + share)
-        slots = crowd.slots + row * (crowd.widest + crowd.others)
-        scores = crowd.scores + row * (1 + crowd.others) * nodes
-        plain, leaning = _means(crowd, place, scores, m)
+            share = load(sweep.posteriors, place * nodes + node) * (weight * tilted.share)
+            store(sweep.counts, row * nodes + node, load(sweep.counts, row * nodes + node) + share)
+        slots = sweep.slots + row * (sweep.widest + sweep.others)
+        scores = sweep.scores + row * (1 + sweep.others) * nodes
+        plain, leaning = _means(sweep, place, scores, m)
         # A slope's score is that of the logit times its ability, which follows η by regression.
         for number in range(loadings.starts[direction + 1] - loadings.starts[direction]):
             ability, slot = loadings.abilities[loadings.starts[direction] + number], slots[number]
-            score = plain * (crowd.origins[ability] + normal[ability])
-            score += leaning * crowd.link[ability] / s
+            score = plain * (sweep.origins[ability] + normal[ability])
+            score += leaning * sweep.link[ability] / s
             if slot >= 0:
-                crowd.gradient[slot] += weight * score
-                if crowd.by_person:
-                    crowd.gradients[own + slot] += score
-        for other in range(crowd.others if crowd.by_person else 0):
-            if slots[crowd.widest + other] >= 0:
-                mean, _ = _means(crowd, place, scores + (1 + other) * nodes, m)
-                crowd.gradients[own + slots[crowd.widest + other]] = mean
+                sweep.gradient[slot] += weight * score
+                if sweep.by_person:
+                    sweep.gradients[own + slot] += score
+        for other in range(sweep.others if sweep.by_person else 0):
+            if slots[sweep.widest + other] >= 0:
+                mean, _ = _means(sweep, place, scores + (1 + other) * nodes, m)
+                sweep.gradients[own + slots[sweep.widest + other]] = mean
 
 
 @entry
-def expect_jointly(crowd: Crowd) -> None:
+def expect_jointly(sweep: JointSweep) -> None:
     """The E step."""
-    size = (crowd.space.measure_count + 1) * crowd.space.stride
-    for person in range(crowd.first, crowd.stop):
-        normal = crowd.normals + (person - crowd.first) * size
-        crowd.log_likelihood += crowd.weights[person] * _propagate(crowd, person, normal)
-        for site in range(crowd.site_starts[person], crowd.site_starts[person + 1]):
-            _count(crowd, person, site, normal)
+    size = (sweep.space.measure_count + 1) * sweep.space.stride
+    for person in range(sweep.first, sweep.stop):
+        normal = sweep.normals + (person - sweep.first) * size
+        sweep.log_likelihood += sweep.weights[person] * _propagate(sweep, person, normal)
+        for site in range(sweep.site_starts[person], sweep.site_starts[person + 1]):
+            _count(sweep, person, site, normal)

@@ -13,7 +13,7 @@ import numpy as np
 
 from owencat._jit.structs import Table
 from owencat._jit.vectors import WIDTH
-from owencat.calibration.joint.expectation import Crowd, Tilted, expect_jointly
+from owencat.calibration.joint.expectation import JointSweep, Tilted, expect_jointly
 from owencat.calibration.joint.problem import JointPart, JointProblem, Sites
 from owencat.calibration.marginal import FIXED, chances_of, normal_weights
 from owencat.cat.abilities import signed_lengths
@@ -90,14 +90,14 @@ class JointPoint:
         if anchors := problem.anchors:
             self.logs[-int(anchors.categories.sum()) :] = logs_of(anchors, problem.layout.anchored)
 
-    def crowd(self, sites: Sites, terms: Table[Term]) -> Crowd:
+    def sweep(self, sites: Sites, terms: Table[Term]) -> JointSweep:
         """These answers as the kernel takes them, with sums that start at zero."""
         problem, at, nodes = self.problem, self.normals, len(self.z)
         count, most_sites = len(at.correlations), int(np.diff(sites.starts).max())
         stride = -(-count // WIDTH) * WIDTH
         priors = aligned_zeros(len(at.means), count + 1, stride)
         priors[:, 0, :count], priors[:, 1:, :count] = at.means - at.means[0], at.covariances
-        crowd = Crowd(
+        sweep = JointSweep(
             site_starts=sites.starts,
             answer_starts=sites.answer_starts,
             directions=sites.directions,
@@ -123,48 +123,48 @@ class JointPoint:
             gradient=np.zeros(problem.size + 1),
             size=problem.size + 1,
         )
-        crowd.space.set(measure_count=count, stride=stride)
-        fill_loadings(crowd.loadings, self.directions)
-        return crowd
+        sweep.space.set(measure_count=count, stride=stride)
+        fill_loadings(sweep.loadings, self.directions)
+        return sweep
 
-    def posteriors(self, crowd: Crowd, first: int, stop: int) -> Iterator[Posteriors]:
+    def posteriors(self, sweep: JointSweep, first: int, stop: int) -> Iterator[Posteriors]:
         """Run the E step on these people, a batch at a time."""
-        count, stride, means = crowd.space.measure_count, crowd.space.stride, self.normals.means
-        size = max(_NUMBERS_AT_ONCE // max((count + 1) * stride, crowd.size * crowd.by_person), 256)
+        count, stride, means = sweep.space.measure_count, sweep.space.stride, self.normals.means
+        size = max(_NUMBERS_AT_ONCE // max((count + 1) * stride, sweep.size * sweep.by_person), 256)
         for start in range(first, stop, size):
             people = slice(start, min(start + size, stop))
             normals = aligned_zeros(people.stop - start, count + 1, stride)
-            crowd.set(first=start, stop=people.stop, normals=normals)
-            if crowd.by_person:
-                crowd.set(gradients=np.zeros((len(normals), crowd.size), dtype=np.float32))
-            expect_jointly(crowd)
+            sweep.set(first=start, stop=people.stop, normals=normals)
+            if sweep.by_person:
+                sweep.set(gradients=np.zeros((len(normals), sweep.size), dtype=np.float32))
+            expect_jointly(sweep)
             centred = normals[:, 0, :count] - (means - means[0])[self.problem.members[people]]
             yield Posteriors(people, centred, normals[:, 1:, :count])
 
     def _expect(self, pool: Executor, gradient: Floats) -> None:
         problem, (cohorts, count) = self.problem, self.normals.means.shape
 
-        def count_up(people: tuple[int, int]) -> tuple[Crowd, Floats, Floats]:
-            crowd = self.crowd(problem.sites, self.terms)
+        def count_up(people: tuple[int, int]) -> tuple[JointSweep, Floats, Floats]:
+            sweep = self.sweep(problem.sites, self.terms)
             first, second = np.zeros((cohorts, count)), np.zeros((cohorts, count, count))
-            for found in self.posteriors(crowd, *people):
+            for found in self.posteriors(sweep, *people):
                 inside = problem.members[found.people] == np.arange(cohorts)[:, None]
                 weights = inside * problem.weights[found.people]
                 first += weights @ found.means
                 second += np.einsum("cp,pij->cij", weights, found.covariances)
                 second += found.means.T * weights[:, None] @ found.means
-            return crowd, first, second
+            return sweep, first, second
 
         # The split follows the data alone, so that threads cannot change a sum.
         tasks = min(len(problem.sites.rows) // _ANSWERS_PER_TASK + 1, _MOST_TASKS)
         edges = np.linspace(0, len(problem.weights), tasks + 1).astype(int).tolist()
-        crowds, firsts, seconds = zip(
+        sweeps, firsts, seconds = zip(
             *(pool.map if tasks > 1 else map)(count_up, pairwise(edges)), strict=True
         )
-        self.counts = np.sum([c.counts.elements for c in crowds], axis=0).reshape(self.logs.shape)
-        self.log_likelihood = float(sum(crowd.log_likelihood for crowd in crowds))
-        self.sharpest = float(max(crowd.sharpest for crowd in crowds))
-        gradient += np.sum([crowd.gradient.elements for crowd in crowds], axis=0)
+        self.counts = np.sum([c.counts.elements for c in sweeps], axis=0).reshape(self.logs.shape)
+        self.log_likelihood = float(sum(sweep.log_likelihood for sweep in sweeps))
+        self.sharpest = float(max(sweep.sharpest for sweep in sweeps))
+        gradient += np.sum([sweep.gradient.elements for sweep in sweeps], axis=0)
         sizes = np.bincount(problem.members, problem.weights, cohorts).astype(np.float64)
         sums = np.sum(firsts, axis=0), np.sum(seconds, axis=0)
         np.add.at(

@@ -23,14 +23,14 @@ _RIDGE = 1e-4
 def _posterior_roots(point: JointPoint) -> list[Posteriors]:
     """Everyone's posterior about the reference's mean, with a root in place of its covariance."""
     problem, means = point.problem, point.normals.means
-    crowd = point.crowd(problem.sites, point.terms)
+    sweep = point.sweep(problem.sites, point.terms)
     return [
         Posteriors(
             found.people,
             found.means + (means - means[0])[problem.members[found.people]],
             np.linalg.cholesky(found.covariances).astype(np.float32),
         )
-        for found in point.posteriors(crowd, 0, len(problem.weights))
+        for found in point.posteriors(sweep, 0, len(problem.weights))
     ]
 
 
@@ -66,10 +66,10 @@ def _drawn_again(point: JointPoint, roots: list[Posteriors], random: np.random.G
 def _add_products(point: JointPoint, sites: Sites, products: Floats) -> None:
     """Add the outer products of everyone's gradient, times their weight and then its square."""
     problem = point.problem
-    crowd = point.crowd(sites, Table(Term, len(sites.directions)))
-    crowd.by_person = True
-    for people, means, covariances in point.posteriors(crowd, 0, len(problem.weights)):
-        gradients = crowd.gradients.elements.reshape(len(means), -1)
+    sweep = point.sweep(sites, Table(Term, len(sites.directions)))
+    sweep.by_person = True
+    for people, means, covariances in point.posteriors(sweep, 0, len(problem.weights)):
+        gradients = sweep.gradients.elements.reshape(len(means), -1)
         second, ones = covariances + means[:, :, None] * means[:, None], np.ones(len(means))
         slots, scores = problem.populations.scores(
             point.normals, problem.members[people], ones, means, second
