@@ -1,5 +1,6 @@
 """Servers, banks and examinees for the tests."""
 
+import csv
 import os
 import re
 import subprocess
@@ -23,6 +24,23 @@ def write_test(folder, design="max_items = 4", serve="", items=20, name="quiz", 
     (folder / f"{name}.csv").write_text("\n".join(["id,a,b,metric,stem,A,B,C,key", *rows]))
     path = folder / f"{name}.toml"
     path.write_text(f'bank = "{name}.csv"\n{design}\n[serve]\n{serve}\n')
+    return path
+
+
+def write_battery(
+    folder, design="", serve="", names=("Algebra", "Geometry", "Number"), name="quiz"
+):
+    """Ten sums for each ability, with made-up parameters. Item `q2-7` is the third's eighth."""
+    with (folder / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
+        rows = csv.writer(file)
+        rows.writerow(["id", "a", "b", "metric", "area", "stem", "A", "B", "key"])
+        for place, area in enumerate(names):
+            for n in range(10):
+                parameters = [1.2 + (n + place) % 3 / 4, (n - 4.4) / 2.5 + place / 50, 1.7]
+                rows.writerow([f"q{place}-{n}", *parameters, area, f"{n} + 1?", n + 1, n + 2, "A"])
+    path = folder / f"{name}.toml"
+    reading = f'bank = "{name}.csv"\ndimensions = "area"\ncorrelations = 0.5'
+    path.write_text(f"{reading}\n{design}\n[serve]\n{serve}\n", encoding="utf-8")
     return path
 
 

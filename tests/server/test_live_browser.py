@@ -1,15 +1,26 @@
 import re
 import time
 import wave
+from statistics import correlation
 
 import polars as pl
 import pytest
-from hosting import SECRET, Process, exported, write_test
+from hosting import SECRET, Process, exported, write_battery, write_test
 from PIL import Image
 from playwright.sync_api import expect
 
 HOSTILE = "<img src=x onerror=alert(1)>"
+ABILITIES = [HOSTILE, "id", "Reading" * 9]
 expect.set_options(timeout=30_000)
+
+PROFILED = f"""max_items = 4
+dimension_weights = {{{ABILITIES[2]} = 0}}
+scale = [50, 10]
+bands = {{Low = 0, "<b>High</b>" = 50}}
+composite = {{id = 1}}
+cuts = [-3]
+decide = "none"
+"""
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +41,7 @@ def server(tmp_path_factory):
         write_test(folder, "max_items = 6\nscale = [50, 10]", "show_score = true"),
         write_test(folder, serve="minutes = 0.06", name="timed"),
         write_test(folder, serve='roster = "class.csv"', name="coded"),
+        write_battery(folder, PROFILED, "show_score = true", ABILITIES, name="several"),
     ]
     with Process(folder, *tests, "rich.csv", secret=SECRET) as running:
         running.client.get("/api/health")
@@ -200,3 +212,44 @@ def test_an_administrator_watches_downloads_and_deletes(server, visit):
     expect(admin.get_by_text("0 started")).to_be_visible()
     pupil.reload()
     expect(pupil.get_by_label("Your entry code")).to_be_visible()
+
+
+def test_both_pages_show_every_ability_and_keep_its_name_as_text(server, visit):
+    page = visit("/?test=several")
+    press(page, "Start")
+    for number in range(1, 5):
+        answer(page, number, int(number == 4))
+    expect(page.get_by_role("heading", name="Your scores")).to_be_focused()
+    (result,) = exported(server.client, "results", "several")
+    lines = page.get_by_role("list", name="Scores").get_by_role("listitem")
+    expect(lines).to_contain_text(["Overall", *ABILITIES])
+    expect(lines.first).to_contain_text(f"{result['band_composite']} · pass")
+    expect(lines.last).to_contain_text("No answers")
+    drawn, scores = [], []
+    for place, name in enumerate(["composite", *ABILITIES[:2]]):
+        low, score, high = (result[f"score{end}_{name}"] for end in ("_lower", "", "_upper"))
+        line = lines.nth(place)
+        expect(line.locator(".value")).to_have_text(f"{score:.0f}")
+        expect(line).to_contain_text(f"95% interval: {low:.0f} to {high:.0f}")
+        expect(line).to_contain_text(result[f"band_{name}"])
+        bar, point = (line.locator(part).bounding_box() for part in (".range", ".point"))
+        drawn += [bar["x"], point["x"] + point["width"] / 2, bar["x"] + bar["width"]]
+        scores += [low, score, high]
+    assert correlation(drawn, scores) > 0.9999
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+    admin = visit("/admin")
+    admin.get_by_label("Admin secret").fill(SECRET)
+    press(admin, "Sign in")
+    admin.get_by_role("combobox", name="Test").select_option("several")
+    summary = admin.get_by_role("region", name="Abilities").get_by_role("row")
+    expect(summary).to_contain_text(["ability", *ABILITIES, "composite"])
+    attempts = admin.get_by_role("region", name="Attempts")
+    expect(attempts.locator("th")).to_contain_text(["id", *ABILITIES, "composite", "decision"])
+    expect(attempts).to_contain_text(f"{result['score_id']:.1f} ± {result['score_se_id']:.1f}")
+    press(admin, result["id"])
+    person = admin.get_by_role("dialog")
+    expect(person.get_by_role("figure")).to_have_text(ABILITIES)
+    expect(person.get_by_role("img", name=HOSTILE)).to_be_visible()
+    expect(person.get_by_role("cell", name=HOSTILE).first).to_be_visible()
+    assert admin.evaluate("document.documentElement.scrollWidth") <= 360

@@ -1,7 +1,8 @@
 """A test that is ready to give to people: its design, its questions, and how it is given."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from owencat.cat.bank import Bank
 from owencat.cat.constraints import named_items
 from owencat.cat.design import Design
 from owencat.common.arrays import Flags
-from owencat.common.errors import InputError, notice
+from owencat.common.errors import InputError, notice, some
 from owencat.content.demo import DEMO
 from owencat.content.question import Question
 from owencat.io.banks import BankOptions, read_bank_file
@@ -22,7 +23,7 @@ from owencat.io.questions import read_questions
 from owencat.io.serving_options import Giving
 from owencat.io.serving_settings import read_settings
 
-_NEEDS_PARAMETERS = ("se", "min_information", "cuts")
+_NEEDS_PARAMETERS = ("se", "dimension_se", "composite_se", "min_information", "cuts")
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,42 @@ class Exam:
         """The title that examinees see."""
         return self.giving.title or self.name
 
-    @property
+    @cached_property
     def most_items(self) -> int:
         """The most items that anyone can be asked, including pretest items."""
-        constraints = self.test.engine.constraints
-        return constraints.length + constraints.pretest_items
+        engine, abilities = self.test.engine, self.test.bank.abilities
+        constraints, length = engine.constraints, engine.constraints.length
+        if abilities:
+            sizes = np.bincount(abilities.home_of[constraints.usable], minlength=len(abilities))
+            limits = engine.compiled.space.measures.columns["most"][: len(abilities)]
+            length = min(length, int(np.minimum(limits, sizes).sum()))
+        return length + constraints.pretest_items
+
+    def dimension_of(self, item: str) -> str | None:
+        """The ability toward which an item counts, if the bank has several and says which."""
+        bank = self.test.bank
+        abilities, place = bank.abilities, bank.positions.get(item)
+        if abilities is None or place is None:
+            return None
+        named = abilities.attribute and bank.attribute(abilities.attribute)[place].strip()
+        home = abilities.homes[abilities.direction_of[place]]
+        return abilities.names[home] if named or bank.a[place] else None
+
+    def points_by_dimension(self, answers: Iterable[tuple[int, int]]) -> dict[str, Any]:
+        """A pilot's points on each of several abilities, from its items' places and scores."""
+        bank, pretest = self.test.bank, self.test.engine.roles.columns["pretest"]
+        if bank.abilities is None:
+            return {}
+        homes, totals = bank.abilities.home_of, np.zeros((len(bank.dimensions), 2), dtype=int)
+        for item, score in answers:
+            if not pretest[item]:
+                totals[homes[item]] += score, bank.categories[item] - 1
+        points, possible = totals.T.tolist()
+        return {
+            "dimensions": list(bank.dimensions),
+            "dimension_points": points,
+            "dimension_possible": possible,
+        }
 
 
 def read_exam(source: str, **options: Any) -> Exam:
@@ -83,10 +115,24 @@ def read_exam(source: str, **options: Any) -> Exam:
         design = _pilot_design(source, design, len(bank))
         if not giving.pilot:
             notice(f"{source}: no item has parameters, so this is a pilot, with no ability score")
+    else:
+        _check_reversals(source, bank, questions)
     if pilot or blank.any():
         bank = _with_placeholders(bank, blank | (pilot & ~bank.selectable), questions, float(pilot))
     giving = giving.model_copy(update={"pilot": pilot})
     return Exam(giving.name or DEMO, AdaptiveTest(bank, **design), giving, questions)
+
+
+def _check_reversals(source: str, bank: Bank, questions: Mapping[str, Question]) -> None:
+    """Refuse a rating that is reversed twice, since its answers may then count the wrong way."""
+    ids = [bank.id_of(item) for item in np.flatnonzero(bank.reverse_worded)]
+    ratings = [item for item in ids if item in questions and questions[item].kind == "rating"]
+    if twice := [item for item in ratings if questions[item].scores[0]]:
+        raise InputError(
+            f"{source}: {some(twice)}: a negative slope and reverse = yes would undo each other. "
+            "If the parameters are for the options in the order shown, clear reverse. If they "
+            "are for reversed scores, as from a pilot of this sheet, exclude those items"
+        )
 
 
 def _pilot_design(source: str, design: dict[str, Any], items: int) -> dict[str, Any]:
@@ -116,14 +162,9 @@ def _with_placeholders(
         question = questions.get(bank.id_of(item))
         steps = (question.categories if question else bank.categories[item]) - 1
         rows[item], models[item] = np.arange(steps) - (steps - 1) / 2, "graded"
-    return Bank(
-        np.where(blank, slope, bank.a),
-        rows,
-        np.where(blank, 0.0, bank.c),
-        np.where(blank, 1.0, bank.d),
-        metric=bank.metric,
-        population=bank.population,
-        model=models,
-        ids=bank.ids,
-        attributes=bank.attributes,
-    )
+    a = np.where(blank, slope, bank.a)
+    if (abilities := bank.abilities) and abilities.slopes is not None:
+        placeholders = slope * abilities.directions[abilities.direction_of]
+        a = np.where(blank[:, None], placeholders, abilities.slopes)
+    c, d = np.where(blank, 0.0, bank.c), np.where(blank, 1.0, bank.d)
+    return bank.replace(a=a, b=rows, c=c, d=d, model=models)

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from owencat.cat.design import Design
 from owencat.cli.options import add_options, given
-from owencat.common.errors import InputError
+from owencat.common.errors import InputError, printable, some
 from owencat.content.demo import DEMO
 from owencat.io.banks import BankOptions
 from owencat.io.serving_options import Giving, Hosting
@@ -45,4 +45,7 @@ def run(args: Namespace) -> None:
         return
     for prepared in prepared_tests:
         exam = prepared.exam
-        print(f"{exam.name}: {len(exam.questions):,} questions, up to {exam.most_items:,} a test")
+        counts = f"{len(exam.questions):,} questions, up to {exam.most_items:,} a test"
+        names = exam.test.bank.dimensions
+        abilities = f"; the abilities are {some(names, len(names))}" if names else ""
+        print(printable(f"{exam.name}: {counts}{abilities}"))

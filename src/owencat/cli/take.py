@@ -6,14 +6,12 @@ import signal
 import sys
 import time
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
 from itertools import count
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from owencat.cat.design import Design
 from owencat.cli.options import add_json, add_options, given
-from owencat.cli.show import print_json, print_table
-from owencat.common.display import for_json
+from owencat.cli.show import print_json, print_table, show
 from owencat.common.errors import InputError, printable
 from owencat.content.demo import DEMO
 from owencat.content.marking import mark
@@ -24,6 +22,7 @@ from owencat.io.serving_options import Giving
 if TYPE_CHECKING:
     from owencat.api.exam import Exam
     from owencat.cat.attempt import Attempt, Item
+    from owencat.cat.results import Step
 
 _PIPED_TRIES = 5
 
@@ -123,14 +122,36 @@ def _typed_score(line: str, item: Item) -> int:
 
 
 def _report(exam: Exam, attempt: Attempt, args: Namespace) -> None:
-    steps = attempt.trace
+    from owencat.api.profiles import as_lists
+    from owencat.cat.joint.results import profile_table
+
+    steps, dimensions = attempt.trace, exam.test.bank.dimensions
+    result: dict[str, Any]
     if exam.giving.pilot:
         result = {"items": len(steps), "points": sum(step.response or 0 for step in steps)}
+        result |= exam.points_by_dimension(attempt.path[["item", "response"]].tolist())
     else:
-        result = {key: v for key, v in for_json(asdict(attempt.result)).items() if v is not None}
+        result = {key: v for key, v in as_lists(attempt.result).items() if v is not None}
     if args.json:
         print_json(result)
         return
     if args.trace and steps and not exam.giving.pilot:
-        print_table("Step by step (Owen's running estimate)", steps[0]._fields, steps, 4)
-    print_table("Result", list(result), [list(result.values())])
+        _print_trace(exam, steps)
+    if dimensions and exam.giving.pilot:
+        rows = zip(
+            dimensions, result["dimension_points"], result["dimension_possible"], strict=True
+        )
+        print_table("Result", ["ability", "points", "possible"], rows)
+    elif dimensions:
+        show([profile_table(attempt.result)])
+    whole = {key: value for key, value in result.items() if not isinstance(value, list | dict)}
+    print_table("The whole test" if dimensions else "Result", list(whole), [list(whole.values())])
+
+
+def _print_trace(exam: Exam, steps: list[Step]) -> None:
+    header: tuple[str, ...] = steps[0]._fields
+    rows: list[tuple[object, ...]] = list(steps)
+    if exam.test.bank.dimensions:
+        header = (*header, "dimension")
+        rows = [(*step, exam.dimension_of(step.item)) for step in steps]
+    print_table("Step by step (Owen's running estimate)", header, rows, 4)

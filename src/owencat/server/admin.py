@@ -13,6 +13,7 @@ from fastapi.security import HTTPBearer
 from sqlalchemy import func, or_, select
 
 from owencat.content.question import LETTERS
+from owencat.server.ability_tables import ability_paths, ability_summary, measures_of
 from owencat.server.access import check_bearer
 from owencat.server.bodies import WITHOUT_NUL
 from owencat.server.database import Database
@@ -76,6 +77,7 @@ def admin_routes(database: Database, served: Collection[str], secret: str) -> AP
                     "versions": sorted(number for test, number in numbers if test == row.name),
                     "served": row.name in served,
                     "has_questions": bool(exam.questions),
+                    "dimensions": exam.test.bank.dimensions,
                     "roster": bool(exam.giving.roster),
                     "max_exposure": exam.test.design.max_exposure,
                 }
@@ -96,7 +98,8 @@ def admin_routes(database: Database, served: Collection[str], secret: str) -> AP
                 attempts.c.number < before, or_(*named), limit=PAGE + 1, newest_first=True
             )
             return {
-                "columns": result_columns(records),
+                "columns": list(result_columns(records)),
+                "abilities": measures_of(records),
                 "attempts": records.results(found[:PAGE]),
                 "next": found[PAGE - 1].row["number"] if len(found) > PAGE else None,
             }
@@ -114,7 +117,10 @@ def admin_routes(database: Database, served: Collection[str], secret: str) -> AP
                 step["stem"] = stem_of(exam, step["item"])
                 if question and question.options and step["given"]:
                     step["given"] += f": {question.options[LETTERS.index(step['given'])].text}"
-            return records.results(found)[0] | {"steps": steps}
+            reply = records.results(found)[0] | {"steps": steps}
+            if exam.test.bank.dimensions:
+                reply |= {"profile": found[0].score(), "paths": ability_paths(found[0], steps)}
+            return reply
 
     @router.delete("/tests/{test}/person", status_code=204)
     def delete_person(test: Id, id: Text) -> None:
@@ -127,6 +133,12 @@ def admin_routes(database: Database, served: Collection[str], secret: str) -> AP
         if not any(deleted):
             raise HTTPException(404, _NO_SUCH_PERSON)
         database.purge_deleted_rows()
+
+    @router.get("/tests/{test}/abilities")
+    def abilities(test: Id, options: ExportQuery) -> list[Row]:
+        """With several abilities: how those who have finished did on each, and on any composite."""
+        with open_records(test, options) as records:
+            return ability_summary(records)
 
     @router.get("/tests/{test}/items")
     def items(test: Id, options: ExportQuery) -> list[Row]:

@@ -16,6 +16,7 @@ from owencat.content.marking import mark, recorded
 from owencat.server.bodies import AnswerBody, StartBody
 from owencat.server.database import Database
 from owencat.server.exposure import ExposureCounts
+from owencat.server.priors import requested_prior
 from owencat.server.roster import normalize_code
 from owencat.server.schema import answers, attempts, roster
 from owencat.server.stored_attempt import MUTABLE_COLUMNS, RecentAttempts, Row, StoredAttempt
@@ -98,10 +99,8 @@ class Batch:
     def _start(self, request: AttemptRequest, body: StartBody) -> StoredAttempt:
         test, version = request.target, self._served[request.target]
         exam = self._database.exam(test, version)
-        mean, sd = body.prior or exam.test.design.prior
         name = (body.name or "").strip() or None
-        who: Row = {"person": body.person, "name": name, "prior_mean": mean, "prior_sd": sd}
-        who["earlier"] = body.earlier
+        who: Row = {"person": body.person, "name": name, **requested_prior(exam.test, body)}
         if exam.giving.roster and (body.code or not request.has_api_key):
             asked = {"test": test, "code": normalize_code(body.code or "")}
             entry = self._connection.execute(_BY_CODE, asked).mappings().first()

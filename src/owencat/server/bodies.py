@@ -2,17 +2,44 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
 
 from owencat.cat.bank import MOST_CATEGORIES
 from owencat.cat.design import PriorMean, PriorSD
 from owencat.content.question import LONGEST_ANSWER, Kind
-from owencat.server.roster import LONGEST_NAME
 
+LONGEST_NAME = 200
 WITHOUT_NUL = r"^[^\x00]*$"  # PostgreSQL's text cannot hold a NUL.
 Name = Annotated[str, Field(max_length=LONGEST_NAME, pattern=WITHOUT_NUL)]
 ItemId = Annotated[str, Field(pattern=WITHOUT_NUL)]
 Entry = Literal["open", "name", "code", "key"]
+
+
+def _form_of(value: object) -> str:
+    if isinstance(value, dict):
+        return "by_name"
+    return "in_order" if isinstance(value, list) else "one"
+
+
+def _form_of_prior(value: object) -> str:
+    is_pair = isinstance(value, list) and not (value and isinstance(value[0], list))
+    return "one" if is_pair else _form_of(value)
+
+
+# The form is settled first, so that a mistake gets one message and not one for each form.
+_Pair = tuple[PriorMean, PriorSD]
+Prior = Annotated[
+    Annotated[_Pair, Tag("one")]
+    | Annotated[list[_Pair], Tag("in_order"), Field(min_length=1)]
+    | Annotated[dict[str, _Pair], Tag("by_name")],
+    Discriminator(_form_of_prior),
+]
+Earlier = Annotated[
+    Annotated[PriorMean, Tag("one")]
+    | Annotated[list[PriorMean | None], Tag("in_order")]
+    | Annotated[dict[str, PriorMean | None], Tag("by_name")],
+    Discriminator(_form_of),
+]
 
 
 class _Body(BaseModel):
@@ -29,10 +56,12 @@ class StartBody(_Body):
     name: Name | None = None
     person: Annotated[Name, Field(min_length=1)] | None = None
     """API key only: the id in exports. Starting again for a person returns their attempt."""
-    prior: tuple[PriorMean, PriorSD] | None = None
-    """API key only: the mean and SD of their ability. It counts in their score."""
-    earlier: PriorMean | None = None
-    """API key only: their theta from an earlier test. It only chooses where this one starts."""
+    prior: Prior | None = None
+    """API key only: the mean and SD of their ability. It counts in their score. With several
+    abilities, one pair is for all of them; or give a list of pairs, or some pairs by name."""
+    earlier: Earlier | None = None
+    """API key only: their theta from an earlier test. It only chooses where this one starts. With
+    several abilities, give a list, or some thetas by name."""
     seen: tuple[ItemId, ...] = ()
     """API key only: items that they must not get."""
 
@@ -109,6 +138,38 @@ class Score(_Body):
     possible: int | None = None
 
 
+class Profile(_Body):
+    """A person's result on several abilities. Every list is in the order of `dimensions`.
+
+    An ability has null where it has no score. A pilot has points in place of scores.
+    """
+
+    dimensions: list[str]
+    items: int
+    stop: str | None
+    theta: list[float | None] | None = None
+    se: list[float | None] | None = None
+    lower: list[float | None] | None = None
+    upper: list[float | None] | None = None
+    score: list[float | None] | None = None
+    score_se: list[float | None] | None = None
+    score_lower: list[float | None] | None = None
+    score_upper: list[float | None] | None = None
+    bands: list[str | None] | None = None
+    flags: list[str | None] | None = None
+    dimension_items: list[int] | None = None
+    """How many of the scored items measure each ability."""
+    composite: Score | None = None
+    decision: str | None = None
+    """It is made on the composite."""
+    flag: str | None = None
+    """That of the whole test."""
+    points: int | None = None
+    possible: int | None = None
+    dimension_points: list[int] | None = None
+    dimension_possible: list[int] | None = None
+
+
 class State(_Body):
     """The current state of an attempt."""
 
@@ -123,7 +184,7 @@ class State(_Body):
     timed_out: bool
     seconds_left: float | None
     item: Item | None
-    result: Score | None
+    result: Score | Profile | None
     """It is given at the end if the test shows scores, and at every step under the API key."""
 
 

@@ -132,8 +132,8 @@ def _enrol(connection: Connection, test: str, people: list[RosterEntry]) -> None
     codes = {person: code for person, code in known if code not in written}
     connection.execute(roster.delete().filter_by(test=test))
     rows = [
-        person._asdict()
-        | {"test": test, "code": person.code or codes.get(person.person) or new_code()}
+        {"test": test, "person": person.person, "name": person.name, **person.prior_columns}
+        | {"code": person.code or codes.get(person.person) or new_code()}
         for person in people
     ]
     connection.execute(roster.insert(), rows)

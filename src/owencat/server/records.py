@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, func, or_, select
 
 from owencat.api.exam import Exam
-from owencat.cat.starts import START_COLUMN
+from owencat.api.profiles import as_columns
 from owencat.common.errors import InputError, did_you_mean, some
 from owencat.server import schema
 from owencat.server.database import Database
@@ -64,18 +64,23 @@ class Records:
 
     def exams(self) -> list[Exam]:
         """The versions that the selected attempts used, or the chosen version if there are none."""
-        sat = self.connection.scalars(select(attempts.c.version).where(*self._filters).distinct())
+        query = select(attempts.c.version).where(*self._filters).distinct()
+        sat = self.connection.scalars(query.order_by(attempts.c.version))
         return [self._database.exam(self.test, number) for number in sat.all()] or [self.exam]
 
     def has_earlier_results(self) -> bool:
         """Whether any of the attempts started from an earlier result."""
-        query = select(func.count(attempts.c.earlier)).where(*self._filters)
-        return bool(self.connection.scalar(query))
+        return self._any_has(attempts.c.earlier) or self._any_has(attempts.c.dimension_earlier)
 
     def has_own_starts(self) -> bool:
         """Whether the attempts did not all start at the same ability."""
+        if self.has_earlier_results() or self._any_has(attempts.c.dimension_priors):
+            return True
         query = select(func.count(attempts.c.prior_mean.distinct())).where(*self._filters)
-        return self.has_earlier_results() or self.connection.execute(query).scalar_one() > 1
+        return self.connection.execute(query).scalar_one() > 1
+
+    def _any_has(self, column: ColumnElement[Any]) -> bool:
+        return bool(self.connection.scalar(select(func.count(column)).where(*self._filters)))
 
     def find_attempts(
         self, *filters: Any, limit: int, newest_first: bool = False
@@ -102,7 +107,7 @@ class Records:
         """A row of results for each attempt. Someone with no scored answer has no score."""
         rows = {}
         for stored in stored_attempts:
-            row, result = stored.row, stored.result()
+            row, result = stored.row, as_columns(stored.result())
             rows[row["number"]] = {
                 **{name: row[name] for name in ("name", "points", "possible", "version", "seed")},
                 **(result if result["items"] else {"items": 0, "stop": result["stop"]}),
@@ -134,6 +139,7 @@ class Records:
         # Leave out the running estimate if it came from a pilot's placeholder parameters, or from
         # scores that are being replaced.
         estimated = not (stored.exam.giving.pilot or self._rescoring)
+        several = bool(stored.exam.test.bank.dimensions)
         for item, response, mean, variance in json.loads(row["state"])["steps"]:
             if item in self._without:
                 continue
@@ -146,7 +152,8 @@ class Records:
                 "theta": mean if estimated else None,
                 "se": variance**0.5 if estimated else None,
                 "seconds": answer.seconds,
-                START_COLUMN: stored.own_start,
+                **({"dimension": stored.exam.dimension_of(item)} if several else {}),
+                **stored.own_starts,
             }
 
     def changed_items(self) -> list[str]:
@@ -179,6 +186,7 @@ class Records:
             {
                 **{"item": item, "stem": stem_of(self.exam, item), "shown": shown},
                 **{"exposure": shown / self.examinees, **means.get(item, {})},
+                **({"dimension": name} if (name := self.exam.dimension_of(item)) else {}),
             }
             for item, shown in self.connection.execute(query)
         ]

@@ -1,22 +1,20 @@
 """Score attempts again, without some items or with corrected keys. No record is changed."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 
 import numpy as np
 
+from owencat.api.profiles import as_columns
 from owencat.cat.engine import Scorer
 from owencat.cat.records import SCORE
 from owencat.cat.responses import Responses
-from owencat.cat.results import Result
 from owencat.common.errors import InputError
 from owencat.content.marking import mark
 from owencat.content.question import Question
+from owencat.server.priors import stored_prior
 from owencat.server.stored_attempt import Row, StoredAttempt
 from owencat.studies.runner import run_study
 from owencat.studies.tasks import Task
-
-_RESCORED = [field.name for field in fields(Result) if field.name != "stop"]
 
 
 def same_content(first: Question, second: Question) -> bool:
@@ -38,18 +36,20 @@ def rescored(stored_attempts: Sequence[StoredAttempt], steps: Sequence[Sequence[
     bank, pretest = exam.test.bank, exam.test.engine.roles.columns["pretest"]
     paths = [[(bank.positions[step["item"]], step["response"]) for step in own] for own in steps]
     paths = [[(item, score) for item, score in path if not pretest[item]] for path in paths]
-    results: list[Row] = [{"items": len(path)} for path in paths]
-    if not exam.giving.pilot:
+    if exam.giving.pilot:
+        results = [as_columns({"items": len(p), **exam.points_by_dimension(p)}) for p in paths]
+    else:
         items, scores = np.array([step for path in paths for step in path]).reshape(-1, 2).T
         starts = np.cumsum([0, *map(len, paths)])
         kept = Responses(bank.ids, items.astype(np.int32), scores.astype(np.int8), starts)
-        priors = np.array([(s.row["prior_mean"], s.row["prior_sd"]) for s in stored_attempts])
+        priors = np.array([stored_prior(exam.test, stored.row)[0] for stored in stored_attempts])
         task = Task(SCORE, len(kept), priors, responses=kept)
-        results = run_study(Scorer(bank, exam.test.design), task, threads=1).frame().to_dicts()
+        study = run_study(Scorer(bank, exam.test.design), task, threads=1)
+        results = study.frame().drop("id", "stop").to_dicts()
     categories = bank.categories
     return [
         {
-            **{name: result.get(name) for name in _RESCORED},
+            **result,
             "points": sum(score for _, score in path),
             "possible": sum(int(categories[item]) - 1 for item, _ in path),
         }

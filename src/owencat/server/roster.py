@@ -2,25 +2,28 @@
 
 import re
 import secrets
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from owencat.api.adaptive_test import AdaptiveTest
 from owencat.api.inputs import priors_from
+from owencat.common.arrays import Floats
 from owencat.common.errors import InputError, notice, refuse, some
 from owencat.io.people import stated_priors
 from owencat.io.person_ids import person_id_column
 from owencat.io.response_options import ResponseOptions
-from owencat.io.tables import read_table
+from owencat.io.tables import Table, read_table
+from owencat.server.bodies import LONGEST_NAME
+from owencat.server.priors import prior_columns
 
 SHORTEST_CODE = 8
-LONGEST_NAME = 200
 _FARTHEST_SDS, _FARTHEST_MEAN_SDS = 6, 2
 _NAMES = ("name", "full name", "student name", "pupil name", "pupil")
 _FIRST_NAMES = ("first name", "given name", "forename")
 _LAST_NAMES = ("last name", "family name", "surname")
+_PRIOR_HEADINGS = ("prior_mean", "mean", "prior_sd", "sd", "theta", "se")
 # Characters that are easily mistaken for others, such as 0 and O, are left out.
 _CODE_CHARACTERS = "23456789ABCDEFGHJKMNPQRSTVWXYZ"
 
@@ -31,9 +34,7 @@ class RosterEntry(NamedTuple):
     person: str
     name: str | None
     code: str | None
-    prior_mean: float
-    prior_sd: float
-    earlier: float | None
+    prior_columns: dict[str, Any]
 
 
 def new_code() -> str:
@@ -48,7 +49,10 @@ def normalize_code(written: str) -> str:
 
 
 def read_roster(path: str, test: AdaptiveTest) -> list[RosterEntry]:
-    """Read a table of ids, with any of name, code, an earlier theta, and a prior's mean and sd."""
+    """Read a table of ids, with any of name, code, an earlier theta, and a prior's mean and sd.
+
+    With several abilities, those are theta_NAME, mean_NAME and sd_NAME.
+    """
     table = read_table(path, subject="roster")
     name, code = table.find(*_NAMES), table.find("code", "entry code")
     parts = [part for names in (_FIRST_NAMES, _LAST_NAMES) if (part := table.find(*names))]
@@ -79,7 +83,7 @@ def read_roster(path: str, test: AdaptiveTest) -> list[RosterEntry]:
                     "it blank to have one made"
                 )
     refuse(table.name, faults)
-    stated = stated_priors(table)
+    stated = _stated_priors(table, test.bank.dimensions)
     read = {column, name, code, *parts, *stated}
     if unused := [c for c in table.columns if c not in read and table.text(c).count()]:
         notice(f"{table.name}: these columns are not used: {some(unused, 20)}")
@@ -88,18 +92,40 @@ def read_roster(path: str, test: AdaptiveTest) -> list[RosterEntry]:
         frame = pl.DataFrame([ids.alias("id"), *map(table.text, stated)])
         source = table.with_frame(frame, table.lines)
     priors, earlier = priors_from(source, ids, len(ids), test.bank, test.design)
-    # A class list may have a column named mean that holds marks, which must not become priors.
-    mean, sd = test.design.prior
-    distances = np.abs(priors[:, 0] - mean) / sd
-    like_marks = not table.find("prior mean") and distances.mean() > _FARTHEST_MEAN_SDS
+    usual = test.engine.priors
+    priors = np.broadcast_to(priors, (len(ids), *usual.shape))
+    for place, ending in enumerate([f"_{name}" for name in test.bank.dimensions] or [""]):
+        means = priors[..., 0].reshape(len(ids), -1)[:, place]
+        _check_means(table, ending, means, *np.atleast_2d(usual)[place])
+    thetas = [None] * len(ids)
+    if earlier is not None:
+        thetas = np.where(np.isnan(earlier), np.array(None), earlier)[..., 0].tolist()
+    stored = (prior_columns(test, *own) for own in zip(priors.tolist(), thetas, strict=True))
+    return list(map(RosterEntry, ids, names, codes, stored))
+
+
+def _stated_priors(table: Table, dimensions: tuple[str, ...]) -> list[str]:
+    """The columns of priors and earlier results. Each ability's are judged as a lone one's are."""
+    if not dimensions:
+        return stated_priors(table)
+    stated = []
+    for name in dimensions:
+        own = {plain: c for plain in _PRIOR_HEADINGS if (c := table.find(f"{plain}_{name}"))}
+        if own:
+            frame = pl.DataFrame([table.text(column).alias(plain) for plain, column in own.items()])
+            stated += [own[plain] for plain in stated_priors(table.with_frame(frame, table.lines))]
+    return stated
+
+
+def _check_means(table: Table, ending: str, means: Floats, mean: float, sd: float) -> None:
+    """A class list may have a column named mean that holds marks, which must not become priors."""
+    distances, certain = np.abs(means - mean) / sd, f"prior_mean{ending}"
+    like_marks = not table.find(certain) and distances.mean() > _FARTHEST_MEAN_SDS
     if like_marks or distances.max() > _FARTHEST_SDS:
         row = int(distances.argmax())
-        place = table.place(row, table.find("prior mean", "mean"))
+        place = table.place(row, table.find(certain, f"mean{ending}"))
         raise InputError(
-            f"{table.name}: {place}: {priors[row, 0]:g} is no prior on the ability scale, whose "
+            f"{table.name}: {place}: {means[row]:g} is no prior on the ability scale, whose "
             f"mean is {mean:g} and SD {sd:g}. Delete the column if it holds marks, or name it "
-            "prior_mean if it holds priors"
+            f"{certain} if it holds priors"
         )
-    means, sds = np.broadcast_to(priors, (len(ids), 2)).T.tolist()
-    thetas = [None] * len(ids) if earlier is None else pl.Series(earlier[:, 0], nan_to_null=True)
-    return list(map(RosterEntry, ids, names, codes, means, sds, thetas))

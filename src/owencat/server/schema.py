@@ -53,6 +53,8 @@ roster = Table(
     Column("prior_mean", Double, nullable=False),
     Column("prior_sd", Double, nullable=False),
     Column("earlier", Double, doc="The theta of an earlier result, at which the test starts."),
+    Column("dimension_priors", Text, doc="JSON: the person's own priors, by ability."),
+    Column("dimension_earlier", Text, doc="JSON: their earlier thetas, by ability."),
     UniqueConstraint("test", "code", name="one_person_a_code"),
 )
 
@@ -78,6 +80,8 @@ attempts = Table(
     Column("result", Text),
     Column("state", Text, nullable=False),
     Column("earlier", Double),
+    Column("dimension_priors", Text),
+    Column("dimension_earlier", Text),
     UniqueConstraint("id", name="one_attempt_an_id"),
     UniqueConstraint("test", "person", name="one_attempt_a_person"),
     Index("attempts_in_order", "test", "number"),

@@ -6,15 +6,15 @@ from collections import OrderedDict
 from functools import cached_property, lru_cache
 from typing import Any
 
-import numpy as np
-
 from owencat.api.adaptive_test import AdaptiveTest, fresh_seed
 from owencat.api.exam import Exam
+from owencat.api.profiles import as_lists
 from owencat.cat.attempt import Attempt
 from owencat.cat.results import FIGURES, on_scale
-from owencat.cat.starts import own_starts
+from owencat.cat.starts import own_starts, start_columns
 from owencat.common.display import for_json
 from owencat.content.question import LETTERS, Content
+from owencat.server.priors import prior_arrays, stored_prior
 
 Row = dict[str, Any]
 MUTABLE_COLUMNS = ("updated", "answered", "points", "possible", "item", "result", "state")
@@ -62,8 +62,8 @@ class StoredAttempt:
     ) -> "StoredAttempt":
         """Start an attempt. `who` holds its version, person, name, prior and earlier result."""
         seed, minutes = fresh_seed(), exam.giving.minutes
-        prior = who["prior_mean"], who["prior_sd"]
-        attempt = exam.test.start(prior, seed, earlier=who["earlier"], seen=seen)
+        prior, earlier = stored_prior(exam.test, who)
+        attempt = exam.test.start(prior, seed, earlier=earlier, seen=seen)
         row = who | {"id": secrets.token_hex(16), "test": exam.name, "seed": seed, "started": now}
         row |= {"deadline": minutes and now + 60 * minutes, "answered": 0}
         stored = cls(exam, row | {"points": 0, "possible": 0}, recent)
@@ -102,31 +102,31 @@ class StoredAttempt:
             self._update_row(attempt, deadline)
 
     def _result_of(self, attempt: Attempt) -> Row:
-        result = vars(attempt.result)
+        result = attempt.result
         if self.exam.giving.pilot:
-            return {"items": result["items"], "stop": result["stop"]}
-        return for_json(result)
+            points = self.exam.points_by_dimension(attempt.path[["item", "response"]].tolist())
+            return {"items": result.items, "stop": result.stop, **points}
+        return as_lists(result)
 
     def result(self) -> Row:
-        """The fields of `Result`, so far. A pilot has only items and stop."""
+        """The result so far, as `as_lists` gives it. A pilot has no scores."""
         if stored := self.row["result"]:
             result: Row = json.loads(stored)
         else:
             attempt = self._resume()
             result = self._result_of(attempt)
             self._recent.keep(self.exam, self.row, attempt)
-        if result.get("score") is not None:  # Version 0.1.0 stored the score without its error.
+        # Version 0.1.0 stored the score without its error.
+        if result.get("score") is not None and "score_se" not in result:
             result |= on_scale(self.exam.test.design, *(result[name] for name in FIGURES))
         return result
 
     @cached_property
-    def own_start(self) -> float | None:
-        """The ability at which the test started, unless that was the usual one."""
-        row = self.row
-        prior = np.array([[row["prior_mean"], row["prior_sd"]]])
-        earlier = np.array([row["earlier"]], dtype=float)
-        (start,) = own_starts(prior, earlier, self.exam.test.design.prior).tolist()
-        return None if np.isnan(start) else float(start)
+    def own_starts(self) -> Row:
+        """The columns of a log that say where the test started. They are None for the usual."""
+        test = self.exam.test
+        starts = own_starts(*prior_arrays(test, self.row), test.engine.priors).tolist()
+        return for_json(dict(zip(start_columns(test.bank.dimensions), starts, strict=True)))
 
     def state(self, now: float, has_api_key: bool) -> Row:
         """The state that an examinee may see. With the API key, it includes the score so far."""
@@ -145,7 +145,7 @@ class StoredAttempt:
             "timed_out": finished and row["updated"] == deadline,
             "seconds_left": None if finished or deadline is None else round(deadline - now, 3),
             "item": None if finished else self._item(),
-            "result": self._score() if may_see_score else None,
+            "result": self.score() if may_see_score else None,
         }
 
     def _item(self) -> Row:
@@ -175,7 +175,8 @@ class StoredAttempt:
             ]
         return fields
 
-    def _score(self) -> Row:
+    def score(self) -> Row:
+        """The result as replies show it."""
         result = self.result()
         if self.exam.giving.pilot:
             return result | {"points": self.row["points"], "possible": self.row["possible"]}

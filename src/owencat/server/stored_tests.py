@@ -68,12 +68,27 @@ def serialize(exam: Exam) -> bytes:
             "model": bank.model_names,
             "ids": bank.ids,
             "attributes": {name: values.tolist() for name, values in bank.attributes.items()},
+            **_abilities_of(bank),
         },
         "design": stored_designs.settings_in_force(exam.test.design),
         "giving": giving | ({"roster": "stored"} if exam.giving.roster else {}),
         "questions": _QUESTIONS.dump_python(dict(exam.questions)),
     }
     return zlib.compress(json.dumps(document).encode())
+
+
+def _abilities_of(bank: Bank) -> Document:
+    """The arguments of `Bank` that several abilities add or replace."""
+    abilities = bank.abilities
+    if abilities is None:
+        return {}
+    arrays = {
+        "a": abilities.slopes,
+        "population": abilities.populations,
+        "correlations": abilities.stated_correlations,
+    }
+    stated = {name: array.tolist() for name, array in arrays.items() if array is not None}
+    return {"dimensions": abilities.attribute or abilities.names, **stated}
 
 
 def deserialize(content: bytes) -> Exam:

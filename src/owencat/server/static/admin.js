@@ -1,9 +1,18 @@
 // The administrator's page. The secret is kept for this tab only.
+import { drawProfile } from "./profile.js";
 import { $, make } from "./shared.js";
 
 const EVERY_MS = 3000;
-const DECIMALS = { score: 1, theta: 2, se: 2, minutes: 1, seconds: 1, mean_score: 2, mean_seconds: 1 };
+const DECIMALS = {
+  ...{ score: 1, score_se: 1, theta: 2, se: 2, minutes: 1, seconds: 1, mean_score: 2, mean_seconds: 1 },
+  ...{ sd_score: 2, mean_theta: 2, sd_theta: 2, mean_se: 2, mean_items: 1, mean_points: 1 },
+};
+const SUMMARY = [
+  ...["ability", "people", "mean_score", "sd_score", "mean_theta", "sd_theta"],
+  ...["mean_se", "mean_items", "mean_points"],
+];
 const UNLISTED = ["lower", "upper", "score_se", "score_lower", "score_upper", "seed"];
+const OF_ABILITY = [...UNLISTED, "score", "theta", "se", "band", "flag", "items", "points", "possible"];
 const drawn = new Map();
 let before, older, opened;
 let turn = 0; // Counts refreshes, so that only the latest one draws its reply.
@@ -47,20 +56,42 @@ function cellText(name, value) {
   return name in DECIMALS ? value.toFixed(DECIMALS[name]) : String(value);
 }
 
-/** Redraw a table only if it has changed, and keep the keyboard focus where it was. */
-function drawTable(id, columns, rows) {
-  const content = JSON.stringify([columns, rows]);
+/** One ability's columns of a row, as a single cell. */
+function abilityCell(ability, row) {
+  const own = (name) => row[`${name}_${ability}`];
+  if (own("possible")) return `${own("points")} of ${own("possible")}`;
+  if (own("theta") == null) return "";
+  const figures = own("score") == null ? ["theta", "se"] : ["score", "score_se"];
+  const notes = [own("band"), own("flag")].filter(Boolean).join(" · ");
+  const score = figures.map((name) => cellText(name, own(name))).join(" ± ");
+  return make("div", {}, score, make("div", { className: "soft", dir: "auto" }, notes));
+}
+
+/**
+ * Redraw a table only if it has changed, and keep the keyboard focus where it was. Any abilities
+ * come after the id and the name.
+ */
+function drawTable(id, names, rows, abilities = []) {
+  const content = JSON.stringify([names, rows, abilities]);
   if (drawn.get(id) === content) return;
   drawn.set(id, content);
   if (!rows.length) return $(id).replaceChildren(make("p", { className: "soft" }, "None."));
-  const used = columns.filter((name) => rows.some((row) => row[name] != null));
-  const numeric = used.filter((name) => rows.some((row) => typeof row[name] === "number"));
-  const cell = (tag, name, child) => make(tag, { className: numeric.includes(name) ? "number" : "" }, child);
   const link = (person) =>
     make("button", { className: "link", value: person, onclick: telling(() => showPerson(person)) }, person);
-  const line = (row) =>
-    used.map((name) => cell("td", name, name === "id" ? link(row.id) : cellText(name, row[name])));
-  const head = make("tr", {}, ...used.map((name) => cell("th", name, name.replace("_", " "))));
+  const used = names.filter((name) => rows.some((row) => row[name] != null));
+  const columns = used.map((name) => ({
+    heading: name.replace("_", " "),
+    className: rows.some((row) => typeof row[name] === "number") ? "number" : "",
+    of: (row) => (name === "id" ? link(row.id) : cellText(name, row[name])),
+  }));
+  const measures = abilities.map((name) => ({
+    heading: name,
+    className: "number",
+    of: (row) => abilityCell(name, row),
+  }));
+  columns.splice(used.includes("name") ? 2 : 1, 0, ...measures);
+  const head = make("tr", {}, ...columns.map(({ heading, className }) => make("th", { className }, heading)));
+  const line = (row) => columns.map(({ of, className }) => make("td", { className }, of(row)));
   const body = rows.map((row) => make("tr", {}, ...line(row)));
   const focused = $(id).contains(document.activeElement) && document.activeElement.value;
   $(id).replaceChildren(make("table", {}, make("thead", {}, head), make("tbody", {}, ...body)));
@@ -85,9 +116,11 @@ async function refresh() {
   offer($("version"), [["", "All"], ...test.versions.map((number) => [`${number}`, `${number}`])]);
   const cap = test.max_exposure ? ` Exposure is capped at ${cellText("exposure", test.max_exposure)}.` : "";
   const pilot = test.pilot ? ", a pilot with no ability score" : "";
+  const abilities = test.dimensions.length ? ` It measures ${test.dimensions.join(", ")}.` : "";
   $("summary").textContent =
     `${test.started} started, ${test.finished} finished. ` +
-    (test.served ? `New attempts get version ${test.version}${pilot}.${cap}` : "It is not being served now.");
+    (test.served ? `New attempts get version ${test.version}${pilot}.${cap}` : "It is not being served now.") +
+    abilities;
   $("invitation").hidden = !(test.served && test.has_questions);
   const link = new URL(`./?test=${encodeURIComponent(test.name)}`, location).href;
   if ($("link").href !== link) $("link").href = $("link").textContent = link;
@@ -95,42 +128,72 @@ async function refresh() {
   $("codes").hidden = !test.roster;
   const page = await read(ofTest("attempts"), { ...selection(), find: $("find").value, before });
   if (own !== turn) return;
-  drawTable("attempts", page.columns.filter((name) => !UNLISTED.includes(name)), page.attempts);
+  const merged = page.abilities.flatMap((ability) => OF_ABILITY.map((name) => `${name}_${ability}`));
+  const unlisted = new Set([...UNLISTED, ...merged]);
+  drawTable("attempts", page.columns.filter((name) => !unlisted.has(name)), page.attempts, page.abilities);
+  $("key").hidden = !merged.some((name) => name.startsWith("theta_") && page.columns.includes(name));
   older = page.next;
   $("older").hidden = !older;
   $("newest").hidden = !before;
 }
 
 async function showItems() {
-  const columns = ["item", "stem", "shown", "exposure", "mean_score", "mean_seconds"];
+  const columns = ["item", "dimension", "stem", "shown", "exposure", "mean_score", "mean_seconds"];
   drawTable("items", columns, await read(ofTest("items"), selection()));
+}
+
+async function showAbilities() {
+  const rows = await read(ofTest("abilities"), selection());
+  $("measured").hidden = !rows.length;
+  drawTable("abilities", SUMMARY, rows);
 }
 
 async function showAll() {
   say("");
   before = undefined;
   await refresh();
+  await showAbilities();
   await showItems();
 }
 
-function drawPath(steps) {
-  const known = steps.filter((step) => step.theta != null);
-  $("path").hidden = known.length < 2;
-  if (known.length < 2) return;
-  const edge = (z) => known.map(({ theta, se }) => theta + z * se);
-  const [low, high] = [Math.min(...edge(-2.1)), Math.max(...edge(2.1))];
-  const points = (z) => edge(z).map((y, n) => `${n / (known.length - 1)},${(high - y) / (high - low)}`);
-  const [band, line] = $("chart").children;
-  band.setAttribute("points", [...points(1.96), ...points(-1.96).reverse()].join(" "));
-  line.setAttribute("points", points(0).join(" "));
+/** A chart for each path of thetas and SEs. They share their axes, so that they can be compared. */
+function drawPaths(paths, legend) {
+  const steps = ({ theta, se }) => theta.map((y, n) => ({ n, y, se: se[n] })).filter(({ y }) => y != null);
+  const known = paths.filter((path) => steps(path).length > 1);
+  const all = known.flatMap(steps);
+  const low = all.reduce((least, { y, se }) => Math.min(least, y - 2.1 * se), Infinity);
+  const high = all.reduce((most, { y, se }) => Math.max(most, y + 2.1 * se), -Infinity);
+  const charts = known.map((path) => {
+    const chart = $("chart").content.firstElementChild.cloneNode(true);
+    const [caption, picture] = chart.children;
+    const [band, line] = picture.children;
+    const points = (z) =>
+      steps(path).map(({ n, y, se }) => `${n / (path.theta.length - 1)},${(high - y - z * se) / (high - low)}`);
+    band.setAttribute("points", [...points(1.96), ...points(-1.96).reverse()].join(" "));
+    line.setAttribute("points", points(0).join(" "));
+    caption.textContent = path.ability ?? "";
+    picture.ariaLabel = path.ability ? `${path.ability}: theta, step by step` : legend;
+    return chart;
+  });
+  $("path").hidden = !charts.length;
+  $("legend").textContent = legend;
+  $("charts").replaceChildren(...charts);
 }
 
 async function showPerson(id) {
   const person = await read(ofTest("person"), { id });
   opened = id;
   $("who").textContent = person.name ? `${person.name} (${id})` : id;
-  drawPath(person.steps);
-  drawTable("steps", ["step", "item", "stem", "given", "response", "theta", "se", "seconds"], person.steps);
+  const { profile, paths, steps } = person;
+  $("profile").hidden = !profile?.items;
+  if (profile?.items) drawProfile($("profile"), profile, "composite");
+  if (paths) {
+    drawPaths(paths, "Each ability's theta and its 95% interval, after each step of the test");
+  } else {
+    const running = { theta: steps.map((step) => step.theta), se: steps.map((step) => step.se) };
+    drawPaths([running], "The running estimate and its 95% interval, step by step");
+  }
+  drawTable("steps", ["step", "item", "dimension", "stem", "given", "response", "theta", "se", "seconds"], steps);
   $("person").showModal();
 }
 
@@ -175,6 +238,7 @@ const handlers = [
   ["find", "input", () => turnTo(undefined)],
   ["newest", "click", () => turnTo(undefined)],
   ["older", "click", () => turnTo(older)],
+  ["resum", "click", showAbilities],
   ["recount", "click", showItems],
   ["close", "click", () => $("person").close()],
   ["erase", "click", erase],

@@ -1,4 +1,5 @@
 // The examinee's page. It keeps only the attempt's id: the server knows everything else.
+import { digitsFor, drawProfile, figure, reported } from "./profile.js";
 import { $, make, plural } from "./shared.js";
 
 const PATIENCE_MS = 10_000;
@@ -146,19 +147,21 @@ function showQuestion({ item, answered, most_items: most, fixed_length: exact })
 
 function showEnd({ result, answered, timed_out: late }) {
   let [score, interval] = ["", ""];
-  if (result?.possible) {
+  const several = Boolean(result?.items && result.dimensions);
+  $("profile").hidden = !several;
+  if (several) {
+    drawProfile($("profile"), result, "Overall");
+    interval = result.theta ? "Each bar shows where your level is likely to be (95% interval)." : "";
+  } else if (result?.possible) {
     score = `${result.points} of ${result.possible}`;
   } else if (result?.items && result.theta != null) {
-    const scaled = result.score != null;
-    const [value, low, high] = scaled
-      ? [result.score, result.score_lower, result.score_upper]
-      : [result.theta, result.lower, result.upper];
-    const digits = high - low > 15 ? 0 : high - low > 4 ? 1 : 2;
-    const figure = (number) => String(Number(number.toFixed(digits))).replace("-", "−");
-    score = figure(value);
-    interval = `Your level is likely to be between ${figure(low)} and ${figure(high)} (95% interval).`;
+    const [value, low, high] = reported(result);
+    const [middle, from, to] = [value, low, high].map((number) => figure(number, digitsFor(high - low)));
+    score = middle;
+    interval = `Your level is likely to be between ${from} and ${to} (95% interval).`;
   }
-  $("ended").textContent = `${late ? "Time is up" : "Finished"}${score ? ". Your score:" : ""}`;
+  const scores = several ? ". Your scores:" : score && ". Your score:";
+  $("ended").textContent = `${late ? "Time is up" : "Finished"}${scores}`;
   $("score").textContent = score;
   $("band").textContent = score && [result.band, result.decision].filter(Boolean).join(" · ");
   $("interval").textContent = interval;
