@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from programme import (
     answers_of,
     bias,
@@ -103,3 +104,43 @@ def test_a_scale_across_three_grades(named):
     assert [flag for flag in found["flags"] if flag["flag"] == "dif"] == []
     owencat("score bank.csv grades.csv --out scores.csv")
     check("three grades", results("scores.csv"), theta, theta.std())
+
+
+def test_a_served_battery_and_its_second_sitting():
+    """Two abilities have choices. The third has ratings, of which half are reverse-worded."""
+    random = np.random.default_rng(3)
+    models = {"algebra": "2pl", "geometry": "3pl", "interest": "graded"}
+    items = {
+        area: {f"{area}-{n}": item for n, item in made_up_items(model, 24, 1, random).items()}
+        for area, model in models.items()
+    }
+    for item in list(items["interest"].values())[::2]:
+        item.update(a=-item["a"], b=item["b"][::-1])
+    every = {name: item for own in items.values() for name, item in own.items()}
+    write_questions("questions.csv", every)
+    parameters = [
+        {"id": name, "area": area, "a": item["a"], "c": item["c"], "model": item["model"]}
+        | {"metric": 1, **{f"b{n}": b for n, b in enumerate(item["b"], 1)}}
+        for area, own in items.items()
+        for name, item in own.items()
+    ]
+    pl.DataFrame(parameters).join(pl.read_csv("questions.csv"), "id").write_csv("bank.csv")
+    theta = random.multivariate_normal(np.zeros(3), 0.6 + 0.4 * np.eye(3), PEOPLE)
+    design = 'bank = "bank.csv"\ndimensions = "area"\ncorrelations = 0.6\nmax_items = 18\n'
+    design += "composite = {algebra = 1, geometry = 1}\n"
+
+    for sitting, serving in (("first", ""), ("second", '[serve]\nroster = "first.csv"\n')):
+        Path(f"{sitting}.toml").write_text(design + serving)
+        answers = {}
+        for own, abilities in zip(items.values(), theta.T, strict=True):
+            answers |= answers_of(own, abilities, random)
+        give(f"{sitting}.toml", answers, codes_from_roster=bool(serving))
+        owencat(f"export {sitting}.toml --out {sitting}.csv --answers log.csv")
+        owencat(f"score {sitting}.toml log.csv --out scores.csv")
+        served, scored = (results(path) for path in (f"{sitting}.csv", "scores.csv"))
+        figures = pl.col("^(theta|se|lower|upper)_.*$")
+        assert_frame_equal(served.select(figures), scored.select(figures), abs_tol=1e-6)
+        truths = dict(zip(models, theta.T, strict=True)) | {"composite": theta[:, :2].mean(axis=1)}
+        for name, truth in truths.items():
+            own = served.select(**{end: f"{end}_{name}" for end in ("theta", "lower", "upper")})
+            check(f"{sitting} sitting, {name}", own, truth, 1)

@@ -94,9 +94,9 @@ def read_roster(path: str, test: AdaptiveTest) -> list[RosterEntry]:
     priors, earlier = priors_from(source, ids, len(ids), test.bank, test.design)
     usual = test.engine.priors
     priors = np.broadcast_to(priors, (len(ids), *usual.shape))
-    for place, ending in enumerate([f"_{name}" for name in test.bank.dimensions] or [""]):
-        means = priors[..., 0].reshape(len(ids), -1)[:, place]
-        _check_means(table, ending, means, *np.atleast_2d(usual)[place])
+    for ability, ending in enumerate([f"_{name}" for name in test.bank.dimensions] or [""]):
+        means = priors[..., 0].reshape(len(ids), -1)[:, ability]
+        _check_means(table, ending, means, *np.atleast_2d(usual)[ability])
     thetas = [None] * len(ids)
     if earlier is not None:
         thetas = np.where(np.isnan(earlier), np.array(None), earlier)[..., 0].tolist()
