@@ -11,6 +11,7 @@ from owencat.cat.bank import (
     MOST_ITEMS,
     Bank,
 )
+from owencat.cat.merging import with_reversals_marked
 from owencat.cat.synthetic import BUILT_IN
 from owencat.common.argument_types import TableSource
 from owencat.common.errors import InputError, notice, some
@@ -155,7 +156,7 @@ def _with_options(bank: Bank, settings: BankOptions, stated: StatedAbilities | N
         bank, settings.dimensions, settings.correlations, stated, settings.encoding
     )
     if len(bank.dimensions) == 1 and (settings.where or (stated and len(stated.names) > 1)):
-        return bank.dimension(bank.dimensions[0])
+        return with_reversals_marked(bank).dimension(bank.dimensions[0])
     return bank
 
 
@@ -204,8 +205,8 @@ def _recognise(origin: Any, settings: BankOptions) -> tuple[BankFormat, Cells]:
     cells = Cells(table, roles, stated, bool(named or meant), settings.model, attributes)
     for names in (listed_abilities(table), named_dimensions(settings.dimensions)):
         if layout is plain.FORMAT and "a" not in roles and (slopes := named_slopes(table, names)):
-            roles |= {f"a{number}": column for number, column in enumerate(slopes[1:], 2)}
             roles["a"], cells.slope_names = slopes[0], names
+            roles |= {f"a{number}": column for number, column in enumerate(slopes[1:], 2)}
     return layout, cells
 
 
