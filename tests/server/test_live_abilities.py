@@ -324,6 +324,26 @@ def test_a_pilot_counts_points_on_each_ability(serve, tmp_path):
         read_exam(str(path), dimension_se="Algebra=0.3")
 
 
+def test_a_pilots_answers_calibrate_a_battery_that_can_be_served(serve, db, run, tmp_path):
+    path = write_battery(tmp_path, names="XY")
+    truth = oc.read_bank("quiz.csv", dimensions="area", correlations=0.6)
+    truth = truth.subset([n for n, item in enumerate(truth.ids) if item[3] in "3456"])
+    sheet = pl.read_csv("quiz.csv").filter(pl.col("id").is_in(truth.ids))
+    sheet.drop("a", "b", "metric").write_csv("quiz.csv")
+    abilities = np.random.default_rng(1).multivariate_normal([0, 0], truth.correlations, 80)
+    client = serve(path)
+    for scores in oc.draw_responses(truth, abilities, 1):
+        state = start(client)
+        for score in scores:
+            state = send(client, state, "BA"[score]).json()
+    run("export quiz.toml --answers answers.csv --db", db)
+    run("calibrate answers.csv --questions quiz.csv --dimensions area --out bank.csv")
+    test = read_exam("bank.csv").test
+    assert test.bank.dimensions == ("X", "Y")
+    assert test.bank.correlations[0, 1] == pytest.approx(0.6, abs=0.25)
+    assert np.corrcoef(test.bank.b, truth.b)[0, 1] > 0.85
+
+
 def test_pretest_items_need_no_parameters_and_change_no_score(serve, tmp_path):
     path = write_battery(tmp_path, 'max_items = 6\npretest = ["q0-0", "q2-5"]')
     without_parameters(["q0-0", "q2-5"])
