@@ -337,7 +337,8 @@ def test_a_pilots_answers_calibrate_a_battery_that_can_be_served(serve, db, run,
         for score in scores:
             state = send(client, state, "BA"[score]).json()
     run("export quiz.toml --answers answers.csv --db", db)
-    run("calibrate answers.csv --questions quiz.csv --dimensions area --out bank.csv")
+    fit = oc.calibrate("answers.csv", questions="quiz.csv", dimensions="area")
+    oc.write_bank(fit.bank, "bank.csv")
     test = read_exam("bank.csv").test
     assert test.bank.dimensions == ("X", "Y")
     assert test.bank.correlations[0, 1] == pytest.approx(0.6, abs=0.25)
