@@ -61,7 +61,9 @@ class Pointer(types.Type):  # type: ignore[misc]
         self.target = target
         self.to_struct = isinstance(target, type)
         self.stride = target.nbytes if self.to_struct else target.itemsize
-        super().__init__(f"{target.__name__ if self.to_struct else target}_pointer")
+        # numba tells types apart by their names alone.
+        name = f"{target.__module__}.{target.__name__}" if self.to_struct else target
+        super().__init__(f"{name}_pointer")
 
 
 class _TypeOfStruct:

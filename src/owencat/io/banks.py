@@ -163,7 +163,7 @@ def _uncorrelated(bank: Bank) -> str:
     """What the user is told if nobody has stated the correlations of several abilities."""
     if not bank.abilities or len(bank.abilities) < 2:
         return ""
-    if bank.abilities.stated_correlations is not None:
+    if bank.abilities.stated_correlations is not None or not bank.a.any():
         return ""
     return (
         f"No correlations are stated for the abilities {some(bank.dimensions)}, so they are taken "

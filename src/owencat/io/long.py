@@ -17,7 +17,7 @@ from owencat.io.person_ids import person_id_column, with_id
 from owencat.io.response_options import ResponseOptions
 from owencat.io.tables import Table, parse_numbers
 
-TRACE_COLUMNS = ("step", "theta", "se")
+TRACE_COLUMNS = ("step", "theta", "se", "dimension")
 _RESPONSES = ("response", "resp", "score", "correct", "is correct", "item score", "answer", "value")
 
 

@@ -116,7 +116,7 @@ def _columns_of_each(table: Table, dimensions: Sequence[str]) -> list[tuple[str 
     each: list[tuple[str | None, ...]] = []
     for name in dimensions:
         mean, sd, theta, se = (
-            table.find(*(f"{figure} {name}" for figure in figures))
+            table.find(*(f"{figure}_{name}" for figure in figures))
             for figures in (("prior mean", "mean"), ("prior sd", "sd"), ("theta",), ("se",))
         )
         each.append((mean, mean and sd, theta, theta and se))
@@ -177,7 +177,7 @@ def read_abilities(source: Any, dimensions: Sequence[str] = ()) -> Floats:
         if table.header is None and len(table.columns) == len(dimensions):
             columns = list(table.columns)
         else:
-            columns = [table.need(f"true theta {n}", f"theta {n}", n) for n in dimensions]
+            columns = [table.need(f"true_theta_{n}", f"theta_{n}", n) for n in dimensions]
         return np.column_stack([_abilities_in(table, column) for column in columns])
     if not is_path(source) and not hasattr(source, "keys") and np.ndim(source) == 1:
         source = source if isinstance(next(iter(source), 0), dict) else {"theta": source}

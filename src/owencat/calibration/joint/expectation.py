@@ -81,7 +81,9 @@ def _log_mass(before: tuple[float, float], after: tuple[float, float]) -> float:
 
 
 @inline
-def _tilt(sweep: JointSweep, place: int, precision: float, pull: float) -> tuple[float, float, float]:
+def _tilt(
+    sweep: JointSweep, place: int, precision: float, pull: float
+) -> tuple[float, float, float]:
     """The mean, variance and log mass of a site's likelihood times this cavity."""
     tilted, mean, nodes = sweep.tilted[place], pull / precision, sweep.nodes
     likelihood, posterior = sweep.likelihoods + place * nodes, sweep.posteriors + place * nodes

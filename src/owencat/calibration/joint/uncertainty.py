@@ -18,6 +18,7 @@ from owencat.common.arrays import Floats
 
 _FEWEST_DRAWS = 10_000  # beyond five for each parameter. A standard error is then good to about 1%.
 _RIDGE = 1e-4
+_SEED = (2001, 1971, 1977)  # Made-up data from a plain seed must not meet its own draws again.
 
 
 def _posterior_roots(point: JointPoint) -> list[Posteriors]:
@@ -85,7 +86,7 @@ def joint_covariance(point: JointPoint, sampling_weights: bool) -> Floats | None
 
     A sampling weight does not repeat a person, so with those it is the sandwich estimator.
     """
-    problem, random = point.problem, np.random.default_rng(0)
+    problem, random = point.problem, np.random.default_rng(_SEED)
     weights = problem.weights * (np.diff(problem.sites.starts) > 0)
     people = weights.sum() ** 2 / (weights @ weights)
     rounds = math.ceil((5 * problem.size + _FEWEST_DRAWS) / people)
