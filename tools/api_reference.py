@@ -25,11 +25,13 @@ from owencat.studies.compare import Comparison
 from owencat.studies.patterns import Patterns
 from owencat.studies.profile import Levels
 from owencat.studies.reproduce import Reproduction
+from owencat.studies.separate_tests import JointSaving
+from owencat.studies.subscores import Prmse, Subscores
 
 # Users are given these, and have no need to import them.
 RESULTS = (
     *(Agreement, BankCheck, Calibration, Comparison, Diagnostics),
-    *(Levels, Link, Patterns, Prediction, Reproduction, Step),
+    *(JointSaving, Levels, Link, Patterns, Prediction, Prmse, Reproduction, Step, Subscores),
 )
 # The classes whose constructors users call. The others come from functions.
 CONSTRUCTED = {"AdaptiveTest", "Bank", "Profile"}
@@ -39,6 +41,7 @@ INTERNAL = {
     *("Result.of", "Study.engine", "Study.kept", "Study.rows", "Study.tally"),
     *("Agreement.table", "Agreement.tables", "BankCheck.tables", "Comparison.tables"),
     *("BankCheck.reach", "BankCheck.reach_to_draw", "Calibration.fit", "Profile.table"),
+    *("Profile.measures", "Subscores.tables"),
     *("Diagnostics.by_group", "Diagnostics.curves", "Diagnostics.posteriors"),
 }
 

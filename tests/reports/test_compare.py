@@ -153,7 +153,7 @@ def test_equal_designs_are_seldom_told_apart():
 
 def test_errors_from_a_sample_of_the_people_are_those_of_all(monkeypatch):
     tests = {n: oc.AdaptiveTest("urry-b", max_items=n) for n in (1, 5, 6)}
-    monkeypatch.setattr("owencat.studies.compare._PEOPLE_FOR_ERRORS", 2000)
+    monkeypatch.setattr("owencat.studies.paired._PEOPLE_FOR_ERRORS", 2000)
     sampled = oc.compare(tests, 8000, seed=1, fixed_form=False).ranking
     direct = oc.compare({n: tests[n] for n in (5, 6)}, 8000, seed=1, fixed_form=False)
     expected = direct.tests["6"].differences["rmse"]

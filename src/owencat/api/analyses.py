@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
@@ -11,17 +12,23 @@ import numpy as np
 
 from owencat.api import inputs
 from owencat.api.adaptive_test import AdaptiveTest, fresh_seed, plan_replay
+from owencat.assembly.engine import build_engine
 from owencat.cat.responses import Responses
 from owencat.common.argument_types import DaskClient, Integer, Keyed, TableSource
-from owencat.common.errors import InputError
+from owencat.common.errors import InputError, some
 from owencat.studies.agreement import Agreement, measure_agreement
-from owencat.studies.compare import Comparison, Statistics, compared
+from owencat.studies.compare import Comparison
 from owencat.studies.fixed_form import Saving, find_saving
 from owencat.studies.options import Simulating
+from owencat.studies.paired import AnyStatistics, compared, estimates, statistics_of
+from owencat.studies.populations import Population
 from owencat.studies.profile import Profile
 from owencat.studies.ranking import ComparedTest
 from owencat.studies.runner import Watcher
+from owencat.studies.same_people import SamePeople
+from owencat.studies.separate_tests import JointSaving
 from owencat.studies.spool import Spool
+from owencat.studies.subscores import has_subscores
 
 if TYPE_CHECKING:
     from owencat.api.keywords import ReplayKeywords, SimulateKeywords
@@ -38,6 +45,8 @@ def compare(
     seed: Integer | None = None,
     *,
     fixed_form: bool = True,
+    separate_tests: bool = True,
+    own_correlations: bool = False,
     executor: Executor | DaskClient | None = None,
     watchers: Sequence[Watcher] = (),
     **options: Unpack[SimulateKeywords],
@@ -47,7 +56,11 @@ def compare(
     Args:
         tests: a dict of tests by name, or a list of tests. The first is the baseline.
         fixed_form: whether also to find how long an adaptive test must be to measure as well as
-            its whole bank does as a fixed form.
+            its whole bank does as a fixed form. Banks of several abilities have no such figure.
+        separate_tests: whether also to find what each test of a battery saves, beside the same
+            design with `borrow=False`.
+        own_correlations: give each test people whose abilities correlate as its own bank states,
+            from the same random numbers. By default they correlate as the first test's bank states.
         executor, watchers: as for `AdaptiveTest.simulate`.
     """
     named = _named(tests)
@@ -55,30 +68,105 @@ def compare(
     if run.examinees and not 2 <= run.examinees <= MOST_PAIRED:
         raise InputError(f"a comparison takes from 2 to {MOST_PAIRED:,} examinees")
     shared: dict[str, Any] = dict(run) | {"seed": fresh_seed() if run.seed is None else run.seed}
-    priors = [test.design.prior for test in named.values()]
-    if run.population is None and len(set(priors)) > 1:
-        if run.priors is not None:
-            raise InputError("the tests' priors differ and priors are given; name a population")
-        # Left alone, each test would draw other people, from its own prior.
-        shared["population"] = "normal:{!r},{!r}".format(*priors[0])
+    people, who = _same_people(named, run, own_correlations)
     savings: dict[str, Saving] = {}
+    joint_savings: dict[str, JointSaving] = {}
     results: dict[str, ComparedTest] = {}
     baseline, banks = None, set()
     with ExitStack() as spools:
         for name, test in named.items():
-            spool, profile = spools.enter_context(closing(Spool())), Profile()
+            spool, profile = (
+                spools.enter_context(closing(Spool(len(test.bank.dimensions)))),
+                Profile(),
+            )
+            running = shared | {"population": people[name], "keep": False, "executor": executor}
             watching: list[Watcher] = [*watchers, spool, profile]
-            study = test.simulate(**shared, keep=False, executor=executor, watchers=watching)
-            if fixed_form and test.bank.fingerprint not in banks:
+            study = test.simulate(**running, watchers=watching)
+            if study.dimensions:  # Record the population as the user gave it.
+                study.conditions.pop("population")
+                study.conditions.update(inputs.described(run, "population"))
+            elif fixed_form and test.bank.fingerprint not in banks:
                 banks.add(test.bank.fingerprint)
                 if saving := _saving(test, spool, study.seed, run):
                     savings[name] = saving
-            statistics = Statistics(spool)
+            statistics = statistics_of(spool, study)
             baseline = baseline or statistics
             results[name] = compared(study, profile, statistics, baseline)
+            if separate_tests and test.design.borrow and has_subscores(study):
+                joint_savings[name] = _joint_saving(test, running, results[name], statistics)
             if statistics is not baseline:
                 spool.close()
-    return Comparison(results, savings)
+    return Comparison(results, savings, joint_savings, who)
+
+
+def _same_people(
+    tests: dict[str, AdaptiveTest], run: Simulating, own_correlations: bool
+) -> tuple[dict[str, object], str]:
+    """The population to give each test, and a sentence about it if the tests disagree.
+
+    Left alone, each test would draw other people, from its own priors and correlations.
+    """
+    first_name, first = next(iter(tests.items()))
+    names = first.bank.dimensions
+    for name, test in tests.items():
+        if set(test.bank.dimensions) != set(names):
+            theirs, own = (some(t.bank.dimensions, 12) or "one ability" for t in (first, test))
+            raise InputError(
+                f"the tests must measure the same abilities, but {first_name} measures {theirs}, "
+                f"and {name} measures {own}"
+            )
+    places = {name: [names.index(n) for n in test.bank.dimensions] for name, test in tests.items()}
+    priors_differ = run.population is None and any(
+        (test.engine.priors != first.engine.priors[places[name] or ...]).any()
+        for name, test in tests.items()
+    )
+    if priors_differ and run.priors is not None:
+        raise InputError("the tests' priors differ and priors are given; name a population")
+    if not names:
+        of_first = "normal:{!r},{!r}".format(*first.design.prior)
+        return dict.fromkeys(tests, of_first if priors_differ else run.population), ""
+
+    population = inputs.population_from(run.population, names)
+    people: dict[str, object] = {}
+    true_correlations, stated = [], []
+    for name, test in tests.items():
+        as_first = np.ix_(*[np.argsort(places[name])] * 2)
+        truth = inputs.truth_from(run.truth, test.bank, test.given_metric)
+        stated.append(test.bank.correlations[as_first])
+        true_correlations.append((truth or test.bank).correlations[as_first])
+        if population.kind == "listed":
+            people[name] = Population.listed(np.asarray(population.values)[:, places[name]], names)
+            continue
+        people[name] = SamePeople(
+            population.kind,
+            population.values,
+            tuple(places[name]),
+            first.engine.priors if run.priors is None else None,
+            true_correlations[-1 if own_correlations else 0],
+        )
+    who = [f"The people are drawn from the priors of {first_name}."] * priors_differ
+    if np.ptp(stated, axis=0).any() and population.kind in ("prior", "normal"):
+        if not np.ptp(true_correlations, axis=0).any():
+            whose = "the true bank states, whatever a test assumes"
+        elif own_correlations:
+            whose = "each test assumes; they come from the same random numbers for every test"
+        else:
+            whose = f"{first_name} assumes, whatever the other tests do"
+        who.append(f"The people's abilities correlate as {whose}.")
+    return people, " ".join(who)
+
+
+def _joint_saving(
+    test: AdaptiveTest, running: dict[str, Any], joint: ComparedTest, statistics: AnyStatistics
+) -> JointSaving:
+    separate = copy.copy(test)
+    separate.engine = build_engine(test.bank, test.design.model_copy(update={"borrow": False}))
+    with closing(Spool(len(test.bank.dimensions))) as spool:
+        study = separate.simulate(**running, watchers=[spool])
+        figures, differences, _ = estimates(study, statistics_of(spool, study), statistics)
+    each = study.summary()["by_dimension"].values()
+    all_scored = all(own["length"]["min"] for own in each)
+    return JointSaving(joint.figures, figures, differences, test.design.fixed_length, all_scored)
 
 
 def _named(tests: object) -> dict[str, AdaptiveTest]:

@@ -30,6 +30,10 @@ def configure(parser: ArgumentParser) -> None:
     group.add_argument("--sweep", metavar="OPTION=A,B", action="append", help=text)
     text = "find the length that matches the whole bank as a fixed form. Default: yes"
     group.add_argument("--fixed-form", action=BooleanOptionalAction, default=SUPPRESS, help=text)
+    text = "find what a battery's joint test saves beside separate tests. Default: yes"
+    group.add_argument(
+        "--separate-tests", action=BooleanOptionalAction, default=SUPPRESS, help=text
+    )
     add_options(parser, "the study", Simulating)
     group = parser.add_argument_group("output")
     group.add_argument(
@@ -60,6 +64,9 @@ def run(args: Namespace) -> None:
         found = compare(
             tests,
             fixed_form=getattr(args, "fixed_form", True),
+            separate_tests=getattr(args, "separate_tests", True),
+            # Whoever sweeps the correlations asks what would happen if they were so.
+            own_correlations="correlations" in map(_swept_option, args.sweep or []),
             executor=client,
             watchers=[lambda rows: advance(len(rows))],
             **options,
@@ -117,9 +124,13 @@ def _file_axis(key: str, paths: Sequence[str] | None) -> dict[str, dict[str, Any
     return {name: {key: path} for name, path in zip(_short_names(paths), paths, strict=True)}
 
 
+def _swept_option(text: str) -> str:
+    return text.partition("=")[0].strip().replace("-", "_")
+
+
 def _sweep_axis(args: Namespace, text: str) -> dict[str, dict[str, Any]]:
-    name, _, listed = text.partition("=")
-    name, fields = name.strip().replace("-", "_"), Design.model_fields
+    name, listed = _swept_option(text), text.partition("=")[2]
+    fields = Design.model_fields | {"correlations": BankOptions.model_fields["correlations"]}
     values = [value.strip() for value in listed.split(";" if ";" in listed else ",")]
     if name not in fields:
         raise InputError(f"--sweep: {name!r} is no option of a design{did_you_mean(name, fields)}")

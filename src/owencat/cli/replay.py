@@ -21,6 +21,7 @@ from owencat.io.banks import BankOptions
 from owencat.io.deck import read_deck
 from owencat.io.responses import ResponseOptions, read_responses
 from owencat.studies.options import Replaying
+from owencat.studies.subscores import subscores_if_possible
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -54,7 +55,9 @@ def run(args: Namespace) -> None:
             watchers=[watch],
         )
         found = agreement(test, responses, **settings.options_for(Replaying))
-    outputs.finish(f"Replay of {args.responses}", study.summary(), found)
+    subscores = subscores_if_possible(found.study)
+    title = f"Replay of {args.responses}"
+    outputs.finish(title, study.summary(), agreement=found, subscores=subscores)
     write_report(
         args,
         study,
@@ -62,6 +65,7 @@ def run(args: Namespace) -> None:
         command=command_line("replay", args),
         profile=outputs.profile,
         agreement=found,
+        subscores=subscores,
     )
 
 

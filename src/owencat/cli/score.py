@@ -11,6 +11,7 @@ from owencat.cli.studies import Outputs, Settings, add_bank, add_outputs, add_re
 from owencat.io.banks import BankOptions
 from owencat.io.responses import ResponseOptions, read_responses
 from owencat.studies.options import Running
+from owencat.studies.subscores import subscores_of_answers
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -36,7 +37,8 @@ def run(args: Namespace) -> None:
     with outputs.watching("Scoring", len(responses)) as watch:
         watcher = _adding_person_fit(watch, responses) if args.person_fit else watch
         study = score(bank, responses, **options, keep=False, watchers=[watcher])
-    outputs.finish(f"Scores of {args.responses}", study.summary())
+    subscores = subscores_of_answers(study, responses)
+    outputs.finish(f"Scores of {args.responses}", study.summary(), subscores=subscores)
 
 
 def _adding_person_fit(

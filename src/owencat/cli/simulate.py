@@ -9,6 +9,11 @@ from owencat.cli.reporting import command_line, write_report
 from owencat.cli.studies import Outputs, Settings, add_bank, add_design, add_outputs, dask_client
 from owencat.io.banks import BankOptions
 from owencat.studies.options import Simulating
+from owencat.studies.populations import is_distribution
+from owencat.studies.study import Study
+from owencat.studies.subscores import has_subscores, most_retested, subscores_if_possible
+
+_WHOLE_TABLE = 10
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -31,11 +36,26 @@ def run(args: Namespace) -> None:
         study = test.simulate(
             **options, trace=outputs.traced, keep=False, executor=client, watchers=[watch]
         )
-    outputs.finish(f"Simulation on {settings.bank}", study.summary())
+    subscores = None
+    if has_subscores(study) and (count := _people_for_subscores(study)):
+        again = options | {"examinees": count, "seed": study.seed}
+        subscores = subscores_if_possible(test.simulate(**again, trace=True))
+    outputs.finish(f"Simulation on {settings.bank}", study.summary(), subscores=subscores)
     write_report(
         args,
         study,
         title=f"Simulation on {Path(settings.bank).name}",
         command=command_line("simulate", args, seed=study.seed),
         profile=outputs.profile,
+        subscores=subscores,
     )
+
+
+def _people_for_subscores(study: Study) -> int:
+    """How many of the first people to test again, this time keeping their answers."""
+    most, given = most_retested(study.engine), study.conditions
+    drawn = "population" not in given or is_distribution(given["population"])
+    if drawn and not given.keys() & {"priors", "seen"}:
+        return min(len(study), most)
+    # A table of people may be sorted, so it is taken whole or not at all.
+    return len(study) if len(study) <= _WHOLE_TABLE * most else 0

@@ -21,7 +21,10 @@ from owencat.io.responses import ResponseOptions
 from owencat.studies.agreement import Agreement
 from owencat.studies.limits import limits_broken
 from owencat.studies.profile import Profile
+from owencat.studies.subscores import Subscores
 from owencat.studies.summary import summary_tables
+
+Analysis = Agreement | Subscores
 
 BANK_HELP = "a bank's file, urry-a, urry-b, or a design file that names its bank"
 _PEOPLE_SHOWN = 20
@@ -147,26 +150,25 @@ class Outputs:
 
             yield watch
 
-    def finish(
-        self, title: str, summary: dict[str, Any], agreement: Agreement | None = None
-    ) -> None:
-        """Show the results."""
-        more = {"agreement": agreement.summary()} if agreement else {}
-        self.finish_all([(title, summary | more)], agreement)
+    def finish(self, title: str, summary: dict[str, Any], **analyses: Analysis | None) -> None:
+        """Show the results, with any further analyses under their names in the JSON."""
+        made = {name: found for name, found in analyses.items() if found}
+        more = {name: found.summary() for name, found in made.items()}
+        self.finish_all([(title, summary | more)], list(made.values()))
 
     def finish_all(
-        self, summaries: Sequence[tuple[str, dict[str, Any]]], agreement: Agreement | None = None
+        self, summaries: Sequence[tuple[str, dict[str, Any]]], analyses: Sequence[Analysis] = ()
     ) -> None:
         """Show the results of several studies that went to the same files."""
         if self._args.json:
             figures = [summary for _, summary in summaries]
             print_json(figures if len(figures) > 1 else figures[0])
         else:
-            self._show(summaries, agreement)
+            self._show(summaries, analyses)
         say_written(self._args, *(path for path, _ in self._files))
 
     def _show(
-        self, summaries: Sequence[tuple[str, dict[str, Any]]], agreement: Agreement | None
+        self, summaries: Sequence[tuple[str, dict[str, Any]]], analyses: Sequence[Analysis]
     ) -> None:
         first = self._first
         if first is not None and self.traced and self._args.trace == _TO_TERMINAL:
@@ -194,5 +196,5 @@ class Outputs:
             print_table(heading, people.columns, people.rows())
         for title, summary in summaries:
             show(summary_tables(title, summary), limits_broken(summary))
-        if agreement:
-            show(agreement.tables(), agreement.findings())
+        for found in analyses:
+            show(found.tables(), found.findings())

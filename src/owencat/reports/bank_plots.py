@@ -9,12 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from owencat.cat.bank import Bank
+from owencat.common.arrays import Flags, Floats
 from owencat.common.errors import InputError
 from owencat.reports import style
 from owencat.reports.style import BLUE, GREY, ORANGE, drawing, figure_of, legend
 from owencat.studies.bank_check import check_bank
 from owencat.studies.measured_range import InformationCurve
 from owencat.studies.study import Study
+from owencat.studies.tally import pick_measure
 
 _MOST_DOTS = 4000
 _MOST_RANKS = 400
@@ -23,10 +25,24 @@ _LOG_SCALE_RATIO = 20
 _PALE = "#F4D48C"
 
 
-def plot_information(bank: Bank | InformationCurve, ax: Axes | None = None) -> Figure:
-    """The information of the whole bank, and of the best items at each ability."""
+def plot_information(
+    bank: Bank | InformationCurve, ax: Axes | None = None, *, dimension: str | None = None
+) -> Figure:
+    """The information of the whole bank, and of the best items at each ability.
+
+    Args:
+        dimension: in a battery, the ability whose items to draw.
+    """
+    if isinstance(bank, Bank) and bank.abilities and not bank.abilities.is_battery:
+        raise InputError(
+            "items here load on several abilities, so their information is no curve along one; "
+            "plot_by_ability shows the precision that a simulation reaches on each"
+        )
+    if isinstance(bank, Bank) and (bank.dimensions or dimension is not None):
+        bank = bank.dimension(pick_measure({name: name for name in bank.dimensions}, dimension))
     curve = check_bank(bank).curve_to_plot() if isinstance(bank, Bank) else bank
-    with drawing(ax, "The bank's information", "Theta", "Fisher information") as ax:
+    title = style.titled("Information" if dimension else "The bank's information", dimension)
+    with drawing(ax, title, "Theta", "Fisher information") as ax:
         x = curve.abilities
         entries: list[tuple[Any, str]] = [
             (ax.plot(x, curve.whole_bank, color=BLUE)[0], f"all {curve.items:,} items")
@@ -50,47 +66,71 @@ def plot_information(bank: Bank | InformationCurve, ax: Axes | None = None) -> F
     return figure_of(ax)
 
 
-def plot_items(result: Bank | Study, ax: Axes | None = None) -> Figure:
-    """Plot each item's slope against its difficulty. For a study, colour shows its exposure."""
+def _items_of(result: Bank | Study, dimension: str | None) -> tuple[Flags, Floats, str | None]:
+    """Which items to draw, their slopes, and the name of the ability if one is meant."""
     bank = result if isinstance(result, Bank) else result.bank
+    if isinstance(result, Study) and dimension is None and result.tally.name in bank.dimensions:
+        dimension = result.tally.name
+    if dimension is None:
+        return np.ones(len(bank), dtype=bool), bank.a, None
+    slopes = pick_measure(dict(zip(bank.dimensions, bank.slopes.T, strict=False)), dimension)
+    return slopes != 0, slopes, dimension
+
+
+def plot_items(
+    result: Bank | Study, ax: Axes | None = None, *, dimension: str | None = None
+) -> Figure:
+    """Plot each item's slope against its difficulty. For a study, colour shows its exposure.
+
+    Args:
+        dimension: draw only the items that load on this ability, with their slopes on it.
+    """
+    bank = result if isinstance(result, Bank) else result.bank
+    shown, slopes, dimension = _items_of(result, dimension)
     random = np.random.default_rng(0)
     # A nearly flat item can have so extreme a difficulty that it would squeeze the rest together.
-    low, high = np.quantile(bank.b, [0.25, 0.75])
+    low, high = np.quantile(bank.b[shown], [0.25, 0.75])
     room = max(3 * (high - low), 3)
     b, axis = np.clip(bank.b, low - room, high + room), "Location b"
-    if beyond := np.count_nonzero(b != bank.b):
+    if beyond := np.count_nonzero(shown & (b != bank.b)):
         axis += f" ({beyond:,} beyond, drawn at the edge)"
 
     def dots(which: Any, **look: Any) -> Any:
         assert ax is not None
-        places = np.flatnonzero(which)
+        places = np.flatnonzero(which & shown)
         if len(places) > _MOST_DOTS:
             places = random.choice(places, _MOST_DOTS, replace=False)
         if isinstance(result, Study) and "cmap" in look:
             places = places[np.argsort(result.exposure[places])]
             look["c"] = result.exposure[places]
         size = 18 if len(bank) < 300 else 8
-        return ax.scatter(b[places], bank.a[places], size, rasterized=True, **look)
+        return ax.scatter(b[places], slopes[places], size, rasterized=True, **look)
 
-    title = "The items" if len(bank) <= _MOST_DOTS else "A sample of the items"
-    with drawing(ax, title, axis, "Slope a") as ax:
+    title = "The items" if shown.sum() <= _MOST_DOTS else "A sample of the items"
+    title += " of all abilities" * bool(bank.dimensions and not dimension)
+    with drawing(ax, style.titled(title, dimension), axis, "Slope a") as ax:
         if isinstance(result, Bank):
-            dots(np.ones(len(bank)), color=BLUE, alpha=0.6, linewidths=0)
+            dots(shown, color=BLUE, alpha=0.6, linewidths=0)
         else:
-            if (unused := result.exposure == 0).any():
+            if (unused := shown & (result.exposure == 0)).any():
                 legend(ax, [(dots(unused, color="#aaaaaa", marker="x", lw=0.7), "never used")])
             used = dots(~unused, cmap="viridis_r", vmin=0, edgecolors=GREY, linewidths=0.3)
             ax.figure.colorbar(used, ax=ax, label="Exposure", format=style.percentages())
     return figure_of(ax)
 
 
-def plot_exposure(study: Study, ax: Axes | None = None) -> Figure:
-    """Plot the share of examinees who saw each item, from the most used down."""
-    shares = np.sort(study.exposure)[::-1]
+def plot_exposure(study: Study, ax: Axes | None = None, *, dimension: str | None = None) -> Figure:
+    """Plot the share of examinees who saw each item, from the most used down.
+
+    Args:
+        dimension: draw only the items that load on this ability.
+    """
+    shown, _, dimension = _items_of(study, dimension)
+    shares, title = np.sort(study.exposure[shown])[::-1], style.titled("Item exposure", dimension)
     log_scale = len(shares) > min(10 * _MOST_RANKS, 8 * int(np.count_nonzero(shares)))
     spacing: Any = np.geomspace if log_scale else np.linspace
     ranks = np.unique(spacing(1, len(shares), _MOST_RANKS).round().astype(int))
-    with drawing(ax, "Item exposure", "Items, the most used first", "Share of examinees") as ax:
+    with drawing(ax, title, "Items, the most used first", "Share of examinees") as ax:
         ax.stairs(shares[ranks - 1], np.append(0, ranks), fill=True, color=BLUE)
         ax.yaxis.set_major_formatter(style.percentages())
         if log_scale:
@@ -107,6 +147,8 @@ def plot_exposure(study: Study, ax: Axes | None = None) -> Figure:
 
 def plot_content(study: Study, ax: Axes | None = None) -> Figure:
     """Plot the fewest, mean and most items in a test for each content target, beside the target."""
+    if study.tally.name:
+        raise InputError("content targets are for the whole test; give the whole study")
     summary = study.summary()
     if not (content := summary.get("content")):
         raise InputError("this study's design has no content targets to plot")

@@ -1,11 +1,13 @@
 """What a study found, in a few plain sentences."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from owencat.cat.records import Z95
 from owencat.common.display import Number, counted, percent
+from owencat.common.errors import some
 from owencat.studies.limits import limits_broken, limits_kept
 from owencat.studies.measured_range import InformationCurve, rounded_theta
 from owencat.studies.profile import Profile
@@ -14,6 +16,7 @@ from owencat.studies.study import Study
 _COVERAGE_SLACK = 0.01
 _NOTABLE_BIAS = 0.2  # This is in SDs of ability.
 _FEW = 0.01
+_MOST_DESCRIBED = 3
 
 
 def study_findings(study: Study, profile: Profile, curve: InformationCurve) -> list[str]:
@@ -23,6 +26,55 @@ def study_findings(study: Study, profile: Profile, curve: InformationCurve) -> l
     found.append(_precision(summary))
     if profile.simulated:
         found += [_intervals(profile), _bias(profile, curve.unit)]
+    return _with_general_findings(found, study, summary)
+
+
+def joint_findings(
+    study: Study, profile: Profile, curves: Mapping[str, InformationCurve]
+) -> list[str]:
+    """The same for several abilities. `curves` has the information of each one's own items."""
+    summary = study.summary()
+    each, scored = summary["by_dimension"], {n: own for n, own in profile.measures.items() if own}
+    found = [_joint_headline(summary), *limits_broken(summary)]
+    if unscored := [name for name in study.dimensions if name not in scored]:
+        found.append(f"Nobody gets an item of {some(unscored)}, and so nobody has a score there.")
+    gaps = {n: " ".join(curve.findings(*scored[n].distribution)) for n, curve in curves.items()}
+    # A sure decision stops the whole test, so only that has stops.
+    found += _for_each(gaps) + _for_each({n: _precision(summary | each[n]) for n in scored})
+    if profile.simulated:
+        units = dict(zip(study.dimensions, study.engine.priors[:, 1].tolist(), strict=True))
+        found += _for_each({n: _intervals(own) for n, own in scored.items() if _miscovers(own)})
+        found += _for_each({n: _bias(scored[n], sd) for n, sd in units.items() if n in scored})
+    return _with_general_findings(found, study, summary)
+
+
+def _for_each(sentences: Mapping[str, str]) -> list[str]:
+    """One kind of finding for the first few abilities that have it, and the names of the rest."""
+    names = [name for name, sentence in sentences.items() if sentence]
+    found = [f"{name}: {sentences[name]}" for name in names[:_MOST_DESCRIBED]]
+    if rest := names[_MOST_DESCRIBED:]:
+        found[-1] += f" There is a finding of this kind for {some(rest)} too."
+    return found
+
+
+def _joint_headline(summary: dict[str, Any]) -> str:
+    text = f"{_length(summary)}, for {len(summary['dimensions'])} abilities."
+    labels = {
+        "validity": "correlations with true theta",
+        "rmse": "RMSEs",
+        "mean_se": "mean standard errors",
+        "coverage": "95% intervals' coverages",
+    }
+    for key in ("validity", "rmse", "coverage") if "rmse" in summary else ("mean_se",):
+        each = {name: summary["by_dimension"][name][key] for name in summary["dimensions"]}
+        if ranked := sorted((value, name) for name, value in each.items() if value is not None):
+            form = ".1%" if key == "coverage" else ".3f"
+            low, high = (f"{value:{form}} ({name})" for value, name in (ranked[0], ranked[-1]))
+            text += f" Their {labels[key]} run from {low} to {high}."
+    return text
+
+
+def _with_general_findings(found: list[str], study: Study, summary: dict[str, Any]) -> list[str]:
     if (right := summary.get("classification_accuracy")) is not None:
         found.append(f"{percent(right)} of the decisions at the cut scores are right.")
     if unscored := summary["flags"].get("no_answers"):
@@ -33,13 +85,17 @@ def study_findings(study: Study, profile: Profile, curve: InformationCurve) -> l
     return [sentence for sentence in found if sentence]
 
 
-def _headline(summary: dict[str, Any]) -> str:
+def _length(summary: dict[str, Any]) -> str:
     length = summary["length"]
-    text = (
+    if length["min"] == length["max"]:
+        return f"Every test takes {counted(length['max'], 'item')}"
+    return (
         f"A test takes {length['mean']:.1f} items on average ({length['min']} to {length['max']})"
     )
-    if length["min"] == length["max"]:
-        text = f"Every test takes {counted(length['max'], 'item')}"
+
+
+def _headline(summary: dict[str, Any]) -> str:
+    text = _length(summary)
     if "rmse" not in summary:
         return f"{text}, and the mean standard error is {Number(summary['mean_se'])}."
     error = f"an RMSE of {Number(summary['rmse'])}"
@@ -61,12 +117,16 @@ def _precision(summary: dict[str, Any]) -> str:
     return text
 
 
-def _intervals(profile: Profile) -> str:
+def _miscovers(profile: Profile) -> bool:
     everyone = profile.overall()
-    (coverage,) = everyone.values["coverage"]
-    (low,), (high,) = everyone.interval("coverage")
+    (coverage,), ((low,), (high,)) = everyone.values["coverage"], everyone.interval("coverage")
+    return bool(abs(coverage - 0.95) > _COVERAGE_SLACK and not low <= 0.95 <= high)
+
+
+def _intervals(profile: Profile) -> str:
+    (coverage,) = profile.overall().values["coverage"]
     text = f"The 95% intervals cover the true theta of {percent(coverage)} of examinees"
-    if abs(coverage - 0.95) > _COVERAGE_SLACK and not low <= 0.95 <= high:
+    if _miscovers(profile):
         return (
             f"{text}, so they are too {'narrow' if coverage < 0.95 else 'wide'} for these people."
         )

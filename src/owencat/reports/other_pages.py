@@ -1,5 +1,6 @@
 """The reports of a comparison, a bank check and the papers' studies."""
 
+from dataclasses import replace
 from typing import cast
 
 from owencat.common.display import Table, counted
@@ -17,7 +18,7 @@ _MOST_BANKS_DRAWN = 6
 def comparison_page(comparison: Comparison, title: str, command: str) -> Page:
     """Build the report of a comparison: the figures, their differences, and the fixed form."""
     page, tests = Page(title, comparison.findings()), comparison.tests
-    figures, differences = comparison.tables()
+    figures, differences, *by_ability = comparison.tables()
     page.section("The tests")
     page.table(figures)
     if differences.rows:
@@ -39,7 +40,9 @@ def comparison_page(comparison: Comparison, title: str, command: str) -> Page:
     too_many = len(tests) > plots.MOST_LINES
     drawn = f" The first {plots.MOST_LINES} tests are drawn." if too_many else ""
     page.section("Measurement by theta", BANDS + drawn)
-    for name, caption in CAPTIONS.items():
+    if by_ability:
+        _add_abilities(page, comparison, by_ability)
+    for name, caption in {} if by_ability else CAPTIONS.items():
         if any(test.profile and name in test.figures for test in tests.values()):
             page.figure(plots.plot_by_ability(comparison, name), caption)
     for name, saving in list(comparison.savings.items())[:_MOST_BANKS_DRAWN]:
@@ -63,6 +66,22 @@ def comparison_page(comparison: Comparison, title: str, command: str) -> Page:
     }
     page.how_to_repeat(common | own, command)
     return page
+
+
+def _add_abilities(page: Page, comparison: Comparison, tables: list[Table]) -> None:
+    """Plot the error on each ability, and then add the tables about several abilities."""
+    tests = comparison.tests.values()
+    names = list(
+        dict.fromkeys(n for t in tests for n, own in t.by_dimension.items() if own.profile)
+    )
+    if len(names) > plots.MOST_LINES:
+        page.text(f"The first {plots.MOST_LINES} abilities are drawn.")
+    for name in names[: plots.MOST_LINES]:
+        page.figure(plots.plot_by_ability(comparison, "rmse", dimension=name), CAPTIONS["rmse"])
+    for table in tables:
+        if table.rows:
+            page.section(table.title)
+            page.table(replace(table, title=""))
 
 
 def bank_page(check: BankCheck, title: str, command: str) -> Page:

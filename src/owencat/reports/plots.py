@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -9,16 +10,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from owencat.cat.records import Z95
-from owencat.common.argument_types import Integer
+from owencat.cat.abilities import Value
 from owencat.common.errors import InputError
 from owencat.reports import style
-from owencat.reports.style import BLUE, GREY, RED, drawing, figure_of, legend
+from owencat.reports.style import BLUE, drawing, figure_of, legend
 from owencat.studies.agreement import Agreement
 from owencat.studies.compare import Comparison
 from owencat.studies.fixed_form import Saving
 from owencat.studies.profile import SHARES, STATISTICS, Profile
+from owencat.studies.ranking import ComparedTest
 from owencat.studies.study import Study
+from owencat.studies.tally import pick_measure
 
 Statistic = Literal["items", "validity", "rmse", "bias", "se", "coverage", "accuracy"]
 
@@ -32,7 +34,6 @@ _BY_ABILITY = {
     "items": ("Test length", "Mean items", None),
     "accuracy": ("Classification accuracy", "Share of decisions right", None),
 }
-_MOST_MARKED_STEPS = 100
 _LONG_NAME = 24
 
 
@@ -43,28 +44,68 @@ def _profile(result: Study | Profile) -> Profile:
     return profile
 
 
+def _one(whole: Value, measures: Mapping[str, Value], dimension: str | None) -> Value:
+    """The part of a result that is about one ability, which must be named if it has several."""
+    return pick_measure(measures, dimension) if measures or dimension is not None else whole
+
+
+def _lines(whole: Value, measures: Mapping[str, Value], dimension: str | None) -> dict[str, Value]:
+    """What to draw a line for: each of several abilities, unless one is named."""
+    if dimension is None and 0 < len(measures) <= MOST_LINES:
+        return dict(measures)
+    return {"": _one(whole, measures, dimension)}
+
+
+def _compared_on(comparison: Comparison, dimension: str | None) -> dict[str, ComparedTest]:
+    """Each test's results on one ability, or on the composite for the tests that have one."""
+    tests = comparison.tests
+    names = {ability: ability for test in tests.values() for ability in test.by_dimension}
+    if not (ability := _one("", names, dimension)):
+        return tests
+    return {name: t.by_dimension[ability] for name, t in tests.items() if ability in t.by_dimension}
+
+
 def _check(statistic: str, known: Any) -> None:
     if statistic not in known:
         raise InputError(f"this result has no {statistic!r} to plot; it has {', '.join(known)}")
 
 
 def plot_by_ability(
-    result: Study | Profile | Comparison, statistic: Statistic = "rmse", ax: Axes | None = None
+    result: Study | Profile | Comparison,
+    statistic: Statistic = "rmse",
+    ax: Axes | None = None,
+    *,
+    dimension: str | None = None,
 ) -> Figure:
     """Plot a statistic at each level of ability, with 95% Monte Carlo bands.
 
     Args:
         statistic: bias, rmse, se, coverage, items or accuracy.
+        dimension: which of several abilities to draw, or `composite`. Without it, a study of up to
+            12 gets a line for each.
     """
     if isinstance(result, Comparison):
-        profiles = {name: test.profile for name, test in result.tests.items() if test.profile}
+        profiles = {name: test.profile for name, test in _compared_on(result, dimension).items()}
     else:
-        profiles = {"": _profile(result)}
-    levels = {name: profile.by_ability() for name, profile in profiles.items()}
+        profile = _profile(result)
+        profiles = _lines(profile, profile.measures, dimension)
+    return plot_profiles_by_ability(profiles, statistic, ax, dimension)
+
+
+def plot_profiles_by_ability(
+    profiles: Mapping[str, Profile],
+    statistic: Statistic,
+    ax: Axes | None = None,
+    dimension: str | None = None,
+) -> Figure:
+    """The same with a line for each of these profiles, and a legend if they have names."""
+    levels = {name: profile.by_ability() for name, profile in profiles.items() if profile}
+    if not levels:
+        raise InputError("nobody has a score, so there is nothing to plot")
     _check(statistic, dict.fromkeys(key for found in levels.values() for key in found.values))
     title, axis, aim = _BY_ABILITY[statistic]
     ability = "True" if all(p.simulated for p in profiles.values()) else "Estimated"
-    with drawing(ax, title, f"{ability} theta", axis) as ax:
+    with drawing(ax, style.titled(title, dimension), f"{ability} theta", axis) as ax:
         entries = []
         for number, (name, found) in enumerate(list(levels.items())[:MOST_LINES]):
             if statistic in found.values:
@@ -79,17 +120,26 @@ def plot_by_ability(
             ax.yaxis.set_major_formatter(style.percentages())
         elif statistic != "bias":
             ax.set_ylim(0, 1.1 * ax.dataLim.y1 or 1)
-        if isinstance(result, Comparison):
+        if entries and any(profiles):
             legend(ax, entries)
     return figure_of(ax)
 
 
-def plot_estimates(result: Study | Profile, ax: Axes | None = None) -> Figure:
-    """Plot estimated against true ability, for a sample of a simulation's examinees."""
+def plot_estimates(
+    result: Study | Profile, ax: Axes | None = None, *, dimension: str | None = None
+) -> Figure:
+    """Plot estimated against true ability, for a sample of a simulation's examinees.
+
+    Args:
+        dimension: which of several abilities to draw, or `composite`.
+    """
     profile = _profile(result)
+    profile = _profile(_one(profile, profile.measures, dimension))
     if not profile.simulated:
         raise InputError("only a simulation has true abilities to plot")
-    with drawing(ax, "Estimated against true", "True theta", "Estimate") as ax:
+    with drawing(
+        ax, style.titled("Estimated against true", dimension), "True theta", "Estimate"
+    ) as ax:
         _scatter(ax, *profile.sample)
     return figure_of(ax)
 
@@ -99,81 +149,69 @@ def _scatter(ax: Axes, x: Any, y: Any) -> None:
     ax.axline((float(np.nanmean(x)),) * 2, slope=1, **style.GUIDE)
 
 
-def plot_path(
-    study: Study, person: Integer = 0, ax: Axes | None = None, *, name: str = ""
+def plot_agreement(
+    agreement: Agreement, ax: Axes | None = None, *, dimension: str | None = None
 ) -> Figure:
-    """Plot one examinee's running estimate and its 95% interval, item by item.
+    """Plot the correlation with the full-test score, by test length.
 
     Args:
-        study: a study that ran with `trace=True`.
-        person: the examinee's place in the study, from 0.
-        name: what the title calls them. By default it is their id.
+        dimension: which of several abilities to draw, or `composite`. Without it, up to 12 get a
+            line each.
     """
-    rows = study.rows
-    if rows.path is None:
-        raise InputError("run the study with trace=True to keep its steps")
-    if not 0 <= person < len(rows):
-        raise InputError(f"person is a place in the study, from 0 to {len(rows) - 1:,}")
-    steps = rows.outcomes["steps"]
-    start = steps[:person].sum()
-    path = rows.path[start : start + steps[person]]
-    step, mean = np.arange(1, len(path) + 1), path["mean"]
-    margin = Z95 * np.sqrt(path["variance"])
-    title = f"Examinee {style.label(name or str(rows.ids()[int(person)]))}"
-    with drawing(ax, title, "Items given", "Theta") as ax:
-        ax.fill_between(step, mean - margin, mean + margin, color=BLUE, alpha=0.15, linewidth=0)
-        entries: list[tuple[Any, str]] = [(ax.plot(step, mean, color=BLUE)[0], "running estimate")]
-        top = path["response"] == study.bank.categories[path["item"]] - 1
-        kinds = [
-            (top, "^", BLUE, "highest answer"),
-            (path["response"] == 0, "v", RED, "lowest answer"),
-            (~top & (path["response"] > 0), "s", GREY, "in between"),
-        ]
-        for which, marker, colour, kind in kinds if len(path) <= _MOST_MARKED_STEPS else []:
-            if which.any():
-                where = step[which], study.bank.b[path["item"][which]]
-                entries.append((ax.plot(*where, marker, color=colour, markersize=4)[0], kind))
-        end, theta = len(path) + max(len(path) / 25, 0.6), study.theta[person]
-        interval = np.abs([[study.lower[person] - theta], [study.upper[person] - theta]])
-        entries.append((ax.errorbar(end, theta, interval, fmt="ko"), "reported"))
-        if rows.abilities is not None:
-            entries.append((style.guide(ax, rows.abilities[person]), "true theta"))
-        style.whole_number_ticks(ax)
-        legend(ax, entries)
-    return figure_of(ax)
-
-
-def plot_agreement(agreement: Agreement, ax: Axes | None = None) -> Figure:
-    """Plot the correlation with the full-test score, by test length."""
-    matches = agreement.by_length
-    with drawing(ax, "Agreement by length", "Mean items", "Correlation with full test") as ax:
-        ax.plot(
-            [m.mean_items for m in matches], [m.correlation for m in matches], **style.series(0)
-        )
+    lines, title = _lines(agreement, agreement.by_dimension, dimension), "Agreement by length"
+    axis = "Mean items" + " of the whole test" * bool(agreement.by_dimension)
+    lengths = [match.mean_items for match in agreement.by_length]
+    with drawing(ax, style.titled(title, dimension), axis, "Correlation with full test") as ax:
+        entries = []
+        for number, (name, own) in enumerate(lines.items()):
+            correlations = [match.correlation for match in own.by_length]
+            (line,) = ax.plot(lengths[: len(correlations)], correlations, **style.series(number))
+            entries.append((line, name))
         ax.set(xlim=(0, None), ylim=(None, 1.01))
+        if any(lines):
+            legend(ax, entries)
     return figure_of(ax)
 
 
-def plot_full_scores(agreement: Agreement, ax: Axes | None = None) -> Figure:
-    """Plot each person's adaptive score against their full-test score."""
-    with drawing(ax, "Adaptive against full", "Full-test score", "Adaptive score") as ax:
-        _scatter(ax, agreement.full.theta, agreement.study.theta)
+def plot_full_scores(
+    agreement: Agreement, ax: Axes | None = None, *, dimension: str | None = None
+) -> Figure:
+    """Plot each person's adaptive score against their full-test score.
+
+    Args:
+        dimension: which of several abilities to draw, or `composite`.
+    """
+    own = _one(agreement, agreement.by_dimension, dimension)
+    if not own.by_length:
+        raise InputError("nobody has both scores, so there is nothing to plot")
+    title = style.titled("Adaptive against full", dimension)
+    with drawing(ax, title, "Full-test score", "Adaptive score") as ax:
+        _scatter(ax, own.full.theta, own.study.theta)
     return figure_of(ax)
 
 
 def plot_differences(
-    comparison: Comparison, statistic: Statistic = "rmse", ax: Axes | None = None
+    comparison: Comparison,
+    statistic: Statistic = "rmse",
+    ax: Axes | None = None,
+    *,
+    dimension: str | None = None,
 ) -> Figure:
     """Plot each test's paired difference from the first, with its simultaneous 95% interval.
 
     Args:
         statistic: validity, bias, rmse, se, coverage, items or accuracy.
+        dimension: which of several abilities to draw, or `composite`. Without it, a statistic of
+            the scores is the average of the abilities'.
     """
-    tests = comparison.tests
-    _check(statistic, next(iter(tests.values())).figures)
+    tests = comparison.tests if dimension is None else _compared_on(comparison, dimension)
+    first = next(iter(tests.values()))
+    _check(statistic, first.figures)
     found = {n: t.differences[statistic] for n, t in tests.items() if statistic in t.differences}
+    if first.by_dimension and statistic not in ("items", "accuracy"):
+        dimension = "the abilities' average"
     width, _ = style.WIDE if max(map(len, tests)) > _LONG_NAME else style.HALF
-    name, size = STATISTICS[statistic][0], (width, 1.2 + 0.2 * len(found))
+    name, size = style.titled(STATISTICS[statistic][0], dimension), (width, 1.2 + 0.2 * len(found))
     with drawing(ax, name, "Difference from the baseline", "", size) as ax:
         values, errors = np.reshape(list(found.values()), (-1, 2)).T
         margins = comparison.ranking.critical * errors

@@ -6,6 +6,7 @@ from owencat.cat.bank import Bank
 from owencat.common.argument_types import FilePath
 from owencat.common.errors import InputError
 from owencat.reports.calibration import calibration_page
+from owencat.reports.joint_page import joint_page
 from owencat.reports.link_page import link_page
 from owencat.reports.other_pages import bank_page, comparison_page, reproduction_page
 from owencat.reports.page import check_report
@@ -16,6 +17,7 @@ from owencat.studies.compare import Comparison
 from owencat.studies.profile import Profile
 from owencat.studies.reproduce import Reproduction
 from owencat.studies.study import Study
+from owencat.studies.subscores import Subscores, subscores_if_possible
 
 _TITLES = {"simulate": "Simulation", "replay": "Replay", "score": "Scores"}
 
@@ -28,6 +30,7 @@ def report(
     command: str = "",
     profile: Profile | None = None,
     agreement: Agreement | None = None,
+    subscores: Subscores | None = None,
 ) -> None:
     """Write a result as one self-contained HTML page.
 
@@ -38,6 +41,8 @@ def report(
         command: a command that the page shows as the way to repeat the result.
         profile: for a study run with `keep=False`, the `Profile` that watched it.
         agreement: for a replay, its agreement with the full test.
+        subscores: for a battery, what `subscores` found. By default they come from the study, if
+            it has what they need.
     """
     check_report(path)
     if isinstance(result, Bank):
@@ -46,13 +51,20 @@ def report(
         agreement = result
         result = agreement.study
     if isinstance(result, Study):
+        if result.tally.name:
+            raise InputError("a report is of a whole study, and shows each ability; give that")
         if profile is None and result.kept is None:
             raise InputError(
                 "this study kept no rows; make profile = Profile(), run the study with "
                 "watchers=[profile], and pass profile=profile here"
             )
         profile = Profile.of(result) if profile is None else profile
-        page = study_page(result, profile, agreement, title or _TITLES[result.kind], command)
+        title = title or _TITLES[result.kind]
+        if result.dimensions:
+            subscores = subscores or subscores_if_possible(agreement.study if agreement else result)
+            page = joint_page(result, profile, agreement, subscores, title, command)
+        else:
+            page = study_page(result, profile, agreement, title, command)
     elif isinstance(result, Comparison):
         page = comparison_page(result, title or "Comparison", command)
     elif isinstance(result, BankCheck):

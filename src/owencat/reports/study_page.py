@@ -10,8 +10,9 @@ from owencat.cat.engine import Engine
 from owencat.cat.records import SIMULATE
 from owencat.cat.results import decision_names
 from owencat.cat.words import in_words
+from owencat.common.arrays import Floats
 from owencat.common.display import Number, Table, counted, cross_table
-from owencat.reports import bank_plots, plots
+from owencat.reports import bank_plots, person_plots, plots
 from owencat.reports.findings import study_findings
 from owencat.reports.page import Page
 from owencat.studies.agreement import Agreement
@@ -56,12 +57,12 @@ def study_page(
             page.findings[1:1] = agreement.findings()
             _add_agreement(page, agreement)
         _add_measurement(page, profile)
-        _add_decisions(page, study, profile)
+        add_decisions(page, study, profile)
         page.section("The bank")
         page.figure(bank_plots.plot_information(curve), INFORMATION)
         page.figure(bank_plots.plot_items(study), "Items with the same parameters overlap.")
         if study.kind != "score":
-            _add_item_use(page, study, summary)
+            add_item_use(page, study, summary)
             _add_examples(page, agreement.study if agreement else study, profile)
     else:
         page.findings = ["Nobody answered an item, so there are no scores."]
@@ -81,17 +82,25 @@ def settings_of(study: Study) -> dict[str, Any]:
     return {name: value for name, value in facts.items() if value is not None}
 
 
-def information_of(study: Study, profile: Profile) -> InformationCurve:
-    """The bank's information, over the abilities of nearly all these people."""
-    bank, engine = study.bank, study.engine
+def information_of(study: Study, profile: Profile, dimension: str = "") -> InformationCurve:
+    """The bank's information, over the abilities of nearly all these people.
+
+    In a battery, it is that of one ability's own items, and `profile` is that ability's.
+    """
+    bank, engine, (_, prior_sd) = study.bank, study.engine, study.design.prior
     usable = engine.constraints.usable if isinstance(engine, Engine) else bank.a != 0
+    summary = study.summary()
+    if bank.abilities:
+        place, summary = bank.dimensions.index(dimension), summary["by_dimension"][dimension]
+        usable, prior_sd = usable[bank.abilities.home_of == place], float(engine.priors[place, 1])
+        bank = bank.dimension(dimension)
     # The unit should not shrink with a narrow prior, nor stretch with a vague one.
-    unit = max(min(study.design.prior[1], float(bank.b.std())), bank.usual_prior[1])
+    unit = max(min(prior_sd, float(bank.b.std())), bank.usual_prior[1])
     (mean, sd), (abilities, _) = profile.spread, profile.distribution
     low, high = max(mean - 3.5 * sd, abilities[0]), min(mean + 3.5 * sd, abilities[-1])
     span = min(low, mean - 3 * unit), max(high, mean + 3 * unit)
-    prior_sd = study.design.prior[1] if study.design.scoring_rule.uses_prior else math.inf
-    length = round(study.summary()["length"]["mean"])
+    prior_sd = prior_sd if study.design.scoring_rule.uses_prior else math.inf
+    length = round(summary["length"]["mean"])
     return InformationCurve.of(bank, usable, span, length, unit, prior_sd)
 
 
@@ -114,11 +123,13 @@ def _add_measurement(page: Page, profile: Profile) -> None:
     page.table(profile.table())
 
 
-def _add_decisions(page: Page, study: Study, profile: Profile) -> None:
+def add_decisions(page: Page, study: Study, profile: Profile) -> None:
+    """Add how often a simulation's decisions are right. `profile` is of the score that decides."""
     if not (profile.simulated and study.design.cuts):
         return
     cuts = ", ".join(f"{cut:g}" for cut in study.design.cuts)
-    page.section("Classification", f"Decisions at these cut scores on theta: {cuts}.")
+    decider = "the composite" if study.dimensions else "theta"
+    page.section("Classification", f"Decisions at these cut scores on {decider}: {cuts}.")
     page.figure(plots.plot_by_ability(profile, "accuracy"), CAPTIONS["accuracy"])
     names = [in_words("decision", name) for name in decision_names(study.design)]
     shares = profile.decisions / profile.decisions.sum()
@@ -126,7 +137,8 @@ def _add_decisions(page: Page, study: Study, profile: Profile) -> None:
     page.table(table, half=len(names) <= 3)
 
 
-def _add_item_use(page: Page, study: Study, summary: dict[str, Any]) -> None:
+def add_item_use(page: Page, study: Study, summary: dict[str, Any]) -> None:
+    """Add the items' exposure, and any content targets."""
     bank, exposure = study.bank, study.exposure * ~study.engine.roles.columns["pretest"]
     page.section("Item use")
     overlap = Number(summary["overlap"], ".1%")
@@ -152,19 +164,44 @@ def _add_item_use(page: Page, study: Study, summary: dict[str, Any]) -> None:
         page.table(replace(content, title=""))
 
 
-def _add_examples(page: Page, study: Study, profile: Profile) -> None:
+def examples_of(study: Study, profile: Profile) -> tuple[Study, list[int]]:
+    """A study and the places of a few people in it, from low to high. There may be none."""
     if profile.simulated:
-        abilities = np.quantile(profile.sample[0], _EXAMPLE_QUANTILES).round(2)
-        priors = np.array([study.design.prior])
+        seen = [profile.measures[name] for name in study.dimensions] or [profile]
+        if not all(seen):
+            return study, []
+        if study.dimensions:
+            # The abilities' samples are of the same people, if everyone has a score on each.
+            size = min(own.sample.shape[1] for own in seen)
+            sample = np.column_stack([own.sample[0, :size] for own in seen])
+            abilities = sample[_spread_through(sample.mean(axis=1))]
+        else:
+            abilities = np.quantile(profile.sample[0], _EXAMPLE_QUANTILES).round(2)
+        priors = study.engine.priors[None]
         task = Task(SIMULATE, len(abilities), priors, study.seed, abilities=abilities, trace=True)
-        study, people = run_study(study.engine, task, threads=1), list(range(len(abilities)))
-        whose = "Further examinees, simulated on the design's own bank and prior, from low to high."
-    elif study.kept is not None and study.kept.path is not None and study.items.any():
-        ranked = np.argsort(study.theta, kind="stable")[: np.count_nonzero(study.items)]
-        chosen = (int(ranked[int(share * len(ranked))]) for share in _EXAMPLE_QUANTILES)
-        people = list(dict.fromkeys(chosen))
-        whose = "Some of the people, from low to high."
-    else:
+        return run_study(study.engine, task, threads=1), list(range(len(abilities)))
+    if study.kept is None or not study.items.any():
+        return study, []
+    answered = np.flatnonzero(study.items)
+    levels = np.nanmean(study.theta[answered].reshape(len(answered), -1), axis=1)
+    return study, answered[_spread_through(levels)].tolist()
+
+
+def _spread_through(levels: Floats) -> list[int]:
+    ranked = np.argsort(levels, kind="stable")
+    return list(dict.fromkeys(int(ranked[int(q * len(ranked))]) for q in _EXAMPLE_QUANTILES))
+
+
+def whose_examples(profile: Profile) -> str:
+    """Say who the people of `examples_of` are."""
+    if profile.simulated:
+        return "Further examinees, simulated on the design's own bank and prior, from low to high."
+    return "Some of the people, from low to high."
+
+
+def _add_examples(page: Page, study: Study, profile: Profile) -> None:
+    (study, people), whose = examples_of(study, profile), whose_examples(profile)
+    if not people or study.rows.path is None:
         return
     page.section(
         "Some examinees",
@@ -174,5 +211,5 @@ def _add_examples(page: Page, study: Study, profile: Profile) -> None:
     # A report may be passed to others, so the people are numbered and not named.
     for number, person in enumerate(people, 1):
         score = f"{study.theta[person]:z.2f} (SE {study.se[person]:.2f})"
-        path = plots.plot_path(study, person, name=str(number))
+        path = person_plots.plot_path(study, person, name=str(number))
         page.figure(path, f"The reported score is {score}.")

@@ -122,6 +122,11 @@ def label(text: str, most: int = _LONGEST_LABEL) -> str:
     return text if len(text) <= most else f"{text[: half - 1]}…{text[-half:]}"
 
 
+def titled(title: str, dimension: str | None) -> str:
+    """A plot's title, with the name of the ability if it is about one of several."""
+    return f"{title}: {label(dimension, _LONGEST_LABEL // 2)}" if dimension else title
+
+
 def name_rows(ax: Axes, names: Sequence[str]) -> None:
     """Label the rows 0, 1, … from the top down."""
     ax.set_yticks(range(len(names)), [label(name) for name in names])

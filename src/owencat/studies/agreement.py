@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from owencat.cat.responses import Responses
 from owencat.cat.results import decision_names
 from owencat.cat.sampling import pick_people, responses_of
 from owencat.cat.words import in_words
-from owencat.common.arrays import Floats, Integers
+from owencat.common.arrays import Flags, Floats
 from owencat.common.display import (
     Number,
     Table,
@@ -26,6 +26,7 @@ from owencat.common.display import (
 )
 from owencat.studies.runner import filling_gaps, run_study
 from owencat.studies.study import Study
+from owencat.studies.tally import pick_measure
 from owencat.studies.tasks import Task
 
 MOST_PEOPLE = 10_000
@@ -36,6 +37,7 @@ PART_WHOLE = (
 _FEWEST_PEOPLE = 500
 _MOST_STEPS = 2**24
 _LENGTHS = (1, 2, 3, 5, 7, 10, 15, 20, 25, 30, 40, 50, 75, 100, 150, 200, 500, 1000)
+_HEADER = ("Mean items", "Correlation", "RMS difference", "Mean difference")
 
 
 class AgreementAtLength(NamedTuple):
@@ -48,6 +50,11 @@ class AgreementAtLength(NamedTuple):
     rmsd: float
     difference: float
     """The mean of the adaptive score minus the full-test score."""
+
+
+def _cells(entry: AgreementAtLength) -> tuple[Number | float, ...]:
+    _, items, r, rmsd, difference = entry
+    return Number(items, ".1f"), r, rmsd, Number(difference, "+.3f")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,7 +70,15 @@ class Agreement:
     filled: bool
     """Whether the answers that people lacked were simulated."""
     by_length: list[AgreementAtLength]
-    """The last entry is for the finished tests. The list is empty if nobody answered."""
+    """The last entry is for the finished tests. The list is empty if nobody answered. With several
+    abilities, the figures about scores are the averages of theirs."""
+    by_dimension: dict[str, Agreement] = field(default_factory=dict)
+    """With several abilities: the agreement on each, and on any composite. A `length` there is
+    still that of the whole test."""
+
+    def dimension(self, name: str) -> Agreement:
+        """The agreement on one of several abilities, or on their `composite`."""
+        return pick_measure(self.by_dimension, name)
 
     @property
     def _compared_weights(self) -> Floats:
@@ -83,7 +98,7 @@ class Agreement:
     @property
     def decisions(self) -> Floats | None:
         """With cuts, shares of people by the full test's decision (rows) and the adaptive one."""
-        if not (self.study.design.cuts and self.by_length):
+        if not (self.study.rows.scoring.cuts and self.by_length):
             return None
         levels, weights = len(self.study.design.cuts) + 1, self._compared_weights
         full, adaptive = self.full.rows.outcomes["decision"], self.study.rows.outcomes["decision"]
@@ -99,12 +114,14 @@ class Agreement:
     def summary(self) -> dict[str, Any]:
         """The figures that `--json` prints."""
         names = ("full_length", "saved", "same_decisions")
-        return {
+        summary = {
             "examinees": len(self.study),
             **for_json({name: getattr(self, name) for name in names}),
             "note": PART_WHOLE,
             "by_length": [for_json(entry._asdict()) for entry in self.by_length],
         }
+        each = {name: own.summary() for name, own in self.by_dimension.items()}
+        return summary | ({"by_dimension": each} if each else {})
 
     def findings(self) -> list[str]:
         """The outcome, in sentences."""
@@ -117,14 +134,10 @@ class Agreement:
         elif compared < np.count_nonzero(_weights(self.study)):
             whose = "Among the people who have both scores, the"
         saved = percent(self.saved) if self.saved > 0 else "none"
-        correlates = (
-            "" if math.isnan(last.correlation) else f", and correlates {last.correlation:.3f}"
-        )
         found = [
             f"{whose} adaptive test takes {last.mean_items:.1f} items on average, against "
             f"{self.full_length:.1f} in the full test, and so saves {saved} of them.",
-            f"Its score differs from the full-test score by {last.rmsd:.3f} (root mean square)"
-            f"{correlates}.",
+            *self._about_scores(),
         ]
         if (same := self.same_decisions) is not None:
             found.append(f"{percent(same)} of people get the decision that the full test gives.")
@@ -136,26 +149,60 @@ class Agreement:
             )
         return found
 
+    def _finished(self) -> dict[str, AgreementAtLength]:
+        """The finished tests' agreement on each of several abilities that has scores."""
+        return {name: own.by_length[-1] for name, own in self.by_dimension.items() if own.by_length}
+
+    def _about_scores(self) -> list[str]:
+        if self.by_dimension:
+            each = {
+                name: own.correlation
+                for name, own in self._finished().items()
+                if name in self.study.dimensions and not math.isnan(own.correlation)
+            }
+            if not each:
+                return []
+            low, high = min(each, key=each.__getitem__), max(each, key=each.__getitem__)
+            return [
+                "Its scores' correlations with the full-test scores run from "
+                f"{each[low]:.3f} ({low}) to {each[high]:.3f} ({high})."
+            ]
+        *_, r, rmsd, _ = self.by_length[-1]
+        correlates = "" if math.isnan(r) else f", and correlates {r:.3f}"
+        return [
+            f"Its score differs from the full-test score by {rmsd:.3f} (root mean square)"
+            f"{correlates}."
+        ]
+
+    def _ability_table(self) -> Table:
+        rows = [
+            (name, Number(self.by_dimension[name].full_length, ".1f"), *_cells(last))
+            for name, last in self._finished().items()
+        ]
+        return Table("The finished tests, on each ability", ["", "Full test", *_HEADER], rows)
+
     def table(self) -> Table:
         """The agreement by test length."""
-        sampled = f"A random {len(self.study):,} of the {self.out_of:,} people."
+        notes = []
+        if len(self.study) < self.out_of:
+            notes.append(f"A random {len(self.study):,} of the {self.out_of:,} people.")
+        if self.by_dimension:
+            notes.append("The figures about scores are averages over the abilities.")
         return Table(
             "Agreement with the full-test score",
-            ["At most", "Mean items", "Correlation", "RMS difference", "Mean difference"],
-            [
-                (length, Number(items, ".1f"), r, rmsd, Number(difference, "+.3f"))
-                for length, items, r, rmsd, difference in self.by_length
-            ],
-            sampled if len(self.study) < self.out_of else "",
+            ["At most", *_HEADER],
+            [(entry.length, *_cells(entry)) for entry in self.by_length],
+            " ".join(notes),
         )
 
     def tables(self) -> list[Table]:
-        """The agreement by length and, with cuts, a cross table of the two tests' decisions."""
+        """The agreement by length, on each of several abilities, and of the decisions at cuts."""
+        tables = [self.table(), *([self._ability_table()] if self.by_dimension else [])]
         if self.decisions is None:
-            return [self.table()]
+            return tables
         names = [in_words("decision", name) for name in decision_names(self.study.design)]
         title = "Decisions, as shares of people"
-        return [self.table(), cross_table(title, "Full test", "Adaptive", names, self.decisions)]
+        return [*tables, cross_table(title, "Full test", "Adaptive", names, self.decisions)]
 
     def __repr__(self) -> str:
         return f"Agreement({len(self.study):,} people, {counted(len(self.by_length), 'length')})"
@@ -176,20 +223,32 @@ def measure_agreement(engine: Engine, whole: Task, fill: bool, threads: int | No
         task = filling_gaps(engine, task, threads)
     study = run_study(engine, replace(task, trace=True), threads)
 
+    found = Agreement(study, full, whole.count, fill, [])
+    for name in study.tally.measures:
+        own = Agreement(study.dimension(name), full.dimension(name), whole.count, fill, [])
+        found.by_dimension[name] = own
+    weights = _weights_compared(study, full)
+    for length in _lengths(int(study.items[weights > 0].max(initial=0))):
+        answers = scored_answers(study, length)
+        start = run_study(scorer, replace(scoring, responses=answers), threads)
+        for name, own in found.by_dimension.items():
+            if own._compared_weights.any():
+                own.by_length.append(_agreement_at(length, start.dimension(name), own))
+        found.by_length.append(_agreement_at(length, start, found))
+    return found
+
+
+def scored_answers(study: Study, length: int | None = None) -> Responses:
+    """The answers that counted in a traced study, or the first `length` of each person's."""
     assert study.rows.path is not None
     path, counts = study.rows.path, study.items.astype(np.int64)
-    path = path[engine.roles.columns["pretest"][path["item"]] == 0]
-    step = np.arange(len(path)) - np.repeat(np.cumsum(counts) - counts, counts)
-    weights = _weights_compared(study, full)
-    both, by_length = weights > 0, []
-    for length in _lengths(int(counts[both].max(initial=0))):
-        start, items = path[step < length], np.minimum(counts, length)
-        answers = Responses((), start["item"], start["response"], np.append(0, np.cumsum(items)))
-        theta = run_study(scorer, replace(scoring, responses=answers), threads).theta
-        by_length.append(
-            _agreement_at(length, items[both], theta[both], full.theta[both], weights[both])
-        )
-    return Agreement(study, full, whole.count, fill, by_length)
+    path = path[
+        (study.engine.roles.columns["pretest"][path["item"]] == 0) & (path["response"] >= 0)
+    ]
+    if length is not None:
+        step = np.arange(len(path)) - np.repeat(np.cumsum(counts) - counts, counts)
+        path, counts = path[step < length], np.minimum(counts, length)
+    return Responses((), path["item"], path["response"], np.append(0, np.cumsum(counts)))
 
 
 def _lengths(longest: int) -> list[int]:
@@ -201,21 +260,32 @@ def _weights(study: Study) -> Floats:
     return np.ones(len(study)) if study.rows.weights is None else study.rows.weights
 
 
+def _has_score(study: Study) -> Flags:
+    """One of several abilities may have a score that is wholly borrowed, and so no items."""
+    return study.items > 0 if study.dimensions else ~np.isnan(study.theta)
+
+
 def _weights_compared(study: Study, full: Study) -> Floats:
     """Each person's weight, or 0 if they lack either score."""
-    return np.asarray(_weights(study) * ((study.items > 0) & (full.items > 0)))
+    return np.asarray(_weights(study) * (_has_score(study) & _has_score(full)))
 
 
-def _agreement_at(
-    length: int, items: Integers, part: Floats, full: Floats, weights: Floats
-) -> AgreementAtLength:
+def _agreement_at(length: int, start: Study, found: Agreement) -> AgreementAtLength:
+    """The agreement of `start`, which scored each test's first `length` items."""
+    weights = found._compared_weights
+    mean_items = float(np.average(start.items[weights > 0], weights=weights[weights > 0]))
+    if found.by_dimension:
+        each = [found.by_dimension[name].by_length for name in start.dimensions]
+        averages = np.mean([own[-1][2:] for own in each if own], axis=0)
+        return AgreementAtLength(length, mean_items, *averages.tolist())
+    if not (both := (weights > 0) & _has_score(start)).any():
+        return AgreementAtLength(length, mean_items, math.nan, math.nan, math.nan)
+    part, full, weights = start.theta[both], found.full.theta[both], weights[both]
     (part_variance, covariance), (_, full_variance) = np.cov(part, full, aweights=weights, ddof=0)
     varied = np.ptp(part) > 0 and np.ptp(full) > 0
-    mean_items, square, difference = np.average(
-        [items, (part - full) ** 2, part - full], 1, weights
-    )
+    square, difference = np.average([(part - full) ** 2, part - full], 1, weights)
     r = float(covariance / math.sqrt(part_variance * full_variance)) if varied else math.nan
-    return AgreementAtLength(length, float(mean_items), r, math.sqrt(square), float(difference))
+    return AgreementAtLength(length, mean_items, r, math.sqrt(square), float(difference))
 
 
 def _sample(task: Task, most: int) -> Task:

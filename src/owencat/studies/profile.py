@@ -10,9 +10,10 @@ import numpy as np
 from owencat.cat.records import Z95
 from owencat.cat.results import Rows
 from owencat.common.arrays import Floats, Integers
-from owencat.common.display import Number, Table
+from owencat.common.display import Number, Table, for_notebook
+from owencat.common.errors import InputError, some
 from owencat.studies.study import Study
-from owencat.studies.tally import per_person, true_levels
+from owencat.studies.tally import per_person, pick_measure, true_levels
 
 SAMPLE = 1500
 FEWEST_IN_A_TAIL = 30
@@ -64,7 +65,8 @@ def _sum_by_key(keys: Integers, sums: Floats) -> tuple[Integers, Floats]:
 class Profile:
     """How well a study measured at each level of ability, in memory that does not grow.
 
-    Pass one among a study's `watchers`, or make it afterwards with `Profile.of`.
+    Pass one among a study's `watchers`, or make it afterwards with `Profile.of`. With several
+    abilities, `dimension` gives the profile of each. For one person's scores, see `plot_profile`.
     """
 
     def __init__(self) -> None:
@@ -73,13 +75,15 @@ class Profile:
         """The abilities and estimates of up to SAMPLE people, spread through the study."""
         self.decisions = np.zeros((1, 1), dtype=np.int64)
         """People by true level (rows) and by decision (columns)."""
+        self.measures: dict[str, Profile] = {}
+        """With several abilities: the profile of each, and of any composite."""
         self._ranks: Floats = np.empty(0)
         self._names: list[str] = []
         # Sums are kept for narrow cells of ability, which are widened when there are too many. The
         # rows hold the count, then ability and each statistic, and then their squares.
         self._width = 2.0**-10
         self._cells: Integers = np.empty(0, dtype=np.int64)
-        self._sums = np.empty((0, 0))
+        self._cell_sums = np.empty((0, 0))
 
     @classmethod
     def of(cls, study: Study) -> Profile:
@@ -88,16 +92,34 @@ class Profile:
         profile(study.rows)
         return profile
 
+    def dimension(self, name: str) -> Profile:
+        """Return the profile of one of several abilities, or of their `composite`."""
+        return pick_measure(self.measures, name)
+
+    @property
+    def _sums(self) -> Floats:
+        if self.measures:
+            raise InputError(
+                f"this profile is of {some(list(self.measures))}; take one with dimension(name)"
+            )
+        if not self:
+            raise InputError("nobody in this profile has a score")
+        return self._cell_sums
+
     def __bool__(self) -> bool:
-        """Whether it holds anyone who answered an item."""
-        return len(self._cells) > 0
+        """Whether it holds anyone who has a score."""
+        return len(self._cells) > 0 or any(self.measures.values())
 
     def __call__(self, rows: Rows) -> None:
         """Add these people."""
         self.simulated = rows.abilities is not None
+        for name, own in rows.measures().items():
+            self.measures.setdefault(name, Profile())(own)
+        if self.measures:
+            return
         theta = rows.outcomes["theta"]
         ability = theta if rows.abilities is None else rows.abilities
-        scored = rows.outcomes["items"] > 0
+        scored = ~np.isnan(theta)
         if rows.weights is not None:
             scored &= rows.weights > 0
         if not scored.any():
@@ -124,7 +146,7 @@ class Profile:
         while len(cells) > _MOST_CELLS:
             self._width *= 2
             cells, sums = _sum_by_key(cells >> 1, sums)
-        self._cells, self._sums = cells, sums
+        self._cells, self._cell_sums = cells, sums
 
     def _take_sample(self, numbers: Integers, ability: Floats, theta: Floats) -> None:
         """Keep the people whose numbers, times the golden ratio, have the smallest fractions.
@@ -185,8 +207,8 @@ class Profile:
                 errors["rmse"] = errors["rmse"] / (2 * values["rmse"])
         return Levels(means[0], people, values, errors)
 
-    def table(self) -> Table:
-        """The statistics by ability, and then of everyone."""
+    def table(self, whose: str = "") -> Table:
+        """The statistics by ability, and then of everyone. `whose` names one of several."""
         names = [name for name in STATISTICS if name in self._names]
 
         def line(levels: Levels, n: int) -> list[Number]:
@@ -198,7 +220,7 @@ class Profile:
         levels = self.by_ability()
         rows = [[Number(at, "+.2f"), *line(levels, n)] for n, at in enumerate(levels.ability)]
         return Table(
-            f"By {'true' if self.simulated else 'estimated'} theta",
+            f"By {'true' if self.simulated else 'estimated'} theta{whose and f' on {whose}'}",
             ["Theta", "People", *(STATISTICS[name][0] for name in names)],
             [*rows, ["All", *line(self.overall(), 0)]],
             "Theta is the group's mean. ± is one "
@@ -206,4 +228,5 @@ class Profile:
         )
 
     def _repr_html_(self) -> str | None:
-        return self.table()._repr_html_() if self else None
+        profiles = self.measures or {"": self}
+        return for_notebook([], [own.table(name) for name, own in profiles.items() if own]) or None

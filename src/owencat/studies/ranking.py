@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
+from owencat.cat.joint.plan import composite_shares
 from owencat.common.arrays import Floats
 from owencat.common.display import Number, counted, percent
 from owencat.common.errors import some
@@ -75,6 +76,15 @@ class ComparedTest:
     """This test's figures minus those of the first test."""
     influences: dict[str, Floats]
     """A sample of people's influences on each criterion, for a paired error against any test."""
+    by_dimension: dict[str, ComparedTest] = field(default_factory=dict)
+    """With several abilities: the results on each, and on any composite. The figures above are
+    then the averages of the abilities', apart from the length and the decisions."""
+
+
+def composite_of(study: Study) -> frozenset[tuple[str, float]]:
+    """Each ability's share in the composite, in a form that shows whether two tests agree on it."""
+    shares = composite_shares(study.bank, study.design).round(9).tolist()
+    return frozenset(zip(study.bank.dimensions, shares, strict=True))
 
 
 class Ranking:
@@ -84,7 +94,8 @@ class Ranking:
         self._tests = tests
         self._first = next(iter(tests))
         self._people = len(tests[self._first].study)
-        self._mixed_cuts = len({test.study.design.cuts for test in tests.values()} - {()}) > 1
+        deciding = [test.study for test in tests.values() if test.study.design.cuts]
+        self._mixed_cuts = len({(own.design.cuts, composite_of(own)) for own in deciding}) > 1
         self._ranked_tests: dict[str, list[str]] = {}
         for key in CRITERIA:
             names = [
@@ -156,7 +167,8 @@ class Ranking:
         found = [*map(self._best_on, self._ranked_tests)] if len(others) > 1 else []
         found.append(self._overall())
         if self._mixed_cuts:
-            found.append("The tests' cut scores differ, so their decisions are not ranked.")
+            what = "cut scores" + " or composites" * bool(self._tests[self._first].by_dimension)
+            found.append(f"The tests' {what} differ, so their decisions are not ranked.")
         found.append(self._exposure_note())
         if len(others) <= _MOST_DESCRIBED:
             found += map(self._against_first, others)

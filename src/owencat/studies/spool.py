@@ -17,21 +17,32 @@ _BINS = 2**20
 class Spool:
     """A watcher of a simulation. It gives the people back in order, as often as it is asked.
 
-    A person is a record of the values of `per_person`, their estimate `theta` and its `truth`.
+    A person is a record of the values of `per_person`, their estimate `theta` and its `truth`. With
+    several abilities, those are in a spool for each, and this one has only the tests' lengths.
     """
 
-    def __init__(self) -> None:
-        self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
+    def __init__(self, abilities: int = 0) -> None:
+        # The spools of several abilities share the memory that a single one would have.
+        self._abilities, shares = abilities, abilities or 1
+        self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY // shares)  # noqa: SIM115
+        self._at_once = _AT_ONCE // shares
         self._record: np.dtype[np.void] = np.dtype([])
         self._lowest, self._highest = np.inf, -np.inf
         self.people = 0
+        self.measures: dict[str, Spool] = {}
 
     def __call__(self, rows: Rows) -> None:
         """Add these people."""
         truth = rows.abilities
         assert truth is not None
-        values = per_person(rows.outcomes, truth, rows.scoring.cuts)
-        values |= {"theta": rows.outcomes["theta"], "truth": truth}
+        for name, own in rows.measures().items():
+            if name not in self.measures:
+                self.measures[name] = Spool(self._abilities)
+            self.measures[name](own)
+        values = {"items": rows.outcomes["items"]}
+        if not self.measures:
+            values = per_person(rows.outcomes, truth, rows.scoring.cuts)
+            values |= {"theta": rows.outcomes["theta"], "truth": truth}
         self._record = np.dtype([(name, column.dtype) for name, column in values.items()])
         self._file.write(np.rec.fromarrays(list(values.values()), self._record).tobytes())
         self._lowest, self._highest = (
@@ -42,13 +53,15 @@ class Spool:
 
     def __iter__(self) -> Iterator[np.ndarray]:
         """Yield the people in batches, which are of the same sizes in every spool."""
-        size = _AT_ONCE * self._record.itemsize
+        size = self._at_once * self._record.itemsize
         for start in range(0, self.people * self._record.itemsize, size):
             self._file.seek(start)
             yield np.frombuffer(self._file.read(size), self._record)
 
     def close(self) -> None:
-        """Delete the file."""
+        """Delete the files."""
+        for own in self.measures.values():
+            own.close()
         self._file.close()
 
     def abilities(self, most: int) -> Floats:

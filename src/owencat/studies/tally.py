@@ -1,12 +1,12 @@
 """A study's running totals, in memory that does not grow with the number of people."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from owencat.cat.abilities import COMPOSITE
+from owencat.cat.abilities import COMPOSITE, Value, place_of
 from owencat.cat.engine import Scorer
 from owencat.cat.joint.plan import targets_of
 from owencat.cat.records import FLAGS
@@ -14,6 +14,7 @@ from owencat.cat.results import Rows, covered, decision_names
 from owencat.cat.stopping import REASONS
 from owencat.common.arrays import Floats, Integers
 from owencat.common.display import for_json, int_if_whole
+from owencat.common.errors import InputError
 from owencat.studies.item_use import ItemUse
 from owencat.studies.tasks import TaskResult
 
@@ -36,15 +37,29 @@ def per_person(
     return values
 
 
+def pick_measure(measures: Mapping[str, Value], name: str | None) -> Value:
+    """The entry of the ability or composite that a user has named."""
+    if not measures:
+        raise InputError("dimension is for several abilities, but this result is of one")
+    names = list(measures)
+    if name is None:
+        raise InputError(f"this is for one ability at a time; give dimension={names[0]!r}, say")
+    return measures[names[place_of("dimension", name, names)]]
+
+
 class Tally:
     """Takes a study's people in order, a batch at a time, and then gives their summary.
 
     With several abilities, each of them and any composite has a tally of its own in `measures`.
     """
 
-    def __init__(self, engine: Scorer, whole: "Tally | None" = None, target: float = 0.0) -> None:
+    def __init__(
+        self, engine: Scorer, whole: "Tally | None" = None, name: str = "", target: float = 0.0
+    ) -> None:
         design, bank = engine.design, engine.bank
         self.engine = engine
+        self.name = name
+        """The ability or composite that this tally is of. That of a whole study has no name."""
         self.people = 0
         self.evaluations = 0
         self.item_use: ItemUse = whole.item_use if whole else ItemUse(engine)
@@ -60,7 +75,7 @@ class Tally:
         if bank.dimensions and whole is None:
             targets = dict(zip(bank.dimensions, targets_of(bank, design).tolist(), strict=True))
             targets |= {COMPOSITE: design.composite_se or 0.0} if design.composite else {}
-            self.measures = {name: Tally(engine, self, se) for name, se in targets.items()}
+            self.measures = {name: Tally(engine, self, name, se) for name, se in targets.items()}
 
     def count(self, result: TaskResult) -> None:
         """Add what the kernels counted."""
