@@ -14,7 +14,7 @@ _HOMES = {
     "person_fit": "api.calibration",
     "agreement": "api.analyses",
     "compare": "api.analyses",
-    "subscores": "studies.subscores",
+    "subscores": "api.analyses",
     "report": "reports.report",
     "reproduce": "studies.reproduce",
     "Profile": "studies.profile",

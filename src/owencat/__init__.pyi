@@ -5,6 +5,7 @@ from owencat.api.adaptive_test import AdaptiveTest as AdaptiveTest
 from owencat.api.adaptive_test import score as score
 from owencat.api.analyses import agreement as agreement
 from owencat.api.analyses import compare as compare
+from owencat.api.analyses import subscores as subscores
 from owencat.api.calibration import calibrate as calibrate
 from owencat.api.calibration import link as link
 from owencat.api.calibration import person_fit as person_fit
@@ -29,12 +30,13 @@ from owencat.reports.bank_plots import plot_exposure as plot_exposure
 from owencat.reports.bank_plots import plot_information as plot_information
 from owencat.reports.bank_plots import plot_items as plot_items
 from owencat.reports.calibration import plot_item_fit as plot_item_fit
+from owencat.reports.person_plots import plot_path as plot_path
+from owencat.reports.person_plots import plot_profile as plot_profile
 from owencat.reports.plots import plot_agreement as plot_agreement
 from owencat.reports.plots import plot_by_ability as plot_by_ability
 from owencat.reports.plots import plot_differences as plot_differences
 from owencat.reports.plots import plot_estimates as plot_estimates
 from owencat.reports.plots import plot_full_scores as plot_full_scores
-from owencat.reports.plots import plot_path as plot_path
 from owencat.reports.plots import plot_saving as plot_saving
 from owencat.reports.report import report as report
 from owencat.studies.bank_check import check_bank as check_bank

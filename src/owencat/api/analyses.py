@@ -28,7 +28,8 @@ from owencat.studies.runner import Watcher
 from owencat.studies.same_people import SamePeople
 from owencat.studies.separate_tests import JointSaving
 from owencat.studies.spool import Spool
-from owencat.studies.subscores import has_subscores
+from owencat.studies.study import Study
+from owencat.studies.subscores import Subscores, has_subscores, measure_subscores, why_no_subscores
 
 if TYPE_CHECKING:
     from owencat.api.keywords import ReplayKeywords, SimulateKeywords
@@ -79,7 +80,8 @@ def compare(
                 spools.enter_context(closing(Spool(len(test.bank.dimensions)))),
                 Profile(),
             )
-            running = shared | {"population": people[name], "keep": False, "executor": executor}
+            running = shared.copy()
+            running.update(population=people[name], keep=False, executor=executor)
             watching: list[Watcher] = [*watchers, spool, profile]
             study = test.simulate(**running, watchers=watching)
             if study.dimensions:  # Record the population as the user gave it.
@@ -101,7 +103,7 @@ def compare(
 
 def _same_people(
     tests: dict[str, AdaptiveTest], run: Simulating, own_correlations: bool
-) -> tuple[dict[str, object], str]:
+) -> tuple[dict[str, Any], str]:
     """The population to give each test, and a sentence about it if the tests disagree.
 
     Left alone, each test would draw other people, from its own priors and correlations.
@@ -127,7 +129,7 @@ def _same_people(
         return dict.fromkeys(tests, of_first if priors_differ else run.population), ""
 
     population = inputs.population_from(run.population, names)
-    people: dict[str, object] = {}
+    people: dict[str, Any] = {}
     true_correlations, stated = [], []
     for name, test in tests.items():
         as_first = np.ix_(*[np.argsort(places[name])] * 2)
@@ -213,3 +215,21 @@ def agreement(
     found = measure_agreement(test.engine, task, run.fill, run.threads)
     found.study.conditions.update(conditions)
     return found
+
+
+def subscores(study: Study, responses: Responses | TableSource | None = None) -> Subscores:
+    """Find whether each subscore of a battery says more about its ability than the total does.
+
+    This is Haberman's (2008) comparison, of each ability's score from its own items alone.
+
+    Args:
+        study: a simulation, a replay with `trace=True`, or the result of `score`. Of a simulation
+            without a trace, up to 5,000 people are tested again.
+        responses: with the result of `score`, the answers that it scored.
+    """
+    if not isinstance(study, Study):
+        raise InputError("subscores takes a study, such as the result of simulate or score")
+    answers = None if responses is None else inputs.responses_from(responses, study.bank, {})
+    if found := measure_subscores(study, answers):
+        return found
+    raise InputError(why_no_subscores(study, answers))

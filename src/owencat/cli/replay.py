@@ -21,7 +21,7 @@ from owencat.io.banks import BankOptions
 from owencat.io.deck import read_deck
 from owencat.io.responses import ResponseOptions, read_responses
 from owencat.studies.options import Replaying
-from owencat.studies.subscores import subscores_if_possible
+from owencat.studies.subscores import measure_subscores
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -55,7 +55,7 @@ def run(args: Namespace) -> None:
             watchers=[watch],
         )
         found = agreement(test, responses, **settings.options_for(Replaying))
-    subscores = subscores_if_possible(found.study)
+    subscores = measure_subscores(found.study)
     title = f"Replay of {args.responses}"
     outputs.finish(title, study.summary(), agreement=found, subscores=subscores)
     write_report(

@@ -11,7 +11,7 @@ from owencat.cli.studies import Outputs, Settings, add_bank, add_outputs, add_re
 from owencat.io.banks import BankOptions
 from owencat.io.responses import ResponseOptions, read_responses
 from owencat.studies.options import Running
-from owencat.studies.subscores import subscores_of_answers
+from owencat.studies.subscores import MOST_SAMPLED, measure_subscores
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -37,7 +37,7 @@ def run(args: Namespace) -> None:
     with outputs.watching("Scoring", len(responses)) as watch:
         watcher = _adding_person_fit(watch, responses) if args.person_fit else watch
         study = score(bank, responses, **options, keep=False, watchers=[watcher])
-    subscores = subscores_of_answers(study, responses)
+    subscores = measure_subscores(study, responses, MOST_SAMPLED)
     outputs.finish(f"Scores of {args.responses}", study.summary(), subscores=subscores)
 
 

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 from owencat.cat.design import Design
 from owencat.cli.options import add_options
@@ -11,7 +12,7 @@ from owencat.io.banks import BankOptions
 from owencat.studies.options import Simulating
 from owencat.studies.populations import is_distribution
 from owencat.studies.study import Study
-from owencat.studies.subscores import has_subscores, most_retested, subscores_if_possible
+from owencat.studies.subscores import has_subscores, measure_subscores, most_retested
 
 _WHOLE_TABLE = 10
 
@@ -38,8 +39,8 @@ def run(args: Namespace) -> None:
         )
     subscores = None
     if has_subscores(study) and (count := _people_for_subscores(study)):
-        again = options | {"examinees": count, "seed": study.seed}
-        subscores = subscores_if_possible(test.simulate(**again, trace=True))
+        again: dict[str, Any] = options | {"examinees": count, "seed": study.seed}
+        subscores = measure_subscores(test.simulate(**again, trace=True))
     outputs.finish(f"Simulation on {settings.bank}", study.summary(), subscores=subscores)
     write_report(
         args,

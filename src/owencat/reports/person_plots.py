@@ -117,7 +117,8 @@ def _draw_ranges(ax: Axes, design: Scoring, scores: list[_Score]) -> dict[str, A
     shown += [scaled(design, mean + 2.5 * sd * side) for side in (-1, 1)]
     low, high = ax.set_xlim(min(shown), max(shown))
     bands = sorted(design.bands.items(), key=lambda band: band[1])
-    entries, edges = {}, np.clip([*(start for _, start in bands), np.inf], low, high)
+    entries: dict[str, Any] = {}
+    edges = np.clip([*(start for _, start in bands), np.inf], low, high)
     for number, (name, _) in enumerate(bands):
         left, right = edges[number : number + 2]
         if left < right:

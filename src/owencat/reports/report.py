@@ -17,7 +17,7 @@ from owencat.studies.compare import Comparison
 from owencat.studies.profile import Profile
 from owencat.studies.reproduce import Reproduction
 from owencat.studies.study import Study
-from owencat.studies.subscores import Subscores, subscores_if_possible
+from owencat.studies.subscores import Subscores, measure_subscores
 
 _TITLES = {"simulate": "Simulation", "replay": "Replay", "score": "Scores"}
 
@@ -61,7 +61,7 @@ def report(
         profile = Profile.of(result) if profile is None else profile
         title = title or _TITLES[result.kind]
         if result.dimensions:
-            subscores = subscores or subscores_if_possible(agreement.study if agreement else result)
+            subscores = subscores or measure_subscores(agreement.study if agreement else result)
             page = joint_page(result, profile, agreement, subscores, title, command)
         else:
             page = study_page(result, profile, agreement, title, command)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from owencat.cat.design import Design, Scoring
+from owencat.cat.design import Design
 from owencat.cat.engine import Scorer
 from owencat.cat.joint.plan import composite_shares
 from owencat.cat.records import SCORE, SIMULATE
@@ -20,161 +20,112 @@ from owencat.cat.responses import Responses
 from owencat.cat.sampling import pick_people, responses_of
 from owencat.common.arrays import Floats
 from owencat.common.display import Table, for_json, for_notebook
-from owencat.common.errors import InputError, some
-from owencat.studies.agreement import MOST_PEOPLE, scored_answers
+from owencat.common.errors import some
+from owencat.studies.agreement import scored_answers
+from owencat.studies.posterior_means import fitted_posteriors
 from owencat.studies.runner import run_study
 from owencat.studies.study import Study
 from owencat.studies.tasks import Task
 
-_MOST_RETESTED, _MOST_BY_PYTHON = 5000, 500
-_FEWEST_PEOPLE, _FEW_PEOPLE = 10, 200
+MOST_SAMPLED = 5000
+_MOST_BY_PYTHON = 500
+_FEWEST_PEOPLE, _FEW_PEOPLE = 30, 200
+_FEWEST_ITEMS = 2  # With fewer, real answers cannot tell a subscore's error from its ability.
 _NAMES_SHOWN = 8
+_VERDICTS = {True: "yes", False: "no", None: None}
 
 
 class Prmse(NamedTuple):
-    """The share of each ability's variance that is predicted in each of three ways."""
+    """The share of an ability's variance that each of three scores predicts."""
 
-    own: Floats
-    """From the ability's own items. This is the subscore's reliability."""
-    total: Floats
-    """From the total."""
-    augmented: Floats
-    """From the best weighted sum of the two."""
+    own: float
+    """The score from the ability's own items. This is that subscore's reliability."""
+    total: float
+    """The total."""
+    augmented: float
+    """The best weighted sum of the two."""
+
+    @property
+    def adds_value(self) -> bool | None:
+        """Whether the subscore predicts its ability better than the total does, if that is known."""
+        return None if np.isnan(self.own) else self.own > self.total
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Subscores:
-    """What `subscores` found. Arrays are in the order of `dimensions`."""
+    """What `subscores` found."""
 
-    dimensions: tuple[str, ...]
-    """The names of the abilities."""
-    estimated: Prmse
-    """The PRMSEs that follow from the subscores' reliabilities and correlations."""
-    true: Prmse | None
-    """In a simulation: the squared correlations of the three scores with the true abilities."""
+    prmse: dict[str, Prmse]
+    """By ability. The figures are NaN for one that had no items or, among real people, under two
+    on average."""
     own: Floats
     """People × abilities: the scores from each ability's own items. Without such items, that is
-    the prior's mean, and someone with no answers at all has NaN."""
+    the prior's mean. Someone with no answers at all has NaN."""
     augmented: Floats
     """People × abilities: Haberman's augmented scores, on the scale of theta."""
     of_composite: bool
     """Whether the total has the weights of the design's composite, and not equal ones."""
+    simulated: bool
+    """Whether the figures come from the true abilities. Otherwise they are estimates."""
 
     @property
     def examinees(self) -> int:
         """How many people have scores."""
         return int(np.count_nonzero(~np.isnan(self.own[:, 0])))
 
-    @property
-    def adds_value(self) -> dict[str, bool]:
-        """Whether each subscore predicts its ability better than the total does.
-
-        In a simulation, the true abilities settle that.
-        """
-        own, total, _ = self.true or self.estimated
-        return dict(zip(self.dimensions, (own > total).tolist(), strict=True))
-
     def summary(self) -> dict[str, Any]:
         """The figures that `--json` prints."""
-        kinds = {"prmse": self.estimated} | ({"true_prmse": self.true} if self.true else {})
-        each = {
-            name: {"adds_value": adds}
-            | {
-                kind: for_json({way: float(own[place]) for way, own in found._asdict().items()})
-                for kind, found in kinds.items()
-            }
-            for place, (name, adds) in enumerate(self.adds_value.items())
+        return {
+            "examinees": self.examinees,
+            "total": "composite" if self.of_composite else "mean",
+            "by_dimension": {
+                name: {"adds_value": found.adds_value, "prmse": for_json(found._asdict())}
+                for name, found in self.prmse.items()
+            },
         }
-        total = "composite" if self.of_composite else "mean"
-        return {"examinees": self.examinees, "total": total, "by_dimension": each}
 
     def tables(self) -> list[Table]:
         """One table, with a row for each ability."""
-        header = ["", "Adds value", "Own items", "Total", "Augmented"]
-        columns = [*self.estimated, *(self.true or ())]
-        total = "weighted as in the composite" if self.of_composite else "weighted equally"
+        header = ["", "Own items", "Total", "Augmented", "Subscore adds value"]
+        rows = [[name, *found, _VERDICTS[found.adds_value]] for name, found in self.prmse.items()]
         note = (
             "Each figure is the share of an ability's variance that a score predicts (its PRMSE), "
-            f"among {self.examinees:,} people. The total is of the own-items scores, {total}. "
-            "The augmented score is the best weighted sum of the own-items score and the total."
+            f"{'measured on' if self.simulated else 'estimated from'} {self.examinees:,} people. "
+            "The total is the mean of the own-items scores"
+            f"{', weighted as in the composite' * self.of_composite}. The augmented score is the "
+            "best weighted sum of the own-items score and the total."
         )
-        if self.true:
-            header += [f"{label}, in truth" for label in header[2:]]
-            note += " The first three are estimated as for real people, whose truth is unknown."
-        rows = [
-            [name, "yes" if adds else "no", *(float(column[place]) for column in columns)]
-            for place, (name, adds) in enumerate(self.adds_value.items())
-        ]
         return [Table("Subscores against the total", header, rows, note)]
 
     def findings(self) -> list[str]:
         """The outcome, in sentences."""
-        idle = [name for name, adds in self.adds_value.items() if not adds]
+        known = [name for name, shares in self.prmse.items() if shares.adds_value is not None]
+        idle = [name for name in known if not self.prmse[name].adds_value]
         if not idle:
-            found = "Every subscore adds value: it says more about its ability than the total does."
-        elif len(idle) == len(self.dimensions):
-            found = (
+            text = "Every subscore adds value: it says more about its ability than the total does."
+        elif len(idle) == len(known):
+            text = (
                 "No subscore adds value: the total says at least as much about each ability as "
                 "that ability's own items do."
             )
         else:
-            found = (
-                f"Of the {len(self.dimensions)} subscores, {len(idle)} "
-                f"{'adds' if len(idle) == 1 else 'add'} no value: the total says at least as much "
-                f"about {some(idle, _NAMES_SHOWN)} as the ability's own items do."
+            text = (
+                f"These subscores add no value: {some(idle, _NAMES_SHOWN)}. The total says at "
+                "least as much about each of those abilities as its own items do."
             )
         if self.examinees < _FEW_PEOPLE:
-            found += f" With only {self.examinees} people, this is rough."
-        return [found]
+            text += f" With only {self.examinees} people, this is rough."
+        found = [text] if known else []
+        if unknown := [name for name in self.prmse if name not in known]:
+            found.append(f"Too few items were answered to judge the subscores of {some(unknown)}.")
+        return found
 
     def __repr__(self) -> str:
-        adding = sum(self.adds_value.values())
-        return f"Subscores({adding} of {len(self.dimensions)} add value; {self.examinees:,} people)"
+        adding = sum(bool(found.adds_value) for found in self.prmse.values())
+        return f"Subscores({adding} of {len(self.prmse)} add value; {self.examinees:,} people)"
 
     def _repr_html_(self) -> str:
         return for_notebook(self.findings(), self.tables())
-
-
-def subscores(study: Study) -> Subscores:
-    """Find whether each subscore of a battery says more about its ability than the total does.
-
-    This is Haberman's (2008) comparison. It needs each ability's score from its own items alone,
-    because scores that borrow correlate too highly.
-
-    Args:
-        study: a simulation, a replay with `trace=True`, or scores with `borrow=False`. Of a
-            simulation that borrows and has no trace, up to 5,000 people are tested again.
-    """
-    if found := subscores_if_possible(study):
-        return found
-    raise InputError(why_no_subscores(study))
-
-
-def subscores_if_possible(study: Study) -> Subscores | None:
-    """The same, or None where `why_no_subscores` has the reason."""
-    if _obstacle(study):
-        return None
-    rows = study.rows
-    if rows.path is None and _are_own_scores(study):
-        own = study
-    else:
-        traced = study if rows.path is not None else _retested(study)
-        rows, own = traced.rows, _own_scores(study, scored_answers(traced))
-    return _compare_with_total(own, rows.abilities, rows.weights)
-
-
-def subscores_of_answers(study: Study, responses: Responses) -> Subscores | None:
-    """The same from a sample of people's answers, with the bank and the prior of this study."""
-    if not has_subscores(study):
-        return None
-    if len(responses) > MOST_PEOPLE:
-        responses = responses_of(responses, pick_people(len(responses), MOST_PEOPLE, study.seed))
-    return _compare_with_total(_own_scores(study, responses), None, responses.weights)
-
-
-def most_retested(engine: Scorer) -> int:
-    """How many simulated people it is quick to test again."""
-    return _MOST_BY_PYTHON if engine.chooser else _MOST_RETESTED
 
 
 def has_subscores(study: Study) -> bool:
@@ -183,32 +134,46 @@ def has_subscores(study: Study) -> bool:
     return bool(abilities and abilities.is_battery and len(study.dimensions) > 1)
 
 
-def why_no_subscores(study: Study) -> str:
-    """The reason why a study has given no subscores."""
-    return _obstacle(study) or f"subscores need the answers of at least {_FEWEST_PEOPLE} people"
+def most_retested(engine: Scorer) -> int:
+    """How many simulated people it is quick to test again."""
+    return _MOST_BY_PYTHON if engine.chooser else MOST_SAMPLED
 
 
-def _obstacle(study: Study) -> str:
+def why_no_subscores(study: Study, responses: Responses | None = None) -> str:
+    """The reason why `measure_subscores` has given None."""
+    too_few = f"subscores need at least {_FEWEST_PEOPLE} people, who differ in each ability"
+    return _obstacle(study, responses) or too_few
+
+
+def _obstacle(study: Study, responses: Responses | None) -> str:
     if len(study.dimensions) < 2:
         return "subscores need a study of several abilities"
     if not has_subscores(study):
         return "items here load on several abilities, so no ability has a score of its own items"
+    if study.kind == "score":
+        return "subscores need the answers: use subscores(study, responses)" * (responses is None)
+    if responses is not None:
+        return f"responses go with a study from score, and this one is from {study.kind}"
     if study.kept is None:
         return "subscores need each person's results, but this study ran with keep=False"
     can_retest = study.kind == "simulate" and study.conditions.keys() <= {"population"}
-    if study.kept.path is not None or can_retest or _are_own_scores(study):
-        return ""
-    if study.kind == "score":
-        return (
-            "subscores need each ability's score from its own items; score the answers with "
-            "borrow=False, scoring by eap and no table of priors"
-        )
-    return "subscores need the answers that were given; run the study with trace=True"
+    if study.kept.path is None and not can_retest:
+        return "subscores need the answers that were given; run the study with trace=True"
+    return ""
 
 
-def _are_own_scores(study: Study) -> bool:
-    design = study.design
-    return not design.borrow and design.scoring == "eap" and "priors" not in study.conditions
+def measure_subscores(
+    study: Study, responses: Responses | None = None, most: int | None = None
+) -> Subscores | None:
+    """Hold each subscore against the total. Of `responses`, at most `most` people are used."""
+    if _obstacle(study, responses):
+        return None
+    if responses is not None:
+        if most and len(responses) > most:
+            responses = responses_of(responses, pick_people(len(responses), most, study.seed))
+        return _against_total(study, responses, responses.weights, None)
+    study = _retested(study) if study.rows.path is None else study
+    return _against_total(study, scored_answers(study), study.rows.weights, study.true_theta)
 
 
 def _retested(study: Study) -> Study:
@@ -221,60 +186,43 @@ def _retested(study: Study) -> Study:
     return run_study(study.engine, task)
 
 
-def _own_scores(study: Study, answers: Responses) -> Study:
-    scoring = {name: getattr(study.design, name) for name in Scoring.model_fields}
-    scorer = Scorer(study.bank, Design.of(scoring | {"borrow": False, "scoring": "eap"}))
-    return run_study(scorer, Task(SCORE, len(answers), scorer.priors[None], responses=answers))
-
-
-def _compare_with_total(
-    own: Study, truth: Floats | None, weights: Floats | None
+def _against_total(
+    study: Study, answers: Responses, given_weights: Floats | None, truth: Floats | None
 ) -> Subscores | None:
-    """Haberman's method, with each posterior mean s taken as the linear score k·θ + e.
-
-    A posterior with variance v, under a prior with variance σ², has moved the share k = 1 − v/σ² of
-    the way from the prior. Its error e then has the variance k·v. Unlike the usual reliability of
-    posterior means, this still holds if the people's spread is not the prior's.
-    """
-    (prior_mean, prior_sd), count = own.engine.priors.T, len(own.dimensions)
-    answered, design = own.items > 0, own.design
-    weights = answered * (1.0 if weights is None else weights)
+    bank, design, count = study.bank, study.design, len(study.dimensions)
+    kept = {name: getattr(design, name) for name in ("prior", "dimension_priors", "pretest")}
+    # Scores that borrow correlate too highly, so each ability is scored from its own items.
+    scorer = Scorer(bank, Design.of(kept | {"borrow": False}))
+    own = run_study(scorer, Task(SCORE, len(answers), scorer.priors[None], responses=answers))
+    weights: Floats = np.where(own.items > 0, 1.0 if given_weights is None else given_weights, 0.0)
     if np.count_nonzero(weights) < _FEWEST_PEOPLE:
         return None
-    scores = np.where(np.isnan(own.theta), prior_mean, own.theta)
-    variance = np.average(np.where(np.isnan(own.se), prior_sd, own.se) ** 2, 0, weights)
-    moved = np.clip(1 - variance / prior_sd**2, 0, 1)
-    shares = composite_shares(own.bank, design) if design.composite else np.full(count, 1 / count)
-    # The errors of different subscores are independent, so only the diagonal loses anything.
-    observed = np.cov(scores.T, aweights=weights, ddof=0)
-    true_variance = np.maximum(observed.diagonal() - moved * variance, 0)
-    true_scores = np.where(np.eye(count), true_variance, observed)
-    centre = np.average(scores, 0, weights)
-    augmented, prmses = np.empty_like(scores), np.zeros((3, count))
-    for place in range(count):
-        predictors = np.array([np.eye(count)[place], shares])
-        among, with_truth = predictors @ observed @ predictors.T, predictors @ true_scores[place]
-        slopes = np.linalg.pinv(among, rcond=1e-10) @ with_truth
-        with np.errstate(invalid="ignore", divide="ignore"):
-            explained = np.append(with_truth**2 / among.diagonal(), slopes @ with_truth)
-            prmses[:, place] = explained / (true_variance[place] or np.nan)
-        predicted = centre[place] + (scores - centre) @ (slopes @ predictors)
-        gap = (predicted - prior_mean[place]) / (moved[place] or np.nan)
-        augmented[:, place] = prior_mean[place] + gap
-    # A subscore that is all error predicts nothing, and chance can take an estimate past 1.
-    prmses[0] = np.nan_to_num(prmses[0])
-    true = None
-    if truth is not None:
-        total = np.broadcast_to((scores @ shares)[:, None], scores.shape)
-        true = Prmse(*(_r_squared(by, truth, weights) for by in (scores, total, augmented)))
-    scores[~answered] = augmented[~answered] = np.nan
-    estimated = Prmse(*np.minimum(prmses, 1))
-    return Subscores(own.dimensions, estimated, true, scores, augmented, bool(design.composite))
+    lengths = np.average(own.rows.scores["items"], 0, weights)
+    measurable = lengths >= (_FEWEST_ITEMS if truth is None else 0)
+    if truth is None:
+        truth, unexplained = fitted_posteriors(scorer, answers, weights)
+    elif np.ptp(truth, axis=0).all():
+        unexplained = np.zeros(count)
+    else:
+        return None
+    scores = np.where(np.isnan(own.theta), scorer.priors[:, 0], own.theta)
+    shares = composite_shares(bank, design) if design.composite else np.full(count, 1 / count)
+    prmse, augmented, total = {}, np.full_like(scores, np.nan), scores @ shares
+    for place, name in enumerate(study.dimensions):
+        prmse[name] = Prmse(np.nan, np.nan, np.nan)
+        if measurable[place] and np.ptp(scores[weights > 0, place]):
+            columns = np.column_stack([scores[:, place], total, truth[:, place]])
+            prmse[name], augmented[:, place] = _regress(columns, weights, unexplained[place])
+    scores[own.items == 0] = augmented[own.items == 0] = np.nan
+    return Subscores(prmse, scores, augmented, bool(design.composite), study.kind == "simulate")
 
 
-def _r_squared(scores: Floats, truth: Floats, weights: Floats) -> Floats:
-    """For each column. It is NaN where the true ability does not vary."""
-    x, y = (values - np.average(values, 0, weights) for values in (scores, truth))
-    xy, xx, yy = (weights @ product for product in (x * y, x * x, y * y))
-    varies, known = np.ptp(scores, axis=0) != 0, np.ptp(truth, axis=0) > 0
-    return np.divide(xy**2, xx * yy, out=np.where(known, 0.0, np.nan), where=varies & known)
+def _regress(columns: Floats, weights: Floats, unexplained: float) -> tuple[Prmse, Floats]:
+    """Regress the last column on the other two. The ability has `unexplained` more variance."""
+    means, covariance = np.average(columns, 0, weights), np.cov(columns.T, aweights=weights, ddof=0)
+    among, with_ability = covariance[:2, :2], covariance[:2, 2]
+    # The total may be this very subscore, if the composite has no other part.
+    slopes = np.linalg.pinv(among, rcond=1e-10) @ with_ability
+    alone = with_ability**2 / np.maximum(among.diagonal(), np.finfo(float).tiny)
+    shares = np.append(alone, slopes @ with_ability) / (covariance[2, 2] + unexplained)
+    return Prmse(*shares.tolist()), means[2] + (columns[:, :2] - means[:2]) @ slopes
