@@ -30,7 +30,7 @@ from owencat.studies.tasks import Task
 MOST_SAMPLED = 5000
 _MOST_BY_PYTHON = 500
 _FEWEST_PEOPLE, _FEW_PEOPLE = 30, 200
-_FEWEST_ITEMS = 2  # With fewer, real answers cannot tell a subscore's error from its ability.
+_FEWEST_ITEMS = 2.5  # With fewer, real answers cannot tell a subscore's error from its ability.
 _NAMES_SHOWN = 8
 _VERDICTS = {True: "yes", False: "no", None: None}
 
@@ -47,7 +47,7 @@ class Prmse(NamedTuple):
 
     @property
     def adds_value(self) -> bool | None:
-        """Whether the subscore predicts its ability better than the total does, if that is known."""
+        """Whether the subscore predicts its ability better than the total, if that is known."""
         return None if np.isnan(self.own) else self.own > self.total
 
 
@@ -56,7 +56,7 @@ class Subscores:
     """What `subscores` found."""
 
     prmse: dict[str, Prmse]
-    """By ability. The figures are NaN for one that had no items or, among real people, under two
+    """By ability. The figures are NaN for one that had no items or, among real people, under 2.5
     on average."""
     own: Floats
     """People × abilities: the scores from each ability's own items. Without such items, that is
