@@ -90,7 +90,7 @@ def test_an_ability_without_answers_is_not_judged():
     found = oc.subscores(oc.score(bank, given), given)
     assert [own.adds_value for own in found.prmse.values()] == [True, True, None]
     assert found.examinees == 1499
-    assert "judge the subscores of number" in found.findings()[1]
+    assert "subscores of number. Of the rest, every" in found.findings()[0]
     expected = against_truth(found.own[1:, :2], truth[1:, :2], np.ones(2))
     assert figures(found)[:2] == pytest.approx(expected, abs=0.03)
     json.dumps(found.summary(), allow_nan=False)

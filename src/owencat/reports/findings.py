@@ -1,6 +1,7 @@
 """What a study found, in a few plain sentences."""
 
 from collections.abc import Mapping
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,10 @@ def joint_findings(
     found += _for_each(gaps) + _for_each({n: _precision(summary | each[n]) for n in scored})
     if profile.simulated:
         units = dict(zip(study.dimensions, study.engine.priors[:, 1].tolist(), strict=True))
-        found += _for_each({n: _intervals(own) for n, own in scored.items() if _miscovers(own)})
+        # Among many abilities, one or two would seem to miss 95% by chance alone.
+        z = NormalDist().inv_cdf(1 - 0.025 / len(scored))
+        missing = [name for name, own in scored.items() if _miscovers(own, z)]
+        found += _for_each({name: _intervals(scored[name]) for name in missing})
         found += _for_each({n: _bias(scored[n], sd) for n, sd in units.items() if n in scored})
     return _with_general_findings(found, study, summary)
 
@@ -117,10 +121,11 @@ def _precision(summary: dict[str, Any]) -> str:
     return text
 
 
-def _miscovers(profile: Profile) -> bool:
+def _miscovers(profile: Profile, z: float = Z95) -> bool:
+    """Whether the coverage is notably off 95%, and by over `z` standard errors."""
     everyone = profile.overall()
-    (coverage,), ((low,), (high,)) = everyone.values["coverage"], everyone.interval("coverage")
-    return bool(abs(coverage - 0.95) > _COVERAGE_SLACK and not low <= 0.95 <= high)
+    (coverage,), (people,) = everyone.values["coverage"], everyone.people
+    return bool(abs(coverage - 0.95) > max(_COVERAGE_SLACK, z * np.sqrt(0.95 * 0.05 / people)))
 
 
 def _intervals(profile: Profile) -> str:

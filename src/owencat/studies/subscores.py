@@ -30,7 +30,8 @@ from owencat.studies.tasks import Task
 MOST_SAMPLED = 5000
 _MOST_BY_PYTHON = 500
 _FEWEST_PEOPLE, _FEW_PEOPLE = 30, 200
-_FEWEST_ITEMS = 2.5  # With fewer, real answers cannot tell a subscore's error from its ability.
+# With fewer on average, real answers cannot tell a subscore's error from its ability.
+_FEWEST_ITEMS, _FEWEST_RATINGS = 2.5, 2
 _NAMES_SHOWN = 8
 _VERDICTS = {True: "yes", False: "no", None: None}
 
@@ -56,8 +57,7 @@ class Subscores:
     """What `subscores` found."""
 
     prmse: dict[str, Prmse]
-    """By ability. The figures are NaN for one that had no items or, among real people, under 2.5
-    on average."""
+    """By ability. The figures are NaN for one that had too few items to be judged."""
     own: Floats
     """People × abilities: the scores from each ability's own items. Without such items, that is
     the prior's mean. Someone with no answers at all has NaN."""
@@ -110,15 +110,15 @@ class Subscores:
             )
         else:
             text = (
-                f"These subscores add no value: {some(idle, _NAMES_SHOWN)}. The total says at "
+                f"These add no value as subscores: {some(idle, _NAMES_SHOWN)}. The total says at "
                 "least as much about each of those abilities as its own items do."
             )
         if self.examinees < _FEW_PEOPLE:
             text += f" With only {self.examinees} people, this is rough."
-        found = [text] if known else []
-        if unknown := [name for name in self.prmse if name not in known]:
-            found.append(f"Too few items were answered to judge the subscores of {some(unknown)}.")
-        return found
+        if not (unknown := [name for name in self.prmse if name not in known]):
+            return [text]
+        lacking = f"Too few items were answered to judge the subscores of {some(unknown)}."
+        return [f"{lacking} Of the rest, {text[0].lower()}{text[1:]}" if known else lacking]
 
     def __repr__(self) -> str:
         adding = sum(bool(found.adds_value) for found in self.prmse.values())
@@ -198,7 +198,8 @@ def _against_total(
     if np.count_nonzero(weights) < _FEWEST_PEOPLE:
         return None
     lengths = np.average(own.rows.scores["items"], 0, weights)
-    measurable = lengths >= (_FEWEST_ITEMS if truth is None else 0)
+    fewest = _FEWEST_RATINGS if bank.categories.min() > 2 else _FEWEST_ITEMS
+    measurable = lengths >= (fewest if truth is None else 0)
     if truth is None:
         truth, unexplained = fitted_posteriors(scorer, answers, weights)
     elif np.ptp(truth, axis=0).all():
