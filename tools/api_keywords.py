@@ -12,6 +12,7 @@ from pydantic import BeforeValidator
 from pydantic.fields import FieldInfo
 
 from owencat.api.calibration import ANCHOR_OPTIONS, BaseOptions, Grouping
+from owencat.calibration.joint.structure import Structuring
 from owencat.calibration.linking import Linking
 from owencat.calibration.setup import Calibrating, Model
 from owencat.cat.design import Design, Quota, Scoring
@@ -76,6 +77,7 @@ GROUPS = {
     "CalibrateKeywords": Group(
         "Calibration options",
         Calibrating.model_fields
+        | Structuring.model_fields
         | Grouping.model_fields
         | Diagnosing.model_fields
         | {name: BankOptions.model_fields[name] for name in ANCHOR_OPTIONS},
@@ -96,7 +98,6 @@ TAKES = {
     "attributes": "TableSource",
     "blueprint": "TableSource | None",
     "correlations": "Correlations | TableSource",
-    "dimensions": "str | Iterable[str]",
     "first_item": "Label",
     "group": "str | Iterable[object]",
     "key": "TableSource | int",
@@ -159,7 +160,7 @@ def _accepted(kind: object) -> list[str]:
 def keyword_type(name: str, field: FieldInfo) -> str:
     """The type of an option's keyword, as source text."""
     name = name.removeprefix("base_")
-    if name in TAKES:
+    if name in TAKES and field is not Recipe.model_fields["correlations"]:
         return TAKES[name] + (" | None" if field.default is None else "")
     also = [ALSO_TAKES[name]] if name in ALSO_TAKES else []
     return _union(_accepted(field.rebuild_annotation()) + also)

@@ -82,7 +82,7 @@ class BankKeywords(FileKeywords, total=False):
     columns: str | Keyed[Label, Label]
     where: str | Keyed[Label, Label]
     attributes: TableSource | None
-    dimensions: str | Iterable[str] | None
+    dimensions: str | Iterable[Label] | None
     correlations: Correlations | TableSource | None
     keep_uncalibrated: bool
 
@@ -141,6 +141,8 @@ class CalibrateKeywords(ResponseKeywords, total=False):
     standard_errors: bool
     max_iterations: Integer
     threads: Integer | None
+    dimensions: str | None
+    bifactor: bool
     group: str | Iterable[object] | None
     reference: Label | None
     priors: TableSource | None
@@ -175,6 +177,9 @@ class RecipeKeywords(TypedDict, total=False):
     categories: Integer
     metric: Real | Literal["normal"]
     groups: Integer
+    dimensions: Integer
+    structure: Literal["battery", "cross-loading", "bifactor"]
+    correlations: Real
     seed: Integer
 
 
