@@ -125,6 +125,9 @@ def test_plots_of_one_ability_draw_the_one_that_is_named():
     assert path.get_xydata() == pytest.approx(steps.select("step", "theta").to_numpy())
     x, y = oc.plot_information(study.bank, dimension="geometry").axes[0].lines[0].get_data()
     assert y == pytest.approx(oc.information(own, x).sum(axis=1))
+    crossed = oc.plot_information(cross_loading(), dimension="number").axes[0].lines[0]
+    expected = oc.check_bank(cross_loading()).by_ability["number"].curve_to_plot().whole_bank
+    assert crossed.get_ydata() == pytest.approx(expected)
     for figure in (oc.plot_items(study.bank, dimension="geometry"), oc.plot_items(part)):
         drawn = np.vstack([dots.get_offsets() for dots in figure.axes[0].collections])
         assert sorted(drawn[:, 1]) == sorted(own.a)
@@ -143,7 +146,7 @@ def test_plots_refuse_to_pool_abilities(tmp_path):
         (oc.plot_full_scores, agreement, "dimension='algebra'"),
         (oc.plot_by_ability, comparison, "dimension='algebra'"),
         (oc.plot_by_ability, made("twenty").simulate(20, 1), "dimension='area 0'"),
-        (oc.plot_information, crossed.bank, "load on several"),
+        (oc.plot_information, crossed.bank, "dimension='algebra'"),
         (oc.plot_path, crossed.simulate(5, 1, trace=True), "load on several"),
         (oc.plot_path, study.dimension("algebra"), "whole study"),
         (lambda part: oc.report(part, tmp_path / "a.html"), study.dimension("algebra"), "whole"),

@@ -31,16 +31,14 @@ def plot_information(
     """The information of the whole bank, and of the best items at each ability.
 
     Args:
-        dimension: in a battery, the ability whose items to draw.
+        dimension: which of several abilities to draw, as `check_bank` finds it.
     """
-    if isinstance(bank, Bank) and bank.abilities and not bank.abilities.is_battery:
-        raise InputError(
-            "items here load on several abilities, so their information is no curve along one; "
-            "plot_by_ability shows the precision that a simulation reaches on each"
-        )
-    if isinstance(bank, Bank) and (bank.dimensions or dimension is not None):
-        bank = bank.dimension(pick_measure({name: name for name in bank.dimensions}, dimension))
-    curve = check_bank(bank).curve_to_plot() if isinstance(bank, Bank) else bank
+    curve = bank
+    if isinstance(curve, Bank):
+        check = check_bank(curve)
+        if check.by_ability or dimension is not None:
+            check = pick_measure(check.by_ability, dimension)
+        curve = check.curve_to_plot()
     title = style.titled("Information" if dimension else "The bank's information", dimension)
     with drawing(ax, title, "Theta", "Fisher information") as ax:
         x = curve.abilities
