@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # CI passes `-c .ci/constraints.txt`, to install the versions that were last tested.
 PIP_OPTIONS ?=
-BENCHMARKS ?= simulation calibration reading blueprints serving everything
+BENCHMARKS ?= simulation abilities calibration reading blueprints serving everything
 
 .PHONY: demo test check-bounds validate lint api bench constraints
 

@@ -8,7 +8,8 @@ from owencat.cat.bank import Bank
 from owencat.common.arrays import Floats, Integers
 from owencat.models.interface import ItemModel
 
-SLOPE_SD = 2.0 / 1.2  # times the typical slope
+TYPICAL_SLOPE = 1.2
+SLOPE_SD = 2.0 / TYPICAL_SLOPE  # times the typical slope
 INTERCEPT_SD = 10.0
 _FLATTEST = 1e-6
 

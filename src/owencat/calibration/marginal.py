@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from owencat.calibration.bundles import Bundles
 from owencat.calibration.cohorts import PRIOR_PRECISIONS, Cohorts, Priors, priors_of
 from owencat.calibration.expectation import Sweep, expect
-from owencat.calibration.families import Family
+from owencat.calibration.families import TYPICAL_SLOPE, Family
 from owencat.calibration.knots import WholeTests
 from owencat.cat.bank import Bank, Normal
 from owencat.cat.curves import log_curves
@@ -66,7 +66,7 @@ class Problem:
     """Cohorts × parameters. With one population it is one row, all FIXED."""
     weak_priors: bool
     guessing_prior: tuple[float, float] | None
-    typical_slope: float = 1.2
+    typical_slope: float = TYPICAL_SLOPE
 
     def population(self, free: Floats) -> tuple[float, float]:
         """The reference population's mean and SD."""

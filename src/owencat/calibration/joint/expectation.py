@@ -30,6 +30,8 @@ class Tilted(Struct):
     stop: int
     share: float  # what makes their weights sum to 1
     constant: float  # the logarithm of the factor that makes the term match the answers' mass
+    third: float  # the posterior's third cumulant over its variance cubed
+    fourth: float  # and its fourth, over the fourth power
 
 
 class JointSweep(Struct):
@@ -69,6 +71,7 @@ class JointSweep(Struct):
     by_person: bool
     size: int  # of the gradient
     gradients: Float32s  # out, if by_person: each one's own in all the items' parameters
+    corrects: bool  # whether the likelihood is to allow for the posteriors' skew and kurtosis
     log_likelihood: float
     sharpest: float  # the highest precision of any site's posterior
 
@@ -214,6 +217,34 @@ def _count(sweep: JointSweep, person: int, site: int, normal: Float64s) -> None:
                 sweep.gradients[own + slots[sweep.widest + other]] = mean
 
 
+@kernel
+def _correction(sweep: JointSweep, person: int, normal: Float64s) -> float:
+    """The leading error of the approximate log-likelihood (Opper, Paquet and Winther 2013).
+
+    With κ for the sites' standardized cumulants and ρ for their correlation, it is the sum over
+    pairs of sites of κ₃·κ₃′·ρ³/3! + κ₄·κ₄′·ρ⁴/4!.
+    """
+    first, loadings, error = sweep.site_starts[person], sweep.loadings, 0.0
+    for place in range(sweep.site_starts[person + 1] - first):
+        tilted, direction = sweep.tilted[place], sweep.directions[first + place]
+        m, s = look_along(sweep.space, loadings, normal, direction, sweep.link)
+        cubes = fourths = ramp(0.0, 0.0)
+        for node in range(tilted.first, tilted.stop, WIDTH):
+            apart = _nodes_from(sweep, node) - m
+            cube = load(sweep.posteriors, place * sweep.nodes + node) * apart * apart * apart
+            cubes, fourths = cubes + cube, fourths + cube * apart
+        tilted.third = total(cubes) * tilted.share / s**3
+        tilted.fourth = (total(fourths) * tilted.share - 3 * s * s) / s**4
+        for earlier in range(place):
+            other, own = sweep.tilted[earlier], sweep.directions[first + earlier]
+            covariance = 0.0
+            for number in range(loadings.starts[own], loadings.starts[own + 1]):
+                covariance += loadings.sizes[number] * sweep.link[loadings.abilities[number]]
+            error += tilted.third * other.third * covariance**3 / 6
+            error += tilted.fourth * other.fourth * covariance**4 / 24
+    return error
+
+
 @entry
 def expect_jointly(sweep: JointSweep) -> None:
     """The E step."""
@@ -221,5 +252,7 @@ def expect_jointly(sweep: JointSweep) -> None:
     for person in range(sweep.first, sweep.stop):
         normal = sweep.normals + (person - sweep.first) * size
         sweep.log_likelihood += sweep.weights[person] * _propagate(sweep, person, normal)
+        if sweep.corrects:
+            sweep.log_likelihood += sweep.weights[person] * _correction(sweep, person, normal)
         for site in range(sweep.site_starts[person], sweep.site_starts[person + 1]):
             _count(sweep, person, site, normal)

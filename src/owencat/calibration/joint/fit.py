@@ -40,8 +40,9 @@ from owencat.common.threads import usable_cores
 
 _WIDEST_SPACING = 0.3
 _MOST_NODES = 512
-_RESOLUTION = 1.3  # The nodes are at most this many posterior SDs apart.
-_ITERATIONS_ON_ONE_GRID = 8
+_RESOLUTION = 1.3  # The nodes are at most this many posterior SDs, or logits, apart.
+_FIRST_ITERATIONS = 6
+_ITERATIONS_ON_ONE_GRID = 40
 
 
 def _nodes(point: JointPoint) -> Floats:
@@ -50,7 +51,8 @@ def _nodes(point: JointPoint) -> Floats:
     means = (at.means - at.means[0]) @ directions.T
     sds = np.sqrt(np.einsum("cdi,di->cd", directions @ at.covariances, directions))
     low, high = (means - REACH * sds).min(), (means + REACH * sds).max()
-    spacing = min(_RESOLUTION / math.sqrt(point.sharpest or 1), _WIDEST_SPACING)
+    steepest = np.einsum("ij,ij->i", point.slopes @ at.covariances[0], point.slopes).max()
+    spacing = min(_RESOLUTION / math.sqrt(max(point.sharpest, steepest)), _WIDEST_SPACING)
     return np.linspace(
         low, high, min(math.ceil((high - low) / spacing / WIDTH) * WIDTH, _MOST_NODES)
     )
@@ -66,20 +68,24 @@ def _maximise(
 ) -> tuple[JointPoint, int, bool]:
     """The best point, the iterations taken, and whether it is the maximum."""
     terms = Table(Term, len(problem.sites.directions))
-    at = partial(JointPoint, problem, terms=terms, pool=pool)
-    point, iterations = at(start, np.linspace(-REACH, REACH, 5 * WIDTH)), 0
+    at = partial(JointPoint, terms=terms, pool=pool)
+    point = at(problem, start, np.linspace(-REACH, REACH, 5 * WIDTH))
     tolerance = 1e-4 * (1 + problem.weights.sum() / 10_000) * len(problem.structure.names)
-    # The first slopes say little of how narrow the posteriors are, so the climb soon pauses.
-    spell = _ITERATIONS_ON_ONE_GRID
+    # A first short climb shows how steep the items are, which sets the priors and the grid.
+    spell = min(_FIRST_ITERATIONS, limit - 1)
+    point, iterations, _ = ascend(point, partial(at, problem, z=point.z), tolerance, spell)
+    problem = problem.recentred(point.slopes)
+    point = at(problem, point.free, _nodes(point))
     while True:
-        if _outgrows(point.z, wanted := _nodes(point)):
-            point = at(point.free, wanted)
-        spell = min(spell, limit - iterations)
-        point, used, done = ascend(point, partial(at, z=point.z), tolerance, spell)
+        spell = min(_ITERATIONS_ON_ONE_GRID, limit - iterations)
+        point, used, done = ascend(point, partial(at, problem, z=point.z), tolerance, spell)
         iterations += used
-        if iterations == limit or (used < spell and not _outgrows(point.z, _nodes(point))):
+        if iterations == limit:
+            return point, iterations, False
+        if _outgrows(point.z, wanted := _nodes(point)):
+            point = at(problem, point.free, wanted)
+        elif used < spell:
             return point, iterations, done
-        spell *= 8
 
 
 def _orientation(point: JointPoint) -> Floats:
@@ -246,7 +252,7 @@ def fit_jointly(
         examinees=examinees_in(given, is_sampled),
         options=options,
         models=layout.estimated_models,
-        log_likelihood=point.log_likelihood,
+        log_likelihood=point.corrected_log_likelihood(),
         converged=trouble is None,
         iterations=iterations,
         nodes=len(point.z),

@@ -13,6 +13,7 @@ import numpy as np
 
 from owencat._jit.structs import Table
 from owencat._jit.vectors import WIDTH
+from owencat.calibration.families import SLOPE_SD, TYPICAL_SLOPE
 from owencat.calibration.joint.expectation import JointSweep, Tilted, expect_jointly
 from owencat.calibration.joint.problem import JointPart, JointProblem, Sites
 from owencat.calibration.marginal import FIXED, chances_of, normal_weights
@@ -22,7 +23,6 @@ from owencat.cat.curves import fill_loadings, log_curves
 from owencat.cat.joint.records import Term
 from owencat.common.arrays import Floats, aligned_zeros
 
-_SLOPE_SD = 4.0
 _NUMBERS_AT_ONCE = 2**19
 _ANSWERS_PER_TASK = 2**16
 _MOST_TASKS = 4
@@ -141,6 +141,14 @@ class JointPoint:
             centred = normals[:, 0, :count] - (means - means[0])[self.problem.members[people]]
             yield Posteriors(people, centred, normals[:, 1:, :count])
 
+    def corrected_log_likelihood(self) -> float:
+        """One more pass, for a figure that is nearer to the exact one than `log_likelihood` is."""
+        sweep = self.sweep(self.problem.sites, self.terms)
+        sweep.corrects = True
+        for _ in self.posteriors(sweep, 0, len(self.problem.weights)):
+            pass
+        return float(sweep.log_likelihood)
+
     def _expect(self, pool: Executor, gradient: Floats) -> None:
         problem, (cohorts, count) = self.problem, self.normals.means.shape
 
@@ -210,12 +218,16 @@ class JointPoint:
         return np.asarray(np.linalg.inv(np.where(both, information, identity)) * both)
 
     def _item_prior(self, part: JointPart, values: Floats) -> tuple[float, Floats, Floats]:
-        """As for one ability, but slopes centre on 0, as either end of a scale may be high."""
-        problem, widest = self.problem, self.problem.loaded.shape[1]
-        of_slopes = (part.slots[:, :widest] != FIXED) * _SLOPE_SD**-2
-        precisions = np.hstack([of_slopes, part.family.normal_priors(1.0)[1][:, 1:]])
-        precisions *= problem.weak_priors
-        return part.family.log_prior(values, 0.0, precisions, problem.guessing_prior)
+        """As for one ability, but each slope's is centred on a typical slope of its own."""
+        problem, family, widest = self.problem, part.family, self.problem.loaded.shape[1]
+        typical = problem.typical_slopes[family.items]
+        sds = SLOPE_SD * np.maximum(np.abs(typical), TYPICAL_SLOPE)
+        of_slopes = (part.slots[:, :widest] != FIXED) * sds**-2
+        precisions = (
+            np.hstack([of_slopes, family.normal_priors(1.0)[1][:, 1:]]) * problem.weak_priors
+        )
+        means = np.pad(typical, ((0, 0), (0, family.width - 1)))
+        return family.log_prior(values, means, precisions, problem.guessing_prior)
 
     def em_step(self, gradient: Floats) -> Floats:
         """The step that EM, with one scoring iteration for its M step, takes on a gradient."""

@@ -3,7 +3,7 @@
 The fit works on each ability's standard scale, which with anchors is that of their population.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -95,6 +95,17 @@ class JointProblem:
     size: int
     weak_priors: bool
     guessing_prior: tuple[float, float] | None
+    typical_slopes: Floats
+    """Items × widest: the means of the slopes' priors."""
+
+    def recentred(self, slopes: Floats) -> "JointProblem":
+        """The problem with each slope's prior on its ability's mean slope, and on its own side of 0.
+
+        Priors that all pulled one way would together shrink the whole scale.
+        """
+        means = np.abs(slopes).sum(axis=0) / np.maximum(np.count_nonzero(slopes, axis=0), 1)
+        typical = np.take_along_axis(np.sign(slopes) * means, self.loaded, axis=1)
+        return replace(self, typical_slopes=typical)
 
     def slopes(self, free: Floats) -> Floats:
         """Items × abilities. An item that is left out has none."""
@@ -220,5 +231,6 @@ def set_up_jointly(
         size=size,
         weak_priors=options.item_priors == "weak",
         guessing_prior=layout.guessing_prior,
+        typical_slopes=np.zeros(loaded.shape),
     )
     return problem, first_guess[:-1]
