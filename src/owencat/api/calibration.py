@@ -29,6 +29,7 @@ from owencat.common.errors import InputError, notice, some
 from owencat.common.options import Listed, Options
 from owencat.diagnostics.checks import Diagnosing, Diagnostics
 from owencat.diagnostics.dif import Groups
+from owencat.diagnostics.dimensionality import item_groups
 from owencat.diagnostics.item_fit import Estimated
 from owencat.diagnostics.keys import Choices
 from owencat.diagnostics.person_fit import with_person_fit
@@ -147,7 +148,9 @@ def calibrate(
     if sheet is not None:
         bank = with_attributes(bank, sheet.attributes, sheet.positions)
     new = tuple(name for name in found.models if name not in drifted)
-    return Calibration(bank, found, new, tuple(drifted), diagnose)
+    if several := item_groups(found.bank, found.responses, found.mean, found.sd):
+        notice(str(several))
+    return Calibration(bank, found, new, tuple(drifted), diagnose, several)
 
 
 def link(

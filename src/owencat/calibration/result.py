@@ -11,6 +11,7 @@ from owencat.cat.bank import Bank
 from owencat.cat.words import in_words
 from owencat.common.display import Table, figure, for_notebook
 from owencat.diagnostics.checks import Diagnostics
+from owencat.diagnostics.dimensionality import ItemGroups
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,6 +26,9 @@ class Calibration:
     drifted: tuple[str, ...]
     """The anchors that were not held fixed, because they have drifted."""
     _diagnose: Callable[[], Diagnostics]
+    several_abilities: ItemGroups | None = None
+    """If one ability was fitted but the answers plainly hold more: the `groups` of items that go
+    together, and the `correlation` of two of them. As text, it is the warning."""
 
     @property
     def log_likelihood(self) -> float:
@@ -59,12 +63,15 @@ class Calibration:
     def summary(self, diagnostics: bool = True) -> dict[str, Any]:
         """The figures that `--json` prints."""
         summary = self.fit.summary() | {"drifted": list(self.drifted)}
+        several = self.several_abilities
+        summary["several_abilities"] = several and {"warning": str(several), **vars(several)}
         return summary | (self.diagnostics.summary() if diagnostics else {})
 
     def _repr_html_(self) -> str:
         parameters = parameter_table(self.bank, self.estimated, ROWS_SHOWN)
         return for_notebook(
-            [], [summary_table("Calibration", self, None), group_table(self), parameters]
+            [str(self.several_abilities)] if self.several_abilities else [],
+            [summary_table("Calibration", self, None), group_table(self), parameters],
         )
 
     def __repr__(self) -> str:

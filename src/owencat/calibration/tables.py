@@ -9,10 +9,12 @@ from owencat.calibration.linking import Link
 from owencat.cat.bank import Bank
 from owencat.cat.merging import standard_errors
 from owencat.common.display import Number, Table, figure
+from owencat.diagnostics.checks import Diagnostics
 
 ROWS_SHOWN = 20
 """In the terminal or a notebook."""
 _HEADINGS = {
+    "own_reliability": "from its own items",
     "rest_r": "item-rest r",
     "s_x2": "S-X2",
     "s_x2_df": "df",
@@ -39,6 +41,14 @@ def frame_table(title: str, frame: pl.DataFrame, most: int, note: str = "") -> T
     ]
     header = [_HEADINGS.get(name, name.replace("_", " ")) for name in frame.columns]
     return Table(title, header, frame.head(most).with_columns(marks).rows(), note)
+
+
+def ability_table(diagnostics: Diagnostics) -> Table:
+    """Each of several abilities' reliability. It has no rows for a bank of one ability."""
+    if (frame := diagnostics.abilities) is None:
+        return Table("", None, [])
+    frame = frame.select(column for column in frame if column.count())
+    return frame_table("Each ability's reliability", frame, len(frame))
 
 
 def parameter_table(bank: Bank, ids: Sequence[str], most: int) -> Table:

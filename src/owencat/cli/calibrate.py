@@ -6,7 +6,7 @@ from pathlib import Path
 from owencat.api.calibration import ANCHOR_OPTIONS, Grouping, calibrate
 from owencat.calibration.fit import Calibrating
 from owencat.calibration.result import Calibration, group_table, summary_table
-from owencat.calibration.tables import ROWS_SHOWN, frame_table, parameter_table
+from owencat.calibration.tables import ROWS_SHOWN, ability_table, frame_table, parameter_table
 from owencat.cli.options import add_json, add_options, given
 from owencat.cli.reporting import add_report, check_report, command_line, write_report
 from owencat.cli.show import print_json, say_written, show
@@ -81,9 +81,12 @@ def _show(args: Namespace, title: str, result: Calibration) -> None:
     diagnostics = None if args.no_diagnostics else result.diagnostics
     tables, remarks = [summary_table(title, result, diagnostics), group_table(result)], []
     if diagnostics:
+        tables.append(ability_table(diagnostics))
         tables.append(frame_table("Items to look at", diagnostics.flags, ROWS_SHOWN))
         remarks = diagnostics.notes + ["No item is flagged."] * diagnostics.flags.is_empty()
         remarks += diagnostics.cautions
+    if result.several_abilities:
+        remarks.append("The bank has one ability, but the answers hold more: see the warning above.")
     if not args.out:
         tables.insert(0, parameter_table(result.bank, result.estimated, ROWS_SHOWN))
         remarks.append("Give --out FILE to keep the bank.")

@@ -2,6 +2,8 @@
 
 The products are averaged over each person's posterior, to first order, and are not centred. That
 removes Q3's negative bias, and the large ones that it has where one answer decides the next item.
+With several abilities, the part of a product that comes from the two trends is scaled by the
+posterior correlation of what the two items measure.
 """
 
 from collections.abc import Iterator
@@ -15,6 +17,7 @@ from scipy import sparse, special
 
 from owencat.common.arrays import Integers
 from owencat.diagnostics.posteriors import FALSE_ALARMS, Posteriors
+from owencat.diagnostics.sites import Sites
 
 LARGE_Q3 = 0.2
 FEWEST_SHARED = 50
@@ -90,16 +93,29 @@ class _SparsePairs:
         return self.summed(table, table)[places]
 
 
-def _tables(posteriors: Posteriors, residuals: NDArray[np.float32], dense: bool) -> _Tables:
-    shape = (len(posteriors.weights), len(posteriors.bank))
-    roots = np.sqrt(posteriors.weights).astype(np.float32)[posteriors.people]
+def _tables(
+    posteriors: Posteriors, residuals: NDArray[np.float32], sites: Sites | None, dense: bool
+) -> _Tables:
+    people = posteriors.people if sites is None else sites.people[posteriors.people]
+    weights = (sites or posteriors).weights
+    shape = (len(weights), len(posteriors.bank))
+    roots = np.sqrt(weights).astype(np.float32)[people]
+    starts = np.searchsorted(people, np.arange(len(weights) + 1, dtype=people.dtype))
 
     def by_item(values: Any) -> Any:
-        matrix = sparse.csr_array((roots * values, posteriors.items, posteriors.starts), shape).T
+        matrix = sparse.csr_array((roots * values, posteriors.items, starts), shape).T
         return matrix.toarray(order="C") if dense else matrix.tocsr()
 
     means, squares, trends, variances = residuals.T
-    both: Any = [by_item(means), by_item(trends)]
+    if (turned := posteriors.bank.reverse_worded).any():
+        signs = np.where(turned, -1, 1).astype(np.float32)[posteriors.items]
+        means, trends = signs * means, signs * trends
+    both: Any = [by_item(means)]
+    if sites is None:
+        both.append(by_item(trends))
+    else:
+        columns = sites.loadings().T.astype(np.float32, order="C")
+        both += [by_item(trends * column[posteriors.people]) for column in columns]
     both = np.hstack(both) if dense else sparse.hstack(both, format="csr")
     return _Tables(by_item(np.float32(1)), both, by_item(squares), by_item(variances))
 
@@ -117,11 +133,16 @@ def _blocks(tables: _Tables, dense: bool) -> Iterator[_DensePairs | _SparsePairs
             yield _SparsePairs(tables, by_person, slice(first, first + step))
 
 
-def local_dependence(posteriors: Posteriors, residuals: NDArray[np.float32]) -> Dependence:
-    """Compute Q3 for every pair of items that enough people both answered."""
+def local_dependence(
+    posteriors: Posteriors, residuals: NDArray[np.float32], sites: Sites | None = None
+) -> Dependence:
+    """Compute Q3 for every pair of items that enough people both answered.
+
+    With several abilities, `posteriors` are those of the `sites`.
+    """
     bank = posteriors.bank
-    dense = len(residuals) > _DENSE_SHARE * len(posteriors.weights) * len(bank)
-    given, both, squares, variances = tables = _tables(posteriors, residuals, dense)
+    dense = len(residuals) > _DENSE_SHARE * len((sites or posteriors).weights) * len(bank)
+    given, both, squares, variances = tables = _tables(posteriors, residuals, sites, dense)
     kept: list[tuple[Any, ...]] = []
     tested, highest = 0, np.full(MOST_PAIRS, -np.inf, dtype=np.float32)
     for pairs in _blocks(tables, dense):

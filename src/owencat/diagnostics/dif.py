@@ -151,8 +151,11 @@ def _purified(comparison: GroupComparison, critical: float) -> tuple[Contrast, F
     return judged, matched
 
 
-def compare_groups(posteriors: Posteriors, groups: Groups) -> Dif:
-    """Test every item in every group. With no DIF, the chance of any flag is about 5% or less."""
+def compare_groups(posteriors: Posteriors, groups: Groups, share: float = 1.0) -> Dif:
+    """Test every item in every group. With no DIF, the chance of any flag is about 5% or less.
+
+    If these items are only a `share` of the bank, they get that share of the 5%.
+    """
     counted, sampled = posteriors.weights > 0, groups.has_sampling_weights
     reference, *others = (
         GroupAnswers(posteriors, np.flatnonzero((groups.members == group) & counted), sampled)
@@ -161,7 +164,7 @@ def compare_groups(posteriors: Posteriors, groups: Groups) -> Dif:
     ids = np.array(posteriors.bank.ids, dtype=object)
     tested = [np.minimum(reference.counts, focal.counts) >= FEWEST_IN_GROUP for focal in others]
     tests = 2 * max(int(np.sum(tested)), 1)
-    critical, parts = float(special.chdtri(1, FALSE_ALARMS / tests)), []
+    critical, parts = float(special.chdtri(1, share * FALSE_ALARMS / tests)), []
     curves: dict[tuple[str, str], GroupCurves] = {}
     for name, enough in zip(groups.names[1:], tested, strict=True):
         # Taking the group off the list lets its memory be freed after its turn.

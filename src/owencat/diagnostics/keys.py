@@ -25,9 +25,14 @@ class Choices(NamedTuple):
 
     def of_people(self, people: Integers) -> "Choices":
         """Keep the choices of these people, who are in rising order, and number them from 0."""
-        kept = np.isin(self.people, people)
+        places = np.searchsorted(people, self.people)
+        return self.made_by(np.where(np.isin(self.people, people), places, -1))
+
+    def made_by(self, people: Integers) -> "Choices":
+        """The same choices with other numbers for their people. Those of −1 are left out."""
+        kept = people >= 0
         return self._replace(
-            people=np.searchsorted(people, self.people[kept]),
+            people=people[kept],
             items=self.items[kept],
             options=self.options[kept],
             scores=self.scores[kept],
@@ -87,5 +92,7 @@ def option_table(posteriors: Posteriors, choices: Choices) -> pl.DataFrame:
     distractor = ~keyed & pl.col("option").is_not_null() & (people >= _FEWEST_CHOOSERS)
     significant = pl.col("z") > -special.ndtri(FALSE_ALARMS / max(table["item"].n_unique(), 1))
     best = (r == r.filter(distractor).max().over("item")) & (r > pl.col("key_r").fill_null(0))
-    likely_key = (distractor & significant & best).fill_null(False)
+    bank = posteriors.bank
+    turned = [bank.ids[item] for item in np.flatnonzero(bank.reverse_worded)]
+    likely_key = (distractor & significant & best & ~pl.col("item").is_in(turned)).fill_null(False)
     return table.with_columns(likely_key=likely_key).drop("key_r", "z")

@@ -12,6 +12,7 @@ from owencat.cat.curves import category_starts, log_curves
 from owencat.cat.responses import Responses
 from owencat.cat.results import Rows
 from owencat.common.arrays import Flags, Floats, person_of_each
+from owencat.common.errors import InputError
 from owencat.diagnostics.posteriors import ratio
 
 FEWEST_ANSWERS = 5
@@ -40,10 +41,13 @@ def lz_star(
     """Each person's lz*, and the chance of one so low. NaN with too few answers to tell.
 
     The chance comes from a gamma curve with the statistic's own skew. The normal curve would give
-    too many false alarms in the tail.
+    too many false alarms in the tail. For a battery, `theta` is people × abilities. Given the
+    abilities, their statistics are independent, so the sums and their moments are added up.
     """
-    answers = responses.long()
-    people = person_of_each(answers.lengths)
+    answers, count = responses.long(), len(theta)
+    people, theta = person_of_each(answers.lengths), theta.ravel()
+    if bank.abilities:
+        people = people * len(bank.abilities) + bank.abilities.home_of[answers.items]
     kept = ~unscored[answers.items] & np.isfinite(theta)[people]
     people, items, scores = people[kept], answers.items[kept], answers.scores[kept]
     step = _STEP / max(float(np.median(np.abs(bank.a))), _STEP)
@@ -62,22 +66,29 @@ def lz_star(
             sums[row] += np.bincount(whose, values, len(theta))
     # In Snijders' terms, w is the centred log-likelihood and s is its slope in theta. The longer
     # names are the sums of their second and third moments.
-    w, s, ww, ws, ss, www, wws, wss, sss = sums
-    k = ratio(ws, ss)
-    variance = ww - k * ws
-    testable = (np.bincount(people, minlength=len(theta)) >= FEWEST_ANSWERS) & (variance > 1e-6)
+    w, s, ww, ws, ss, www, wws, wss, sss = sums.reshape(9, count, -1)
+    k = np.nan_to_num(ratio(ws, ss))
+    variance = (ww - k * ws).sum(axis=1)
+    # Each ability's estimate uses up one answer.
+    spare = np.maximum(np.bincount(people, minlength=len(theta)) - 1, 0).reshape(count, -1)
+    testable = (spare.sum(axis=1) >= FEWEST_ANSWERS - 1) & (variance > 1e-6)
     sd = np.sqrt(np.where(testable, variance, np.nan))
-    lz = (w - k * s) / sd
-    skew = (www - 3 * k * wws + 3 * k**2 * wss - k**3 * sss) / sd**3
+    lz = (w - k * s).sum(axis=1) / sd
+    skew = (www - 3 * k * wws + 3 * k**2 * wss - k**3 * sss).sum(axis=1) / sd**3
     shape = 4 / np.minimum(skew, -1e-3) ** 2
     return lz, special.gammaincc(shape, np.maximum(shape - lz * np.sqrt(shape), 0))
 
 
 def with_person_fit(rows: Rows, everyone: Responses) -> Rows:
     """Add person_fit and person_fit_p to `rows`, which are some of the people in `everyone`."""
+    if rows.bank.abilities and not rows.bank.abilities.is_battery:
+        raise InputError(
+            "person fit needs each item to measure one ability, but this bank has items that load "
+            "on several. Score it without person fit"
+        )
     own = everyone.part(rows.first, rows.first + len(rows))
     unscored = named_items(rows.bank, rows.scoring.pretest)
-    lz, p = lz_star(rows.bank, own, rows.outcomes["theta"], unscored)
+    lz, p = lz_star(rows.bank, own, rows.scores["theta"], unscored)
     columns = pl.DataFrame({"person_fit": lz, "person_fit_p": p}).fill_nan(None)
     if rows.people is not None:
         columns = columns.hstack(rows.people.drop(columns.columns, strict=False))

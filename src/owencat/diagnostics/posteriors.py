@@ -27,6 +27,12 @@ def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
     return np.asarray(np.divide(top, bottom, np.full(shape, np.nan), where=np.greater(bottom, 0)))
 
 
+def empirical_reliability(theta: Floats, variance: Floats, weights: Floats) -> float:
+    """The variance of some posterior means, as a share of that plus their own mean variance."""
+    between = weights @ (theta - np.average(theta, weights=weights)) ** 2
+    return float(between / (between + weights @ variance))
+
+
 def floored_logs(bank: Bank, grid: Floats) -> Floats:
     """Tabulate ln P, with a row for each category of each item and a column for each ability."""
     starts, step = category_starts(bank), max(_CELLS_AT_ONCE // len(grid), 1)
@@ -112,6 +118,4 @@ class Posteriors:
 
     def reliability(self) -> float:
         """The share of the variance of ability that the posterior means account for."""
-        centre = np.average(self.theta, weights=self.weights)
-        between = self.weights @ (self.theta - centre) ** 2
-        return float(between / (between + self.weights @ self.variance))
+        return empirical_reliability(self.theta, self.variance, self.weights)

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from owencat.calibration.result import group_table, summary_table
-from owencat.calibration.tables import frame_table, parameter_table
+from owencat.calibration.tables import ability_table, frame_table, parameter_table
 from owencat.cat.curves import expected_scores
 from owencat.cat.records import Z95
-from owencat.common.display import counted, figure
+from owencat.common.display import Table, counted, figure
 from owencat.common.errors import InputError, did_you_mean, some
 from owencat.diagnostics.dependence import LARGE_Q3
 from owencat.diagnostics.dif import FEWEST_IN_GROUP
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from owencat.common.arrays import Floats
     from owencat.diagnostics.checks import Diagnostics
     from owencat.diagnostics.dif import Dif
+    from owencat.diagnostics.dimensionality import ItemGroups
 
 MOST_LARGE_PLOTS = 20
 MOST_SHOWN = 10_000
@@ -39,6 +40,7 @@ _FLAG_SENTENCES = {
     "unestimated": "Could not be estimated, and will never be selected",
     "drift": "Has drifted from the anchor bank, which keeps the old parameters",
     "few": "Too few answers to trust the parameters",
+    "dimension": "Belongs to another ability",
     "slope": "Scores stay flat, or fall, as theta rises",
     "dif": "Functions differently between groups",
     "misfit": "Does not follow its curve",
@@ -49,6 +51,7 @@ _FLAG_LABELS = {
     "unestimated": "not estimated",
     "drift": "drifted",
     "few": "few answers",
+    "dimension": "other ability",
     "slope": "flat or falling",
     "dif": "differs by group",
     "misfit": "poor fit",
@@ -112,9 +115,13 @@ def _findings(result: Calibration) -> list[str]:
     subject = f"The calibration of {counted(len(result.estimated), 'item')}"
     if not result.estimated:
         subject = "No item was estimated. The fit of the people's mean and SD"
+    reliability = figure(diagnostics.reliability, 2)
+    if (abilities := diagnostics.abilities) is not None and len(abilities) > 1:
+        ranked = abilities.sort("reliability").select("dimension", "reliability")
+        reliability = " to ".join(f"{r:.2f} for {name}" for name, r in ranked[[0, -1]].rows())
     found = [
-        f"{subject} {state}. Scores from all the answers have a reliability of "
-        f"{figure(diagnostics.reliability, 2)}.",
+        *([str(result.several_abilities)] if result.several_abilities else []),
+        f"{subject} {state}. Scores from all the answers have a reliability of {reliability}.",
         *diagnostics.cautions,
     ]
     for (kind,), rows in diagnostics.flags.group_by("flag", maintain_order=True):
@@ -140,10 +147,32 @@ def _add_panels(page: Page, panels: list[Panel], columns: int, total: int, capti
         page.text(f"The other {total - len(panels):,} are not drawn.")
 
 
+def _add_item_groups(page: Page, several: ItemGroups) -> None:
+    page.section(
+        "Items that go together",
+        "These groups come from the answers alone. Check that each makes sense before you name it.",
+    )
+    rows = [(str(n), len(ids), ", ".join(ids)) for n, ids in enumerate(several.groups, 1)]
+    page.table(Table("", ["group", "items", "ids"], rows))
+
+
+def _add_abilities(page: Page, diagnostics: Diagnostics) -> None:
+    page.section(
+        "The abilities",
+        "Reliability is that of scores from all the answers, in which correlated abilities inform "
+        "each other. In the plots below, an item's theta is the ability that it measures, or its "
+        "own mixture of them.",
+    )
+    page.table(ability_table(diagnostics))
+    names, correlations = diagnostics.bank.dimensions, diagnostics.bank.correlations.tolist()
+    rows = [(name, *row) for name, row in zip(names, correlations, strict=True)]
+    page.table(Table("Correlations", ["dimension", *names], rows, digits=2))
+
+
 def _add_flagged(page: Page, result: Calibration) -> None:
     diagnostics, flags = result.diagnostics, result.diagnostics.flags
-    # The problems behind these three flags cannot be seen in an item's own curve.
-    curved = flags.filter(~pl.col("flag").is_in(["few", "dif", "dependence"]))["item"]
+    # The problems behind these flags cannot be seen in an item's own curve.
+    curved = flags.filter(~pl.col("flag").is_in(["few", "dif", "dependence", "dimension"]))["item"]
     drawn = [
         item for item in curved.unique(maintain_order=True) if item in diagnostics.bank.positions
     ]
@@ -220,6 +249,10 @@ def calibration_page(result: Calibration, title: str, command: str) -> Page:
     page.table(group_table(result))
     for note in diagnostics.notes:
         page.text(note)
+    if result.several_abilities:
+        _add_item_groups(page, result.several_abilities)
+    if diagnostics.bank.dimensions:
+        _add_abilities(page, diagnostics)
     if len(diagnostics.flags):
         _add_flagged(page, result)
     if diagnostics.groups and diagnostics.by_group and len(diagnostics.by_group.table):
