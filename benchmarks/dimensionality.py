@@ -78,4 +78,6 @@ if __name__ == "__main__":
     logging.disable()
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 50
     for name, case in CASES.items():
-        print(f"{name:36}{sum(warns(seed, **case) for seed in range(count)):4} of {count}", flush=True)
+        print(
+            f"{name:36}{sum(warns(seed, **case) for seed in range(count)):4} of {count}", flush=True
+        )

@@ -162,7 +162,9 @@ def test_the_cache_notices_a_change_in_another_kernel_file(tmp_path):
         SOURCE, tmp_path / "owencat", ignore=shutil.ignore_patterns("__pycache__")
     )
     code = "from owencat.studies.populations import *\n"
-    code += "print(Population('uniform', (0, 1)).abilities(1, 0, 1, __import__('numpy').ones((1, 2))))"
+    code += (
+        "print(Population('uniform', (0, 1)).abilities(1, 0, 1, __import__('numpy').ones((1, 2))))"
+    )
 
     def run():
         drawn, said = python("-c", code, source=copy).communicate(timeout=120)

@@ -86,7 +86,9 @@ def _show(args: Namespace, title: str, result: Calibration) -> None:
         remarks = diagnostics.notes + ["No item is flagged."] * diagnostics.flags.is_empty()
         remarks += diagnostics.cautions
     if result.several_abilities:
-        remarks.append("The bank has one ability, but the answers hold more: see the warning above.")
+        remarks.append(
+            "The bank has one ability, but the answers hold more: see the warning above."
+        )
     if not args.out:
         tables.insert(0, parameter_table(result.bank, result.estimated, ROWS_SHOWN))
         remarks.append("Give --out FILE to keep the bank.")

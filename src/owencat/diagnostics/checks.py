@@ -75,7 +75,9 @@ class Diagnostics:
         count, answers = len(self._everyone), len(self._everyone.scores)
         if abilities := self.bank.abilities:
             sites = np.minimum(self._everyone.lengths, len(abilities.directions)).sum()
-            answers = max(answers, _ANSWERS_IN_A_SITE * int(sites), count * len(abilities) ** 2 // 4)
+            answers = max(
+                answers, _ANSWERS_IN_A_SITE * int(sites), count * len(abilities) ** 2 // 4
+            )
         if answers <= self._sample:
             return None
         return pick_people(count, max(count * self._sample // answers, 1), seed=0)
@@ -234,9 +236,9 @@ class Diagnostics:
         people = self._counts.sum(axis=1)
         few = self._estimated.thresholds & (people < FEW_ANSWERS - 0.5)
         slopes, misplaced = self._slopes, np.zeros(len(ids), dtype=bool)
-        for item, cause in self._misplaced():
-            misplaced[item] = True
-            found.append((ids[item], "dimension", cause))
+        for place, cause in self._misplaced():
+            misplaced[place] = True
+            found.append((ids[place], "dimension", cause))
         flat = (slopes < FLAT_SLOPE) & ~(few | misplaced)
         for item in sorted(np.flatnonzero(flat), key=slopes.__getitem__):
             cause = _FALLING if slopes[item] < 0 else "barely related to the other items"
@@ -266,7 +268,9 @@ class Diagnostics:
         bank = self.bank
         sd = direction_sds(bank)[bank.abilities.direction_of] if bank.abilities else None
         signs = np.where(bank.reverse_worded, -1, 1)
-        return np.asarray(signs * bank.logistic_slopes * (self._population.sd if sd is None else sd))
+        return np.asarray(
+            signs * bank.logistic_slopes * (self._population.sd if sd is None else sd)
+        )
 
     def _misplaced(self) -> Iterator[tuple[int, str]]:
         abilities = self.bank.abilities

@@ -23,9 +23,7 @@ from owencat.diagnostics.two_abilities import correlation_between
 # Two groups measure different abilities if those correlate less than the first figure. But items
 # that shade into each other can be cut anywhere, so their groups are held to the second.
 _DISTINCT_LIMIT, _BLENDED_LIMIT = 0.8, 0.6
-# Groups are distinct if, on average, under this share of each one's squared loadings is on each
-# other group.
-_MOST_LEAKED = 0.08
+_MOST_LEAKED = 0.08  # Groups that leak less than this are distinct.
 _NEARLY_ONE = 0.95  # The correlation must also be below this beyond chance.
 _ERRORS_BELOW = 3.0
 _ONE_GROUP = 0.85  # Groups whose rough correlation is above this are joined.
@@ -35,7 +33,7 @@ _FEWEST_PEOPLE, _FEWEST_ANSWERS = 100, 30
 _MOST_PEOPLE, _MOST_ANSWERS, _MOST_ITEMS = 6000, 150_000, 300
 _MOST_GROUPS, _GROUPS_NAMED = 30, 6
 _WEAKEST_PATTERN = 0.25  # as a share of the strongest
-_ROTATIONS = 10
+_ROTATIONS, _REGROUPINGS = 10, 3
 
 
 @dataclass(frozen=True)
@@ -97,7 +95,7 @@ def _products(residuals: _Residuals, weights: Floats) -> Floats:
     roots, people = np.sqrt(weights[weights > 0], dtype=np.float32)[:, None], weights > 0
     means, trends, variances = (table[people] * roots for table in residuals[:3])
     sums = np.array([means.T @ means + trends.T @ trends, variances.T @ variances], dtype=float)
-    return sums * (1 - np.eye(len(residuals.slopes)))
+    return np.asarray(sums * (1 - np.eye(len(residuals.slopes))))
 
 
 def _simple_structure(axes: Floats) -> Floats:
@@ -110,6 +108,18 @@ def _simple_structure(axes: Floats) -> Floats:
     for _ in range(_ROTATIONS):
         loadings = axes @ linalg.polar(axes.T @ loadings**3)[0]
     return np.asarray(loadings)
+
+
+def _strongest(evidence: Floats) -> Floats:
+    """Items × groups: the sign of each item's strongest evidence, and 0 for the other groups."""
+    places = np.abs(evidence).argmax(axis=1, keepdims=True)
+    return np.asarray(np.sign(evidence) * (places == np.arange(evidence.shape[1])))
+
+
+def _leaked(loadings: Floats) -> float:
+    """The average share of a group's squared loadings that is on each other group."""
+    size = loadings.shape[1]
+    return float((1 - (loadings**2).max(axis=1).sum() / size) / (size - 1))
 
 
 def _find_groups(residuals: _Residuals, weights: Floats, counts: Floats) -> _Grouping | None:
@@ -127,13 +137,15 @@ def _find_groups(residuals: _Residuals, weights: Floats, counts: Floats) -> _Gro
         return None
     axes = np.linalg.qr(np.column_stack([residuals.slopes * roots, patterns]))[0]
     loadings = _simple_structure(axes)
-    nearest = np.abs(loadings).argmax(axis=1, keepdims=True)
-    members = np.sign(loadings) * (nearest == np.arange(loadings.shape[1]))
-    members = members[:, np.count_nonzero(members, axis=0) > 1]
+    members = _strongest(loadings)
     # To first order, products / precisions is the covariance of two items' logits that one ability
     # leaves unexplained.
     covariances = precisions * np.outer(residuals.slopes, residuals.slopes) + products
     members, correlations, sds = _joined(members, covariances, precisions)
+    # If groups were joined, some patterns were false, and the rotation has misplaced some items.
+    for _ in range(_REGROUPINGS if members.shape[1] < loadings.shape[1] else 0):
+        members = _regrouped(members, correlations * sds, covariances, precisions)
+        members, correlations, sds = _joined(members, covariances, precisions)
     shares = counts @ np.abs(members) / counts.sum()
     large = np.flatnonzero(np.count_nonzero(members, axis=0) >= _FEWEST_ITEMS)
     if len(large) < 2:
@@ -145,9 +157,10 @@ def _find_groups(residuals: _Residuals, weights: Floats, counts: Floats) -> _Gro
     enough = others[np.cumsum(shares[others]) >= _LEAST_SHARE]
     if not len(enough):
         return None
-    groups = {group: np.flatnonzero(members[:, group]) for group in large}
+    groups: dict[Any, Integers] = {group: np.flatnonzero(members[:, group]) for group in large}
     in_order = sorted(groups.values(), key=min)
-    leaked = (1 - (loadings**2).max(axis=1).sum() / axes.shape[1]) / patterns.shape[1]
+    # An adaptive log adds weak patterns of its own, so the strongest is also judged alone.
+    leaked = min(_leaked(loadings), _leaked(_simple_structure(axes[:, [0, -1]])))
     pair = groups[first], groups[enough[0]]
     return _Grouping(in_order, pair, members @ sds, leaked < _MOST_LEAKED)
 
@@ -157,6 +170,7 @@ def _joined(members: Floats, covariances: Floats, precisions: Floats) -> tuple[F
 
     `members` is items × groups. It is 1 for a member, and −1 for one that runs the other way.
     """
+    members = members[:, np.count_nonzero(members, axis=0) > 1]
     while True:
         present = np.abs(members)
         between = members.T @ covariances @ members / (present.T @ precisions @ present + 1e-9)
@@ -170,11 +184,20 @@ def _joined(members: Floats, covariances: Floats, precisions: Floats) -> tuple[F
         members = np.delete(members, joined, axis=1)
 
 
+def _regrouped(members: Floats, links: Floats, covariances: Floats, precisions: Floats) -> Floats:
+    """Move each item to the group whose ability best explains its covariances, by least squares.
+
+    `links` has a row for each group's ability: its covariance with an item of each group.
+    """
+    information = precisions @ np.abs(members) @ links.T**2
+    return _strongest(covariances @ members @ links.T / np.sqrt(information + 1e-9))
+
+
 def _sample(responses: Responses, usable: Flags) -> tuple[Integers, Responses]:
     """The most answered items, and some people's answers to them in the wide form."""
-    count, rows = len(responses), responses.starts is None
-    answers = np.count_nonzero(responses.scores != NOT_PRESENTED) if rows else len(responses.scores)
-    length = min(max(answers // count, 1), _MOST_ITEMS)
+    count, wide = len(responses), responses.starts is None
+    answers = np.count_nonzero(responses.scores != NOT_PRESENTED) if wide else len(responses.scores)
+    length = min(max(int(answers) // count, 1), _MOST_ITEMS)
     size = min(_MOST_PEOPLE, max(_MOST_ANSWERS // length, 10 * _FEWEST_PEOPLE))
     if count > size:
         responses = responses_of(responses, pick_people(count, size, seed=0))

@@ -35,14 +35,11 @@ def _terms(bank: Bank, abilities: Floats) -> tuple[list[Floats], list[Floats]]:
     return [logs, slopes], [mean(logs**i * slopes**j) for i, j in powers]
 
 
-def lz_star(
-    bank: Bank, responses: Responses, theta: Floats, unscored: Flags
-) -> tuple[Floats, Floats]:
-    """Each person's lz*, and the chance of one so low. NaN with too few answers to tell.
+def _statistic(bank: Bank, responses: Responses, theta: Floats, unscored: Flags) -> Floats:
+    """Four rows of people: Snijders' statistic, its variance and third moment, and spare answers.
 
-    The chance comes from a gamma curve with the statistic's own skew. The normal curve would give
-    too many false alarms in the tail. For a battery, `theta` is people × abilities. Given the
-    abilities, their statistics are independent, so the sums and their moments are added up.
+    For a battery, `theta` is people × abilities. Given the abilities, their statistics are
+    independent, so all four are added up.
     """
     answers, count = responses.long(), len(theta)
     people, theta = person_of_each(answers.lengths), theta.ravel()
@@ -68,27 +65,54 @@ def lz_star(
     # names are the sums of their second and third moments.
     w, s, ww, ws, ss, www, wws, wss, sss = sums.reshape(9, count, -1)
     k = np.nan_to_num(ratio(ws, ss))
-    variance = (ww - k * ws).sum(axis=1)
+    third = www - 3 * k * wws + 3 * k**2 * wss - k**3 * sss
     # Each ability's estimate uses up one answer.
     spare = np.maximum(np.bincount(people, minlength=len(theta)) - 1, 0).reshape(count, -1)
-    testable = (spare.sum(axis=1) >= FEWEST_ANSWERS - 1) & (variance > 1e-6)
+    return np.asarray(np.sum([w - k * s, ww - k * ws, third, spare], axis=2))
+
+
+def lz_star(
+    bank: Bank, responses: Responses, thetas: list[Floats], unscored: Flags
+) -> tuple[Floats, Floats]:
+    """Each person's lz*, and the chance of one so low. NaN with too few answers to tell.
+
+    The statistic is averaged over `thetas`. The chance comes from a gamma curve with the
+    statistic's own skew. The normal curve would give too many false alarms in the tail.
+    """
+    figures = [_statistic(bank, responses, theta, unscored) for theta in thetas]
+    statistic, variance, third, spare = np.mean(figures, axis=0)
+    testable = (spare >= FEWEST_ANSWERS - 1) & (variance > 1e-6)
     sd = np.sqrt(np.where(testable, variance, np.nan))
-    lz = (w - k * s).sum(axis=1) / sd
-    skew = (www - 3 * k * wws + 3 * k**2 * wss - k**3 * sss).sum(axis=1) / sd**3
+    lz, skew = statistic / sd, third / sd**3
     shape = 4 / np.minimum(skew, -1e-3) ** 2
     return lz, special.gammaincc(shape, np.maximum(shape - lz * np.sqrt(shape), 0))
 
 
-def with_person_fit(rows: Rows, everyone: Responses) -> Rows:
-    """Add person_fit and person_fit_p to `rows`, which are some of the people in `everyone`."""
-    if rows.bank.abilities and not rows.bank.abilities.is_battery:
+def _check_possible(rows: Rows) -> None:
+    if (abilities := rows.bank.abilities) is None:
+        return
+    if not abilities.is_battery:
         raise InputError(
             "person fit needs each item to measure one ability, but this bank has items that load "
             "on several. Score it without person fit"
         )
+    if rows.scoring.scoring == "ml":
+        raise InputError(
+            "person fit on several abilities cannot use ml scores, which have no finite value for "
+            "someone with all of an ability's answers right or wrong. Score with eap or wle"
+        )
+
+
+def with_person_fit(rows: Rows, everyone: Responses) -> Rows:
+    """Add person_fit and person_fit_p to `rows`, which are some of the people in `everyone`."""
+    _check_possible(rows)
     own = everyone.part(rows.first, rows.first + len(rows))
     unscored = named_items(rows.bank, rows.scoring.pretest)
-    lz, p = lz_star(rows.bank, own, rows.scores["theta"], unscored)
+    theta, se = rows.scores["theta"], rows.scores["se"]
+    # At the estimate itself the statistic is a little too high, and over a battery's short scales
+    # that adds up. Averaging over the estimate's error removes it.
+    thetas = [theta - se, theta + se] if rows.bank.abilities else [theta]
+    lz, p = lz_star(rows.bank, own, thetas, unscored)
     columns = pl.DataFrame({"person_fit": lz, "person_fit_p": p}).fill_nan(None)
     if rows.people is not None:
         columns = columns.hstack(rows.people.drop(columns.columns, strict=False))

@@ -7,6 +7,7 @@ prior of their own. Since every answer is used, this holds however the items wer
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -80,7 +81,9 @@ class Sites:
     def _propagate(self, likelihoods: Posteriors, priors: Floats) -> Floats:
         """Find `means` and `covariances`, and return a row of mean and SD for each cavity."""
         units, grid, size = self._units, likelihoods.grid, len(self._abilities)
-        squares = sparse.csr_array((units[:, :, None] * units[:, None]).reshape(len(units), -1))
+        squares: Any = sparse.csr_array(
+            (units[:, :, None] * units[:, None]).reshape(len(units), -1)
+        )
         prior_means, sds = priors[..., 0], priors[..., 1]
         prior = np.linalg.inv(self.bank.correlations) / (sds[:, :, None] * sds[:, None])
         prior_pull = np.matvec(prior, prior_means)
@@ -125,7 +128,7 @@ class Sites:
 
     def loadings(self) -> Floats:
         """Sites × abilities. Two rows of one person multiply to their posterior correlation."""
-        rows = self.along(np.linalg.cholesky(self.covariances))
+        rows = self.along(np.asarray(np.linalg.cholesky(self.covariances), float))
         return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True))
 
     def reliabilities(self) -> list[float]:

@@ -4,6 +4,8 @@ Every item gets a fresh partial credit curve on its own group's ability. So the 
 depend on how well a model of one ability fitted, and it holds for adaptive logs.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse, special
 
@@ -23,7 +25,7 @@ class _Group:
     def __init__(self, scores: Integers, weights: Floats, slopes: Floats) -> None:
         size, (people, items) = int(scores.max(initial=1)) + 1, np.nonzero(scores >= 0)
         cells, shape = items * size + scores[people, items], (len(scores), len(slopes) * size)
-        self._chosen = sparse.csr_array((np.ones(len(cells)), (people, cells)), shape)
+        self._chosen: Any = sparse.csr_array((np.ones(len(cells)), (people, cells)), shape)
         self._by_cell = self._chosen.T
         # Categories × grid × parameters. The slope takes the place of the first intercept.
         self._design = np.repeat(np.eye(size)[:, None], len(_GRID), axis=1)
