@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from owencat.cat.bank import REVERSE_WORDED, Bank, Normal
+from owencat.cat.bank import Bank, Normal
 from owencat.cat.curves import turned_round
 from owencat.cat.responses import Responses, without_answers
 from owencat.common.arrays import Floats, Integers
@@ -75,13 +75,12 @@ def scales_of(battery: Bank, answers: Responses, priors: Floats | None) -> list[
     """A scale for each ability of a battery that somebody answered."""
     assert battery.abilities is not None
     homes, scales = battery.abilities.home_of, []
-    home_of_answer, turned = homes[answers.items], battery.reverse_worded
+    home_of_answer = homes[answers.items]
     for place, name in enumerate(battery.dimensions):
         if (others := home_of_answer != place).all():
             continue
         bank, own = battery.dimension(name), without_answers(answers, others)
         places = np.flatnonzero(homes == place)
-        bank = bank.replace(attributes=bank.attributes | {REVERSE_WORDED: turned[places]})
         items = (np.cumsum(homes == place, dtype=np.int32) - 1)[own.items]
         own = replace(own, item_ids=bank.ids, items=items)
         own_priors = None if priors is None else priors[:, place]

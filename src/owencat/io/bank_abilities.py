@@ -22,6 +22,7 @@ from owencat.io.bank_columns import (
     POPULATION_COLUMNS,
     column_for,
     correlation_column,
+    is_like_option,
     is_named_after,
     listed_abilities,
     names_in_cell,
@@ -61,12 +62,10 @@ def stated_abilities(cells: Cells, asked: Dimensions) -> StatedAbilities | None:
         is_ours = marked or bool(cells.slope_names)
     else:
         marked = bool(column := written and _attribute_column(cells, written))
-        if written and not marked and len(_with_ones(table, _starting(table, "correlation"))) > 1:
-            raise InputError(
-                f"{table.name}: column {DIMENSIONS} says that {written!r:.60} names each item's "
-                "ability, but there is no such column"
-            )
-        if not (column := column or (isinstance(asked, str) and _attribute_column(cells, asked))):
+        if not column and isinstance(asked, str):
+            column = _attribute_column(cells, asked)
+        if not column:
+            _check_for_lost_battery(table, written)
             return None
         whole = cells.whole if column in cells.whole.columns else table
         stated = StatedAbilities(_values(whole, column), column)
@@ -89,12 +88,23 @@ def stated_abilities(cells: Cells, asked: Dimensions) -> StatedAbilities | None:
     return stated
 
 
+def _check_for_lost_battery(table: Table, written: str) -> None:
+    """Refuse a table that has a battery's columns, but does not say what its abilities are."""
+    has_column = DIMENSIONS in map(str.casefold, table.columns)
+    if has_column and len(_with_ones(table, _starting(table, "correlation"))) > 1:
+        cause = f"there is no such column as {written!r:.60}" if written else "its rows differ"
+        raise InputError(
+            f"{table.name}: column {DIMENSIONS} must name the column that holds each item's "
+            f"ability, but {cause}"
+        )
+
+
 def _attribute_column(cells: Cells, name: str) -> str | None:
     taken = {*cells.roles.values(), *cells.used}
     free = [column for column in cells.table.columns if column not in taken]
     if marked := column_for(free, ATTRIBUTE_MARK + name):
         return marked
-    column = column_for(free, name)
+    column = None if is_like_option(name) else column_for(free, name)
     # A column `dimensions` that holds only its own name says nothing.
     return None if column is None or _values(cells.table, column) == [name] == [column] else column
 
@@ -125,9 +135,9 @@ def with_stated_abilities(
     else:
         assert cells.loadings is not None
         slopes = np.where(bank.a[:, None] == 0, 0.0, cells.loadings[rows])
-        if not (measured := slopes.any(axis=0)).any():
+        if not (measured := np.flatnonzero(slopes.any(axis=0)).tolist()):
             return bank
-        names = [name for name, has_items in zip(stated.names, measured, strict=True) if has_items]
+        names = [stated.names[place] for place in measured]
         bank = bank.replace(a=slopes[:, measured], dimensions=names)
         population = _populations_by_column(cells, stated, names) or population_of(cells)
         correlations = _correlations_by_pair(cells, stated, names)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from owencat.calibration.result import group_table, summary_table
+from owencat.calibration.result import correlation_table, group_table, summary_table
 from owencat.calibration.tables import ability_table, frame_table, parameter_table
 from owencat.cat.curves import expected_scores
 from owencat.cat.records import Z95
@@ -156,17 +156,15 @@ def _add_item_groups(page: Page, several: ItemGroups) -> None:
     page.table(Table("", ["group", "items", "ids"], rows))
 
 
-def _add_abilities(page: Page, diagnostics: Diagnostics) -> None:
+def _add_abilities(page: Page, result: Calibration) -> None:
     page.section(
         "The abilities",
         "Reliability is that of scores from all the answers, in which correlated abilities inform "
         "each other. In the plots below, an item's theta is the ability that it measures, or its "
         "own mixture of them.",
     )
-    page.table(ability_table(diagnostics))
-    names, correlations = diagnostics.bank.dimensions, diagnostics.bank.correlations.tolist()
-    rows = [(name, *row) for name, row in zip(names, correlations, strict=True)]
-    page.table(Table("Correlations", ["dimension", *names], rows, digits=2))
+    page.table(ability_table(result.diagnostics))
+    page.table(correlation_table(result))
 
 
 def _add_flagged(page: Page, result: Calibration) -> None:
@@ -252,7 +250,7 @@ def calibration_page(result: Calibration, title: str, command: str) -> Page:
     if result.several_abilities:
         _add_item_groups(page, result.several_abilities)
     if diagnostics.bank.dimensions:
-        _add_abilities(page, diagnostics)
+        _add_abilities(page, result)
     if len(diagnostics.flags):
         _add_flagged(page, result)
     if diagnostics.groups and diagnostics.by_group and len(diagnostics.by_group.table):
