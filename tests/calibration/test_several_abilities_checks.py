@@ -3,6 +3,7 @@
 from collections import Counter
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy import special
 
@@ -139,17 +140,16 @@ def test_a_wrong_key_is_found_even_if_the_item_was_left_out():
         assert options.filter("likely_key").select("item", "option").rows() == [("11", "A")]
 
 
-def test_reverse_worded_items_are_named_and_count_backwards():
+def test_reverse_worded_items_are_not_flagged_and_count_backwards():
     battery = made_up("graded")
     scores = draw(battery)[1]
     straight = np.where(battery.a < 0, 3 - scores, scores)[:, :8]
     rest_r = [np.corrcoef(own, straight.sum(axis=1) - own)[0, 1] for own in straight.T]
-    marks = {"reverse_worded": ["yes", "", "", ""] * 2}
-    one = battery.dimension("x").replace(attributes=marks)
+    one = battery.dimension("x")
     for found in (diagnose(battery, scores), diagnose(one, scores[:, :8])):
         assert flags(found) == []
         assert found.items["rest_r"][:8].to_list() == pytest.approx(rest_r)
-        assert found.notes[0].startswith("Reverse-worded, and counted backwards in totals: 1, 5")
+        assert found.notes[0].startswith("Reverse-worded items count backwards")
 
 
 def test_what_a_bifactor_bank_lacks_is_said():
@@ -187,3 +187,19 @@ def test_person_fit_is_refused_where_it_would_be_wrong():
         oc.person_fit(made_up("bifactor"), scores)
     with pytest.raises(oc.InputError, match="cannot use ml"):
         oc.person_fit(made_up(), scores, scoring="ml", borrow=False)
+
+
+def test_a_calibration_reports_a_misplaced_item_and_each_ability(tmp_path):
+    bank, areas = made_up("graded"), AREAS.copy()
+    areas[3] = "z"
+    questions = pl.DataFrame({"id": bank.ids, "area": areas})
+    groups = np.arange(1500) % 2
+    result = oc.calibrate(draw(bank)[1], questions=questions, dimensions="area", group=groups)
+    assert result.diagnostics.flags.filter(flag="dimension")["item"].to_list() == ["4"]
+    assert result.several_abilities is None
+    assert [row["items"] for row in result.summary()["by_dimension"]] == [7, 9, 8]
+    oc.report(result, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "Belongs to another ability: item 4." in page
+    assert "from its own items" in page
+    assert "r with x" in page

@@ -341,8 +341,8 @@ class Diagnostics:
                 f"The diagnostics use a random {len(self._sampled):,} of the "
                 f"{len(self._everyone):,} people; --sample sets how many answers."
             )
-        if turned := [bank.ids[item] for item in np.flatnonzero(bank.reverse_worded)]:
-            notes.append(f"Reverse-worded, and counted backwards in totals: {some(turned, 12)}.")
+        if self._scales and bank.reverse_worded.any():
+            notes.append("Reverse-worded items count backwards in totals and their correlations.")
         notes += self._notes_on_totals()
         if untested := int(np.isnan(self.curves.p).sum()):
             notes.append(

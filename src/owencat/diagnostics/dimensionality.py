@@ -47,10 +47,11 @@ class ItemGroups:
 
     def __str__(self) -> str:
         named = [f"({some(group)})" for group in self.groups]
+        which = "which" if len(named) == 2 else "two of which"
         return (
             "These answers plainly measure more than one ability, so a single score will mislead: "
-            f"the items fall into {len(named)} groups, {some(named, _GROUPS_NAMED)}, and two of "
-            f"them correlate only {self.correlation:z.2f}. Check what each group asks, name each "
+            f"the items fall into {len(named)} groups, {some(named, _GROUPS_NAMED)}, {which} "
+            f"correlate only {self.correlation:z.2f}. Check what each group asks, name each "
             "item's ability in a column of a table of the items, and calibrate with --questions "
             "FILE --dimensions COLUMN (questions= and dimensions= in Python)."
         )
