@@ -18,19 +18,20 @@ from owencat.common.arrays import Floats
 
 _FEWEST_DRAWS = 10_000  # beyond five for each parameter. A standard error is then good to about 1%.
 _RIDGE = 1e-4
+_SEED = (2001, 1971, 1977)  # Made-up data from a plain seed must not meet its own draws again.
 
 
 def _posterior_roots(point: JointPoint) -> list[Posteriors]:
     """Everyone's posterior about the reference's mean, with a root in place of its covariance."""
     problem, means = point.problem, point.normals.means
-    crowd = point.crowd(problem.sites, point.terms)
+    sweep = point.sweep(problem.sites, point.terms)
     return [
         Posteriors(
             found.people,
             found.means + (means - means[0])[problem.members[found.people]],
             np.linalg.cholesky(found.covariances).astype(np.float32),
         )
-        for found in point.posteriors(crowd, 0, len(problem.weights))
+        for found in point.posteriors(sweep, 0, len(problem.weights))
     ]
 
 
@@ -66,10 +67,10 @@ def _drawn_again(point: JointPoint, roots: list[Posteriors], random: np.random.G
 def _add_products(point: JointPoint, sites: Sites, products: Floats) -> None:
     """Add the outer products of everyone's gradient, times their weight and then its square."""
     problem = point.problem
-    crowd = point.crowd(sites, Table(Term, len(sites.directions)))
-    crowd.by_person = True
-    for people, means, covariances in point.posteriors(crowd, 0, len(problem.weights)):
-        gradients = crowd.gradients.elements.reshape(len(means), -1)
+    sweep = point.sweep(sites, Table(Term, len(sites.directions)))
+    sweep.by_person = True
+    for people, means, covariances in point.posteriors(sweep, 0, len(problem.weights)):
+        gradients = sweep.gradients.elements.reshape(len(means), -1)
         second, ones = covariances + means[:, :, None] * means[:, None], np.ones(len(means))
         slots, scores = problem.populations.scores(
             point.normals, problem.members[people], ones, means, second
@@ -85,7 +86,7 @@ def joint_covariance(point: JointPoint, sampling_weights: bool) -> Floats | None
 
     A sampling weight does not repeat a person, so with those it is the sandwich estimator.
     """
-    problem, random = point.problem, np.random.default_rng(0)
+    problem, random = point.problem, np.random.default_rng(_SEED)
     weights = problem.weights * (np.diff(problem.sites.starts) > 0)
     people = weights.sum() ** 2 / (weights @ weights)
     rounds = math.ceil((5 * problem.size + _FEWEST_DRAWS) / people)
