@@ -32,6 +32,7 @@ from owencat.common.errors import InputError, notice, some
 from owencat.common.options import Listed, Options
 from owencat.diagnostics.checks import Diagnosing, Diagnostics
 from owencat.diagnostics.dif import Groups
+from owencat.diagnostics.dimensionality import item_groups
 from owencat.diagnostics.item_fit import Estimated
 from owencat.diagnostics.keys import Choices
 from owencat.diagnostics.person_fit import with_person_fit
@@ -144,6 +145,9 @@ def calibrate(
         matched = read_responses(
             replace(answers, weights=found.responses.weights), bank, skip_unknown=True
         )
+        priors = found.priors
+        if priors is not None and bank.dimensions:  # A subset may lose or reorder abilities.
+            priors = priors[:, [found.bank.dimensions.index(name) for name in bank.dimensions]]
         return Diagnostics(
             bank,
             matched,
@@ -153,7 +157,7 @@ def calibrate(
             choices()._replace(item_ids=answers.item_ids) if choices else None,
             found.left_out,
             asked.sample,
-            found.priors,
+            priors,
             drifted,
         )
 
@@ -162,7 +166,10 @@ def calibrate(
         bank = with_prediction_errors(bank, found.responses, estimated, found.mean, found.sd)
     if sheet is not None:
         bank = with_attributes(bank, sheet.attributes, sheet.positions)
-    return Calibration(bank, found, new, tuple(drifted), diagnose)
+    several = None if structure else item_groups(found.bank, found.responses, found.mean, found.sd)
+    if several:
+        notice(str(several))
+    return Calibration(bank, found, new, tuple(drifted), diagnose, several)
 
 
 def link(

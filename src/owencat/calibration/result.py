@@ -15,6 +15,7 @@ from owencat.common.arrays import Floats
 from owencat.common.display import Number, Table, figure, for_notebook
 from owencat.common.errors import some
 from owencat.diagnostics.checks import Diagnostics
+from owencat.diagnostics.dimensionality import ItemGroups
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,6 +30,9 @@ class Calibration:
     drifted: tuple[str, ...]
     """The anchors that were not held fixed, because they have drifted."""
     _diagnose: Callable[[], Diagnostics]
+    several_abilities: ItemGroups | None = None
+    """If one ability was fitted but the answers plainly hold more: the `groups` of items that go
+    together, and the `correlation` of two of them. As text, it is the warning."""
 
     @property
     def log_likelihood(self) -> float:
@@ -78,16 +82,18 @@ class Calibration:
 
     def summary(self, diagnostics: bool = True) -> dict[str, Any]:
         """The figures that `--json` prints."""
+        several = self.several_abilities
         summary = self.fit.summary() | {
             "drifted": list(self.drifted),
             "reverse_worded": list(self.reverse_worded),
+            "several_abilities": several and {"warning": str(several), **vars(several)},
         }
         return summary | (self.diagnostics.summary() if diagnostics else {})
 
     def _repr_html_(self) -> str:
         parameters = parameter_table(self.bank, self.estimated, ROWS_SHOWN)
         return for_notebook(
-            [],
+            [str(self.several_abilities)] if self.several_abilities else [],
             [
                 summary_table("Calibration", self, None),
                 group_table(self),
