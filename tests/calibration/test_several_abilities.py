@@ -99,9 +99,7 @@ def test_the_estimates_and_their_errors_are_those_of_the_exact_likelihood(cross)
 
     covariance = np.linalg.inv([(gradient(best - n) - gradient(best + n)) / 0.02 for n in nudges])
     exact_errors = np.sqrt(covariance.diagonal())
-    assert found.log_likelihood == pytest.approx(
-        log_likelihood(best), abs=2 if cross else 0.3
-    )
+    assert found.log_likelihood == pytest.approx(log_likelihood(best), abs=2 if cross else 0.3)
     assert np.abs(covariance @ gradient(best) / exact_errors).max() < (0.5 if cross else 0.25)
     if cross:
         stated = np.column_stack([errors(own, "a_F1_se"), errors(own, "a_F2_se")])[slopes != 0]

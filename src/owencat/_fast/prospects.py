@@ -108,8 +108,8 @@ def bound_bundles(test: CompiledTest, state: State) -> None:
         for at in range(0, space.stride, WIDTH):
             products = ramp(0.0, 0.0)
             for measure in range(space.measure_count):
-                row = row_of(space, joint.running, measure)
-                products += load(row, at) * (row[ability] * joint.weights[measure])
+                line = row_of(space, joint.running, measure)
+                products += load(line, at) * (line[ability] * joint.weights[measure])
             store(joint.squared, ability * space.stride + at, products)
     for number in range(space.bundle_count):
         bundle = space.bundles[number]

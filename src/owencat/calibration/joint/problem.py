@@ -99,7 +99,7 @@ class JointProblem:
     """Items × widest: the means of the slopes' priors."""
 
     def recentred(self, slopes: Floats) -> "JointProblem":
-        """The problem with each slope's prior on its ability's mean slope, and on its own side of 0.
+        """The problem with each slope's prior on its ability's mean slope, on its own side of 0.
 
         Priors that all pulled one way would together shrink the whole scale.
         """
