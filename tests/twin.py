@@ -24,6 +24,9 @@ def log_chances(it, metric, theta):
     """ln P of each category, as categories × abilities."""
     theta = np.atleast_1d(np.asarray(theta, dtype=float))
     slope = it["a"] * (1 if metric == "normal" else metric)
+    if it["model"] == "nominal":  # Here `slopes` and `intercepts` take the place of a and b.
+        logits = metric * (np.outer(it["slopes"], theta) + np.array(it["intercepts"])[:, None])
+        return special.log_softmax(logits, axis=0)
     x = slope * (theta - np.array(it["b"])[:, None])
     if it["model"] == "gpcm":
         return special.log_softmax(np.vstack([0 * theta, np.cumsum(x, axis=0)]), axis=0)
@@ -79,7 +82,7 @@ def _joint(it, metric, m, v):
     """The prior times each category's curve, as Owen's step models it."""
     z = np.linspace(-14, 14, 4001)
     theta = m + np.sqrt(v) * z
-    if it["model"] != "gpcm":
+    if it["model"] not in ("gpcm", "nominal"):
         it, metric = {**it, "a": ogive_slope(it, metric)}, "normal"
     prior = np.exp(-z * z / 2)
     return theta, np.exp(log_chances(it, metric, theta)) * prior / prior.sum()

@@ -35,12 +35,13 @@ def arrange_directions(space: Space, gains: Index, directions: Floats) -> None:
     np.minimum.at(own["noise"], owner, steepest["noise_low"])
     np.maximum.at(own["ceiling"], owner, steepest["ceiling"] * _MARGIN)
     kinds = np.bincount(owner, (pools["stop"] - pools["first"])[filled], len(own))
-    kind_of = np.zeros(len(own), dtype=gains.kinds.columns.dtype)
+    kind_of: np.ndarray = np.zeros(len(own), dtype=gains.kinds.columns.dtype)
     kind_of[owner] = gains.kinds.columns[pools["first"][filled]]
 
     is_alone = (kinds == 1) & (kind_of["size"] == 1)
     searched, alone = np.flatnonzero((kinds > 0) & ~is_alone), np.flatnonzero(is_alone)
-    slots, bundles, abilities, figures = [_in_vectors(searched)], [], [], []
+    slots, bundles, figures = [_in_vectors(searched)], [], []
+    abilities: list[int] = []
     patterns, pattern_of = np.unique(directions[alone] != 0, axis=0, return_inverse=True)
     for number, pattern in enumerate(patterns):
         members = _in_vectors(alone[pattern_of.ravel() == number])
@@ -55,13 +56,13 @@ def arrange_directions(space: Space, gains: Index, directions: Floats) -> None:
     direction_at = np.concatenate(slots).astype(np.int32)
     bundled = np.flatnonzero(np.isin(direction_at, alone))
     own["slot"][direction_at[bundled]] = bundled
-    table = Table(Bundle, len(bundles))
-    table.columns[:] = bundles
+    listed = Table(Bundle, len(bundles))
+    listed.columns[:] = bundles
     space.set(
         direction_at=direction_at,
         searched_count=len(searched),
         slot_count=len(direction_at),
-        bundles=table,
+        bundles=listed,
         bundle_count=len(bundles),
         bundle_abilities=np.array(abilities, dtype=np.int32),
         bundle_figures=np.concatenate([np.zeros(0), *figures]),

@@ -15,7 +15,7 @@ from owencat.cat.abilities import Abilities, areas_of, find_abilities, place_of,
 from owencat.common.argument_types import Integer, Keyed, Real
 from owencat.common.arrays import Flags, Floats, Integers, Texts, numbers
 from owencat.common.errors import FAULTS_SHOWN, InputError, did_you_mean, refuse, some
-from owencat.models import DICHOTOMOUS, MODELS, NAMES
+from owencat.models import DICHOTOMOUS, MODELS, NAMES, NOMINAL, nominal
 from owencat.models.interface import Check, ItemModel
 
 Metric = float | Literal["normal"]
@@ -131,6 +131,7 @@ class BankArguments(TypedDict, total=False):
     attributes: Keyed[object, Iterable[object]] | None
     dimensions: str | Iterable[object] | None
     correlations: Correlations | None
+    category_scores: ArrayLike | None
 
 
 class Bank:
@@ -146,17 +147,20 @@ class Bank:
         population: the mean and SD of the people whom the items were calibrated on. It is the
             default prior of every test and score on this bank. Several abilities may each have
             their own, as rows or in a dict.
-        model: "dichotomous", "graded" or "gpcm", for all items or for each.
+        model: "dichotomous", "graded", "gpcm" or "nominal", for all items or for each.
         ids: the items' names; "1" to "n" if not given.
         attributes: other columns, such as a content area. Values are kept as text.
         dimensions: an attribute whose values are separate abilities; or, where `a` has a column
             for each ability, their names.
         correlations: of the abilities, as one number for every pair, a matrix or a dict of dicts.
+        category_scores: a row for each item, which only nominal items use. `Bank.nominal` makes
+            these and the thresholds from slopes and intercepts.
 
     Attributes:
         a, c, d: an array with an element for each item. With several abilities, `a` is the slope
             along the item's own direction.
-        b: each item's difficulty, or the mean of its thresholds.
+        b: each item's difficulty, or the mean of its thresholds. For a nominal item, the ability at
+            which its lowest and highest categories are equally likely.
         thresholds: a row for each item, padded with NaN.
         categories: how many scores each item has.
         metric, attributes: as they were given.
@@ -178,6 +182,7 @@ class Bank:
         attributes: Keyed[object, Iterable[object]] | None = None,
         dimensions: str | Iterable[object] | None = None,
         correlations: Correlations | None = None,
+        category_scores: ArrayLike | None = None,
     ) -> None:
         self.metric = parse_metric(metric)
         self.thresholds = _thresholds(b)
@@ -204,9 +209,63 @@ class Bank:
         # One threshold makes every model the same curve, so it is called by one name.
         self.model[self.categories == 2] = DICHOTOMOUS
         self.b: Floats = np.nansum(self.thresholds, axis=1) / (self.categories - 1)
+        self._scores = self._nominal_scores(category_scores)
+        if self._scores is not None:
+            own = self.model == NOMINAL
+            self.b[own] = nominal.location(self.thresholds[own], self._scores[own])
         for array in (self.a, self.b, self.c, self.d, self.thresholds, self.model):
             array.flags.writeable = False
         self.categories.flags.writeable = False
+
+    @classmethod
+    def nominal(
+        cls, slopes: ArrayLike, intercepts: ArrayLike, **arguments: Unpack[BankArguments]
+    ) -> "Bank":
+        """A bank of nominal items, in which category k has the logit D·(slopeₖ·θ + interceptₖ).
+
+        Args:
+            slopes, intercepts: a row for each item, with a value for every category.
+            arguments: the other arguments of `Bank`, such as the metric.
+        """
+        rises, offsets = _rows("slopes", slopes), _rows("intercepts", intercepts)
+        if rises.ndim != 2 or not np.array_equal(np.isnan(rises), np.isnan(offsets)):
+            raise InputError("nominal items need a slope and an intercept for each category")
+        if rises.shape[1] < 2 or np.isnan(rises[:, :2]).any() or np.isinf([rises, offsets]).any():
+            raise InputError("a nominal item needs finite numbers for at least two categories")
+        a, b, scores = nominal.from_slopes_and_intercepts(rises, offsets)
+        own = BankArguments(a=a, b=b, model=NAMES[NOMINAL], category_scores=scores)
+        return cls(**(own | arguments))
+
+    def _nominal_scores(self, given: ArrayLike | None) -> Floats | None:
+        """Every item's scores, if any item is nominal."""
+        if not (own := self.model == NOMINAL).any():
+            return None
+        scores, rows = self._counting_scores(), _rows("category_scores", given)
+        if given is None or rows.ndim != 2 or len(rows) != len(self):
+            raise InputError("nominal items need category_scores; make them with Bank.nominal")
+        rows = np.pad(rows, ((0, 0), (0, scores.shape[1])), constant_values=np.nan)
+        present, rows = ~np.isnan(scores[own]), rows[own, : scores.shape[1]]
+        ends = np.fmin.reduce(rows, axis=1), np.fmax.reduce(rows, axis=1)
+        if not (
+            np.array_equal(present, ~np.isnan(rows))
+            and np.array_equal(ends, (0 * ends[0], self.categories[own] - 1))
+            and (rows[:, 1:] != rows[:, :1]).all()
+        ):
+            raise InputError(
+                "a nominal item has a score for each category. They run from 0 to one less than "
+                "the number of categories, and no other equals the first"
+            )
+        scores[own], scores.flags.writeable = rows, False
+        return scores
+
+    def _counting_scores(self) -> Floats:
+        counting = np.arange(self.thresholds.shape[1] + 1.0)
+        return np.where(counting < self.categories[:, None], counting, np.nan)
+
+    @property
+    def category_scores(self) -> Floats:
+        """Items × categories, padded with NaN: 0, 1, 2 and so on, except for nominal items."""
+        return self._counting_scores() if self._scores is None else self._scores
 
     def _check(self) -> None:
         faults = list(parameter_faults(self.a, self.thresholds, self.c, self.d, self.model))
@@ -301,10 +360,11 @@ class Bank:
     def reverse_worded(self) -> Flags:
         """The items whose negative slope is meant, and is no sign of a wrong key.
 
-        Those are the ones marked so, and with several abilities also every rating.
+        Those are the ones marked so, nominal ones, and with several abilities also every rating.
         """
+        is_rating = (self.categories > 2) & bool(self.abilities)
         return np.asarray(
-            (self.a < 0) & (self.marked_reverse | (self.categories > 2) & bool(self.abilities))
+            (self.a < 0) & (self.marked_reverse | is_rating | (self.model == NOMINAL))
         )
 
     @property
@@ -365,6 +425,7 @@ class Bank:
             model=np.array(NAMES)[self.model],
             ids=self._ids,
             attributes=self.attributes,
+            category_scores=self._scores,
         )
         if abilities := self.abilities:
             arguments["dimensions"] = abilities.attribute or abilities.names
@@ -432,6 +493,7 @@ class Bank:
             model=np.array(NAMES)[self.model[kept]],
             ids=[self.id_of(index) for index in kept],
             attributes={name: values[kept] for name, values in self.attributes.items()},
+            category_scores=None if self._scores is None else self._scores[kept],
         )
 
     @cached_property
@@ -443,6 +505,8 @@ class Bank:
             digest.update((array + 0).astype(array.dtype.newbyteorder("<")).tobytes())
         if self._ids and any(name != str(n) for n, name in enumerate(self._ids, 1)):
             digest.update("\0".join(self._ids).encode())
+        if self._scores is not None:
+            digest.update((self._scores[~np.isnan(self._scores)] + 0).astype("<f8").tobytes())
         if abilities := self.abilities:
             digest.update("\0".join(abilities.names).encode())
             for array in (abilities.directions, abilities.direction_of, abilities.correlations):
@@ -455,12 +519,21 @@ def _average(populations: Floats) -> Floats:
     return np.asarray(populations[0] + (populations - populations[0]).mean(axis=0))
 
 
-def _thresholds(b: ArrayLike) -> Floats:
-    if isinstance(b, list | tuple) and b and isinstance(b[0], list | tuple | np.ndarray):
-        rows = [np.atleast_1d(numbers("b", row)) for row in b]
+def _rows(name: str, given: Any) -> Floats:
+    """Numbers, where rows of unequal length are padded with NaN."""
+    if (
+        isinstance(given, list | tuple)
+        and given
+        and isinstance(given[0], list | tuple | np.ndarray)
+    ):
+        rows = [np.atleast_1d(numbers(name, row)) for row in given]
         width = max(map(len, rows))
-        b = [np.pad(row, (0, width - len(row)), constant_values=np.nan) for row in rows]
-    values = np.atleast_1d(numbers("b", b))
+        given = [np.pad(row, (0, width - len(row)), constant_values=np.nan) for row in rows]
+    return np.atleast_1d(numbers(name, given))
+
+
+def _thresholds(b: ArrayLike) -> Floats:
+    values = _rows("b", b)
     if values.ndim > 2 or values.size == 0:
         raise InputError("b must hold a difficulty, or a row of thresholds, for each item")
     if len(values) > MOST_ITEMS:

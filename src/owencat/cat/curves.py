@@ -11,8 +11,9 @@ from owencat.cat import tabulation
 from owencat.cat.bank import OGIVE_CONSTANT, Bank, items_by_model
 from owencat.common.arrays import Floats, Integers, numbers
 from owencat.common.errors import InputError
+from owencat.models import NOMINAL
 from owencat.models.interface import noise_of
-from owencat.models.records import FAR, LARGEST_LOGIT, Curves, Item, Loadings
+from owencat.models.records import LARGEST_LOGIT, Curves, Item, Loadings
 
 _packed: WeakKeyDictionary[Bank, Curves] = WeakKeyDictionary()
 
@@ -46,9 +47,11 @@ def pack(bank: Bank) -> Curves:
             table.columns["most_curvature"][items] = share * steepness**2
         steps = _steps(bank)
         present, logits = ~np.isnan(steps), -slopes[:, None] * steps
-        logits[(np.abs(logits) > LARGEST_LOGIT).any(axis=1)] = -np.inf
+        logits[(np.abs(logits) > LARGEST_LOGIT).any(axis=1) | (bank.model == NOMINAL)] = -np.inf
         _packed[bank] = Curves(count=len(bank), ogive=ogive, items=table)
-        _packed[bank].set(steps=steps[present], odds=np.exp(logits[present]))
+        _packed[bank].set(
+            steps=steps[present], scores=bank.category_scores[present], odds=np.exp(logits[present])
+        )
         if bank.abilities:
             curves = _packed[bank]
             curves.dimension_count = len(bank.abilities)
@@ -76,32 +79,33 @@ def turned_round(bank: Bank) -> Bank:
         return bank
     places = bank.categories[:, None] - 2 - np.arange(bank.thresholds.shape[1])
     backward = np.take_along_axis(bank.thresholds, places, axis=1)  # The padding wraps round.
+    scores, is_nominal = bank.category_scores, bank.model == NOMINAL  # Only its scores turn round.
     return Bank(
         np.where(turned, -bank.a, bank.a),
-        np.where(turned[:, None], backward, bank.thresholds),
+        np.where((turned & ~is_nominal)[:, None], backward, bank.thresholds),
         np.where(turned, 1 - bank.d, bank.c),
         np.where(turned, 1 - bank.c, bank.d),
         metric=bank.metric,
         model=bank.model_names,
+        category_scores=np.where(turned[:, None], bank.categories[:, None] - 1 - scores, scores),
     )
 
 
 def _steps(bank: Bank) -> Floats:
     """Items × categories, padded with NaN."""
-    steps = np.empty((len(bank), bank.thresholds.shape[1] + 1))
+    scores = bank.category_scores
+    steps = np.empty(scores.shape)
     for model, items in items_by_model(bank.model):
-        steps[items] = model.steps(bank.thresholds[items])
+        steps[items] = model.steps(bank.thresholds[items], scores[items])
     return steps
 
 
 def category_modes(bank: Bank) -> Floats:
     """The ability at which each category of each item is likeliest."""
     steps, slopes = _steps(bank), pack(bank).items.columns["slope"]
-    modes = np.empty_like(steps)
+    modes, scores = np.empty_like(steps), bank.category_scores
     for model, items in items_by_model(bank.model):
-        modes[items, 1:-1] = model.modes(steps[items], slopes[items])
-    modes[:, 0] = np.copysign(FAR, -slopes)
-    modes[np.arange(len(bank)), bank.categories - 1] = -modes[:, 0]
+        modes[items] = model.modes(steps[items], slopes[items], scores[items])
     return modes[~np.isnan(steps)]
 
 
@@ -129,9 +133,12 @@ def probabilities(bank: Bank, theta: ArrayLike) -> Floats:
 
 
 def expected_scores(bank: Bank, theta: ArrayLike) -> Floats:
-    """Each item's mean score: abilities × items."""
+    """Each item's mean score: abilities × items. A nominal item's is of its `category_scores`."""
     chances = probabilities(bank, theta)
-    return chances @ np.arange(chances.shape[2], dtype=np.float64)
+    if not (bank.model == NOMINAL).any():
+        return chances @ np.arange(chances.shape[2], dtype=np.float64)
+    scores = np.nan_to_num(bank.category_scores[:, : chances.shape[2]])
+    return np.asarray((chances * scores).sum(axis=2))
 
 
 def information(bank: Bank, theta: ArrayLike) -> Floats:

@@ -12,7 +12,7 @@ from owencat.cat.curves import pack, turned_round
 from owencat.cat.records import NONE, Block, Index, Pool
 from owencat.cat.selection.interface import RankingRule
 from owencat.common.arrays import Flags, Floats, Integers
-from owencat.models import DICHOTOMOUS, MODELS
+from owencat.models import DICHOTOMOUS, MODELS, NOMINAL
 from owencat.models.dichotomous import best_z
 from owencat.models.interface import Extent
 from owencat.models.records import FAR, Kind, Rectangle, Region
@@ -47,6 +47,7 @@ def _group_identical(bank: Bank, items: Integers, pool_of: Integers) -> tuple[In
         bank.c,
         bank.d,
         *np.nan_to_num(bank.thresholds, nan=1e30).T,
+        *(np.nan_to_num(bank.category_scores).T if (bank.model == NOMINAL).any() else ()),
     ]
     digest = np.zeros(len(items), dtype=np.uint64)
     for key in keys:

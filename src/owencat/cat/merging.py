@@ -66,10 +66,21 @@ def merged(base: Bank, more: Bank) -> Bank:
         np.append(getattr(base, name), getattr(more, name))[rows]
         for name in ("a", "c", "d", "model")
     )
+    scores = np.full((len(steps), width + 1), np.nan)
+    scores[: len(base), : base.thresholds.shape[1] + 1] = base.category_scores
+    scores[len(base) :, : more.thresholds.shape[1] + 1] = more.category_scores
     names = [NAMES[code] for code in model]
     population = None if base.abilities else base.population
     whole = Bank(
-        a, steps[rows], c, d, metric=base.metric, population=population, model=names, ids=places
+        a,
+        steps[rows],
+        c,
+        d,
+        metric=base.metric,
+        population=population,
+        model=names,
+        ids=places,
+        category_scores=scores[rows],
     )
     for bank, skipped in ((base, set()), (more, known)):
         own = {name: n for name, n in bank.positions.items() if name not in skipped}

@@ -10,7 +10,7 @@ from owencat.cat.abilities import MOST_ABILITIES
 from owencat.cat.bank import MOST_CATEGORIES, MOST_ITEMS, Bank
 from owencat.common.argument_types import Integer
 from owencat.common.options import Listed, Options
-from owencat.models import DICHOTOMOUS, NAMES, POLYTOMOUS_NAMES
+from owencat.models import DICHOTOMOUS, NAMES, NOMINAL, POLYTOMOUS_NAMES
 
 if TYPE_CHECKING:
     from owencat.api.keywords import RecipeKeywords
@@ -89,7 +89,18 @@ def generate_bank(items: Integer = 580, **options: Unpack["RecipeKeywords"]) -> 
         b = b[:, None] + offsets - offsets.mean(axis=1, keepdims=True)
     groups = {"group": np.arange(size) % recipe.groups + 1} if recipe.groups else {}
     c = recipe.guessing if recipe.model == "3pl" else 0.0
-    bank = Bank(a, b, c, metric=recipe.metric, model=model, attributes=groups)
+    if model == NAMES[NOMINAL]:  # These are partial credit items with uneven, shuffled categories.
+        scores = np.cumsum(random.uniform(0.2, 1.0, b.shape), axis=1)
+        slopes = a[:, None] * scores / scores[:, -1:] * b.shape[1]
+        intercepts = -np.cumsum(np.diff(slopes, axis=1, prepend=0) * b, axis=1)
+        order = random.random((size, recipe.categories)).argsort(axis=1)
+        shuffled = (
+            np.take_along_axis(np.pad(own, ((0, 0), (1, 0))), order, axis=1)
+            for own in (slopes, intercepts)
+        )
+        bank = Bank.nominal(*shuffled, metric=recipe.metric, attributes=groups)
+    else:
+        bank = Bank(a, b, c, metric=recipe.metric, model=model, attributes=groups)
     return bank if recipe.dimensions == 1 else _with_abilities(bank, recipe, random)
 
 

@@ -4,14 +4,15 @@ The kernels below take a model's code first, and then the arguments that the int
 """
 
 from owencat._jit.compiler import inline, switch
-from owencat.models import dichotomous, graded, partial_credit
+from owencat.models import dichotomous, graded, nominal, partial_credit
 from owencat.models.records import Curves
 
-MODELS = (dichotomous.MODEL, graded.MODEL, partial_credit.MODEL)
+MODELS = (dichotomous.MODEL, graded.MODEL, partial_credit.MODEL, nominal.MODEL)
 """A model's code is its place here. Fingerprints hold the codes, so add models at the end."""
 
 NAMES = tuple(model.name for model in MODELS)
 DICHOTOMOUS = MODELS.index(dichotomous.MODEL)
+NOMINAL = MODELS.index(nominal.MODEL)
 POLYTOMOUS_NAMES = tuple(name for name in NAMES if name != dichotomous.MODEL.name)
 
 log_probability = switch([model.log_probability for model in MODELS])

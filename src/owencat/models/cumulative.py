@@ -15,18 +15,18 @@ from owencat._jit.exponentials import exp, log
 from owencat._jit.vectors import WIDTH, Vector, absolute, if_negative, minimum, ramp, with_element
 from owencat.common.arrays import Floats, Integers
 from owencat.models.distributions import LOG_ROOT_TWO_PI, log_normal_between, log_normal_tail
-from owencat.models.interface import information_from, log_slope_from
+from owencat.models.interface import information_from, log_slope_from, with_ends
 from owencat.models.records import Curves, Item
 
 
-def steps(thresholds: Floats) -> Floats:
+def steps(thresholds: Floats, scores: Floats) -> Floats:
     """The threshold below each category. The lowest has none."""
     return np.column_stack([np.zeros(len(thresholds)), thresholds])
 
 
-def modes(steps: Floats, slopes: Floats) -> Floats:
+def modes(steps: Floats, slopes: Floats, scores: Floats) -> Floats:
     """An inner category is likeliest halfway between its thresholds."""
-    return np.asarray((steps[:, 1:-1] + steps[:, 2:]) / 2)
+    return with_ends((steps[:, 1:-1] + steps[:, 2:]) / 2, steps, slopes)
 
 
 def steepness(slopes: Floats, categories: Integers) -> Floats:

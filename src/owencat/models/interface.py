@@ -10,7 +10,7 @@ from owencat._jit.compiler import inline, kernel
 from owencat._jit.exponentials import exp
 from owencat._jit.vectors import Vector, ramp
 from owencat.common.arrays import Flags, Floats, Integers
-from owencat.models.records import Curves, Item, Kind, Rectangle, Region
+from owencat.models.records import FAR, Curves, Item, Kind, Rectangle, Region
 
 _FLATTEST = 1e-50
 _INTEGRATION_MARGIN = 1 + 1e-5
@@ -74,11 +74,12 @@ class ItemModel:
     """Of the slopes, thresholds, floors and ceilings."""
     has_ogive: bool
     """Whether the model also comes in a normal ogive form."""
-    steps: Callable[[Floats], Floats]
-    """From the thresholds, the number for each category that the model's kernels read."""
-    modes: Callable[[Floats, Floats], Floats]
-    """From the steps and the slopes, the ability at which each inner category is likeliest. Every
-    category's curve must have a single peak."""
+    steps: Callable[[Floats, Floats], Floats]
+    """From the thresholds and the categories' scores, the number for each category that the
+    model's kernels read."""
+    modes: Callable[[Floats, Floats, Floats], Floats]
+    """From the steps, the slopes and the scores, the ability at which each category is likeliest.
+    Every category's curve must have a single peak. See `with_ends`."""
     steepness: Callable[[Floats, Integers], Floats]
     """From the slopes and the numbers of categories, `Item.steepness`."""
     logistic_curvature: float
@@ -118,6 +119,14 @@ class ItemModel:
     that is for Fisher information, or for the gain."""
 
     estimation: Estimation
+
+
+def with_ends(inner: Floats, steps: Floats, slopes: Floats) -> Floats:
+    """An ordered item's modes, from those of its inner categories. The others have no peak."""
+    far = np.copysign(FAR, slopes)
+    modes = np.column_stack([-far, inner, far])
+    modes[np.arange(len(far)), np.count_nonzero(~np.isnan(steps), axis=1) - 1] = far
+    return modes
 
 
 def noise_of(slopes: Floats) -> Floats:

@@ -5,6 +5,7 @@ With steps b₁, b₂, …, the chance of category k is in proportion to
     exp(slope·(k·θ − b₁ − … − bₖ))
 
 No normal ogive stands for this curve, so Owen's update and the gain are integrated numerically.
+The kernels take k from `Curves.scores`, so that they serve the nominal model too.
 """
 
 import math
@@ -38,6 +39,7 @@ from owencat.models.interface import (
     noise_of,
     safe_bound,
     scaled_gain,
+    with_ends,
     without_asymptotes,
 )
 from owencat.models.records import FAR, LARGEST_LOGIT, Curves, Item, Kind, Rectangle, Region
@@ -53,12 +55,12 @@ _MOST_SCANNED = 2**14
 # Curves
 
 
-def _steps(thresholds: Floats) -> Floats:
+def _steps(thresholds: Floats, scores: Floats) -> Floats:
     """b₁ + … + bₖ for each category k."""
     return np.cumsum(np.column_stack([np.zeros(len(thresholds)), thresholds]), axis=1)
 
 
-def _modes(sums: Floats, slopes: Floats) -> Floats:
+def _modes(sums: Floats, slopes: Floats, _: Floats) -> Floats:
     """A category is likeliest where the expected score equals it. Bisection finds that ability."""
     scores = np.arange(sums.shape[1])[:, None, None]
     inner = scores[1:-1, 0]
@@ -71,13 +73,20 @@ def _modes(sums: Floats, slopes: Floats) -> Floats:
         logits = modes * scores + offsets
         short = (np.exp(logits - logits.max(axis=0)) * (scores - inner)).sum(axis=0) < 0
         modes += np.where(short, reach, -reach) / 2**halving
-    return np.asarray(modes / slopes).T
+    return with_ends((modes / slopes).T, sums, slopes)
+
+
+@inline
+def _score(curves: Curves, item: Item, category: int) -> float:
+    return curves.scores[item.first + category]
 
 
 @inline
 def _logit(curves: Curves, item: Item, category: int, theta: Vector) -> Vector:
     """A category's log-probability, but for a term that all the categories share."""
-    return (theta * category - curves.steps[item.first + category]) * item.slope
+    return (
+        theta * _score(curves, item, category) - curves.steps[item.first + category]
+    ) * item.slope
 
 
 @inline
@@ -86,7 +95,7 @@ def _odds(
 ) -> tuple[Vector, Vector, Vector]:
     """Store each category's odds against the lowest category, or far out against the likeliest.
 
-    Returns that one's logit, the total of the odds, and the total of category × odds.
+    Returns that one's logit, the total of the odds, and the total of score × odds.
     """
     highest = mass = first = ramp(0.0, 0.0)
     at_zero = curves.odds + item.first
@@ -98,12 +107,13 @@ def _odds(
             store(odds, category * WIDTH, weight)
             mass, first, power = mass + weight, fma(weight, category, first), power * factor
         return highest, mass, first
+    highest = _logit(curves, item, 0, theta)
     for category in range(1, item.categories):
         highest = maximum(highest, _logit(curves, item, category, theta))
     for category in range(item.categories):
         weight = exp(_logit(curves, item, category, theta) - highest)
         store(odds, category * WIDTH, weight)
-        mass, first = mass + weight, fma(weight, category, first)
+        mass, first = mass + weight, fma(weight, _score(curves, item, category), first)
     return highest, mass, first
 
 
@@ -115,7 +125,8 @@ def _moments(curves: Curves, item: Item, theta: Vector) -> tuple[Vector, Vector,
     share = 1.0 / mass
     mean = first * share
     for category in range(item.categories):
-        spread += load(odds, category * WIDTH) * (mean - category) * (mean - category)
+        apart = mean - _score(curves, item, category)
+        spread += load(odds, category * WIDTH) * apart * apart
     return highest + log(mass), mean, spread * share
 
 
@@ -129,7 +140,7 @@ def _derivatives(
     curves: Curves, item: Item, category: int, theta: Vector
 ) -> tuple[Vector, Vector, Vector]:
     shared, mean, variance = _moments(curves, item, theta)
-    first = (category - mean) * item.slope
+    first = (_score(curves, item, category) - mean) * item.slope
     second = first * first - variance * (item.slope * item.slope)
     return _logit(curves, item, category, theta) - shared, first, second
 
@@ -142,7 +153,7 @@ def _information(curves: Curves, item: Item, theta: Vector) -> tuple[Vector, Vec
     _, mass, first = _odds(curves, item, theta, odds)
     share = 1.0 / mass
     for category in range(item.categories):
-        distance = (category - first * share) * item.slope
+        distance = (_score(curves, item, category) - first * share) * item.slope
         term = load(odds, category * WIDTH) * share * distance * distance
         second, third = second + term, fma(term, distance, third)
     return second, third
@@ -173,8 +184,9 @@ def _nodes(steepness: float, v: float, reach: float) -> tuple[int, float]:
 def _update(curves: Curves, item: Item, category: int, m: float, v: float) -> tuple[float, float]:
     """The mean and variance of N(m, v) times the category's curve, by the trapezoid rule."""
     # An unlikely answer pulls the posterior away: by at most the item's steepness, and not far
-    # past the farthest of its steps.
-    sd, sums, farthest = math.sqrt(v), curves.steps + item.first, 0.0
+    # past the farthest of its steps if those are in order and not extreme.
+    sd, sums = math.sqrt(v), curves.steps + item.first
+    farthest = 0.0 if curves.odds[item.first] else math.inf
     for step in range(1, item.categories):
         farthest = max(farthest, abs(sums[step] - sums[step - 1] - m))
     count, spacing = _nodes(
@@ -223,7 +235,7 @@ def _gain(curves: Curves, kind: Kind, m: float, v: float, reference: float) -> f
         for category in range(item.categories):
             slot = category * WIDTH
             chance = load(odds, slot) * density
-            rise = chance * (category - expected)
+            rise = chance * (_score(curves, item, category) - expected)
             store(chances, slot, chance + load(chances, slot) if node else chance)
             store(rises, slot, rise + load(rises, slot) if node else rise)
     gain = 0.0

@@ -39,7 +39,8 @@ class Curves(Struct):
     ogive: bool  # normal rather than logistic
     items: Table[Item]
     steps: Float64s  # a number for each category, from its model's `steps`
-    odds: Float64s  # exp(−slope·step) for each; or 0 throughout an item, if one would be extreme
+    scores: Float64s  # each category's place from the low end, which only a nominal item reorders
+    odds: Float64s  # exp(−slope·step) for each; or 0 throughout a nominal or extreme item
     dimension_count: int  # 0 for a bank of one ability, which has no loadings
     loadings: Inline[Loadings]
 

@@ -17,6 +17,7 @@ from owencat.cat import stored_designs
 from owencat.cat.bank import Bank
 from owencat.content.question import Question
 from owencat.io.serving_options import Giving
+from owencat.models import NOMINAL
 from owencat.server.markup import appearance
 
 Document = dict[str, Any]
@@ -56,6 +57,7 @@ def serialize(exam: Exam) -> bytes:
     """The test as compressed JSON. It holds no paths, so moving the files does not change it."""
     bank = exam.test.bank
     giving = exam.giving.model_dump(exclude={"media"})
+    is_nominal = (bank.model == NOMINAL).any()
     document = {
         "name": exam.name,
         "bank": {
@@ -69,6 +71,7 @@ def serialize(exam: Exam) -> bytes:
             "ids": bank.ids,
             "attributes": {name: values.tolist() for name, values in bank.attributes.items()},
             **_abilities_of(bank),
+            **({"category_scores": bank.category_scores.tolist()} if is_nominal else {}),
         },
         "design": stored_designs.settings_in_force(exam.test.design),
         "giving": giving | ({"roster": "stored"} if exam.giving.roster else {}),

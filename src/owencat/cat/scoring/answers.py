@@ -28,15 +28,28 @@ def add_to_score(test: CompiledTest, state: State, item: int, response: int) -> 
 
 
 @inline
+def points_of(test: CompiledTest, item: int, response: int) -> float:
+    """How far an answer is from the item's low end. A reverse-worded item's low end is its last."""
+    curve = test.curves.items[item]
+    score = test.curves.scores[curve.first + response]
+    return curve.categories - 1 - score if test.roles[item].reverse_worded else score
+
+
+@inline
 def extreme_flag(test: CompiledTest, state: State) -> int:
-    """Whether the answers are all at one end. A reverse-worded item's lowest is its last."""
+    """Whether the answers are all at one end."""
+    return extreme_among(test, state, 0, state.count)
+
+
+@inline
+def extreme_among(test: CompiledTest, state: State, first: int, stop: int) -> int:
+    """The same for a run of the answers."""
     lowest = highest = True
-    for place in range(state.count):
+    for place in range(first, stop):
         answer = state.scored[place]
-        top = test.curves.items[answer.item].categories - 1
-        rank = top - answer.response if test.roles[answer.item].reverse_worded else answer.response
-        lowest &= rank == 0
-        highest &= rank == top
+        points = points_of(test, answer.item, answer.response)
+        lowest &= points == 0
+        highest &= points == test.curves.items[answer.item].categories - 1
         if not (lowest or highest):
             return UNFLAGGED
     return ALL_LOWEST if lowest else ALL_HIGHEST

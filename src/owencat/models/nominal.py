@@ -1,0 +1,86 @@
+"""Bock's nominal response model, for categories that have no order of their own.
+
+It is the partial credit model with any score sₖ for category k, in the place of k itself. With
+bₖ for the ability at which category k is as likely as category 0, its chance is in proportion to
+
+    exp(slope·(sₖ − s₀)·(θ − bₖ))
+
+The scores run from 0 to one less than the number of categories, as they do in the other models.
+So the partial credit model's kernels, and its bound on one item's gain, hold here unchanged.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from owencat.common.arrays import Floats, Integers
+from owencat.models import partial_credit
+from owencat.models.interface import Extent, noise_of
+from owencat.models.records import FAR, Curves
+
+_LEAST_GAP = 1e-7  # between a score and category 0's, so that their curves cross somewhere
+_HALVINGS = 50
+
+
+def from_slopes_and_intercepts(slopes: Floats, intercepts: Floats) -> tuple[Floats, Floats, Floats]:
+    """The slope, thresholds and scores of items whose category k has the logit aₖ·θ + cₖ.
+
+    Both arrays are items × categories, padded with NaN.
+    """
+    tops = np.count_nonzero(~np.isnan(slopes), axis=1) - 1
+    lowest, span = np.nanmin(slopes, axis=1), np.nanmax(slopes, axis=1) - np.nanmin(slopes, axis=1)
+    a = np.where(tops == 1, slopes[:, 1] - slopes[:, 0], span / tops)
+    counting = np.where(np.isnan(slopes), np.nan, np.arange(slopes.shape[1]))
+    is_free = ((tops > 1) & (span > 0))[:, None]
+    scores = np.divide(slopes - lowest[:, None], span[:, None], out=counting.copy(), where=is_free)
+    scores *= np.where(is_free, tops[:, None], 1)
+    gaps = scores[:, 1:] - scores[:, :1]
+    inward = np.where(scores[:, :1] > tops[:, None] / 2, -_LEAST_GAP, _LEAST_GAP)
+    is_tied = np.abs(gaps) < _LEAST_GAP
+    scores[:, 1:] = np.where(is_tied, scores[:, :1] + inward, scores[:, 1:])
+    rises = np.where(a == 0, 1.0, a)[:, None] * (scores[:, 1:] - scores[:, :1])
+    return a, (intercepts[:, :1] - intercepts[:, 1:]) / rises, scores
+
+
+def location(thresholds: Floats, scores: Floats) -> Floats:
+    """The ability at which the categories with the lowest and the highest score are as likely."""
+    steps, items = _steps(thresholds, scores), np.arange(len(scores))
+    low, high = np.nanargmin(scores, axis=1), np.nanargmax(scores, axis=1)
+    return np.asarray((steps[items, high] - steps[items, low]) / scores[items, high])
+
+
+def _steps(thresholds: Floats, scores: Floats) -> Floats:
+    """(sₖ − s₀)·bₖ for each category k."""
+    return np.asarray((scores - scores[:, :1]) * np.pad(thresholds, ((0, 0), (1, 0))))
+
+
+def _modes(steps: Floats, slopes: Floats, scores: Floats) -> Floats:
+    """A category is likeliest where the expected score equals its own, perhaps very far out."""
+    slopes = np.copysign(np.maximum(np.abs(slopes), 1e-9), slopes)[:, None]
+    offsets, known = np.nan_to_num(-slopes * steps, nan=-np.inf), np.nan_to_num(scores)
+    # The search is in asinh(slope·θ), about the item's location.
+    centres = location(steps[:, 1:] / (scores[:, 1:] - scores[:, :1]), scores)[:, None] * slopes
+    places, reach = np.zeros_like(steps), float(np.arcsinh(FAR))
+    for halving in range(1, _HALVINGS):
+        logits = (centres + np.sinh(places))[:, :, None] * known[:, None] + offsets[:, None]
+        odds = np.exp(logits - logits.max(axis=2, keepdims=True))
+        short = (odds * (known[:, None] - known[:, :, None])).sum(axis=2) < 0
+        places += np.where(short, reach, -reach) / 2**halving
+    modes = np.where(known == known.max(axis=1, keepdims=True), np.inf, centres + np.sinh(places))
+    return np.asarray(np.clip(np.where(known == 0, -np.inf, modes) / slopes, -FAR, FAR))
+
+
+def _extent(curves: Curves, items: Integers, thresholds: Floats, fisher: bool) -> Extent:
+    """Two nearly equal scores tell a little however far out, so the range is the whole line."""
+    steepness, far = curves.items.columns["steepness"][items], np.full(len(items), FAR)
+    return Extent(noise_of(steepness / 2), -far, far)
+
+
+MODEL = replace(
+    partial_credit.MODEL,
+    name="nominal",
+    words="nominal",
+    steps=_steps,
+    modes=_modes,
+    extent=_extent,
+)
