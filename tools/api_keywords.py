@@ -35,7 +35,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal, TypedDict
 
 from owencat.cat.bank import Bank, Correlations
-from owencat.cat.chooser import Situation
+from owencat.cat.chooser import Situation, Standing
 from owencat.cat.responses import Responses
 from owencat.common.argument_types import Integer, Keyed, Label, Real, TableSource
 '''
@@ -108,6 +108,10 @@ TAKES = {
     "reference": "Label",
     "response_sheet": "str | Integer",
     "rule": RULE,
+    "stop": "Callable[[Standing], object]",
+    "stages": "str | Iterable[Label | Iterable[Label]]",
+    "routes": "str | Keyed[Label, Label | Iterable[Label]]",
+    "route_cuts": "str | Keyed[Label, Real | Iterable[Real]]",
     "seen": "Responses | TableSource",
     "sheet": "str | Integer",
     "stimuli": "TableSource | None",

@@ -40,6 +40,7 @@ _HOMES = {
     "Design": "cat.design",
     "InputError": "common.errors",
     "Situation": "cat.chooser",
+    "Standing": "cat.chooser",
     "Responses": "cat.responses",
     "Result": "cat.results",
     "generate_bank": "cat.synthetic",

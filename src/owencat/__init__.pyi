@@ -13,6 +13,7 @@ from owencat.cat.attempt import Attempt as Attempt
 from owencat.cat.attempt import Item as Item
 from owencat.cat.bank import Bank as Bank
 from owencat.cat.chooser import Situation as Situation
+from owencat.cat.chooser import Standing as Standing
 from owencat.cat.curves import expected_scores as expected_scores
 from owencat.cat.curves import information as information
 from owencat.cat.curves import probabilities as probabilities

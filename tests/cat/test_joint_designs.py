@@ -216,6 +216,12 @@ CROSSED = as_joint_bank(joint_items("plain", 30, 3, np.random.default_rng(0), 0.
         (BANK, {"in_turn": True, "first_item": "2"}, "must belong to the first ability"),
         (BANK, {"in_turn": True, "passages": "part"}, "belong to one ability"),
         (BANK, {"in_turn": True, "max_items": 10, "blueprint": BLUEPRINT}, "a solver assembles"),
+        (BANK, {"dimension_min_items": 5, "content": "area:A=0..2"}, "keep both"),
+        (BANK, {"dimension_max_items": 2, "content": "area:A=5..6"}, "keep both"),
+        (BANK, {"max_items": 10, "dimension_min_items": "B=8", "content": "area:A=6..9"}, "both"),
+        (BANK, {"composite": "A=1", "composite_se": 0.3, "in_turn": True}, "nothing would end"),
+        (BANK, {"se": 0.3, "dimension_se": "A=0.2", "dimension_weights": "A=0"}, "weight is 0"),
+        (CROSSED, {"se_change": 0.01}, "need a battery"),
         (CROSSED, {"borrow": False}, "must borrow"),
         (CROSSED, {"select": "fisher"}, "cannot rank"),
         ("urry-a", {"in_turn": True}, "only for a bank of several abilities"),
@@ -234,3 +240,49 @@ def test_bad_input_gets_a_clear_error(bank, options, message):
 def test_a_start_must_fit_the_abilities(start):
     with pytest.raises(oc.InputError):
         oc.AdaptiveTest(BANK).start(**start)
+
+
+def test_a_decision_without_borrowing_rests_on_the_posterior_whatever_the_score():
+    design = {"composite": "A=1,B=1,C=1", "cuts": 1, "max_items": 40, "borrow": False}
+    by_rule = [oc.AdaptiveTest(BANK, scoring=s, **design).simulate(500, 1) for s in ("eap", "wle")]
+    assert np.array_equal(by_rule[0].items, by_rule[1].items)
+    assert by_rule[1].probabilities == pytest.approx(by_rule[0].probabilities)
+    assert by_rule[1].summary()["classification_accuracy"] > 0.93
+    skipped = oc.score(BANK, {"1": 1, "2": 0}, composite="A=1,C=1", borrow=False)
+    assert skipped.frame()["flag"].to_list() == ["incomplete"]
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        {"max_items": 12, "dimension_min_items": 4},
+        {"max_items": 12, "in_turn": True},
+        {"max_items": 12, "in_turn": True, "dimension_min_items": 4},
+    ],
+)
+def test_a_passage_gives_way_to_the_limits_and_the_turns(design):
+    study = oc.AdaptiveTest(BANK, passages="passage", **design).simulate(100, 1)
+    assert (study.rows.by_dimension["items"] == 4).all()
+
+
+def test_a_turn_ends_at_its_own_target_though_the_composite_is_still_wanted():
+    design = {"se": 0.5, "in_turn": True}
+    plain = oc.AdaptiveTest(BANK, **design).simulate(200, 1)
+    study = oc.AdaptiveTest(BANK, composite="A=1,B=1", composite_se=0.1, **design).simulate(200, 1)
+    assert np.array_equal(study.dimension("A").items, plain.dimension("A").items)
+
+
+def test_cuts_are_judged_against_the_composites_own_prior():
+    bank = BANK.replace(population={"A": (0, 1), "B": (50, 10), "C": (500, 100)})
+    assert oc.AdaptiveTest(bank, composite="C=1", cuts=600).design.cuts == (600,)
+    with pytest.raises(oc.InputError, match="far outside"):
+        oc.AdaptiveTest(bank, composite="A=1", cuts=60)
+
+
+def test_curves_take_a_profile_of_abilities():
+    theta = np.random.default_rng(0).normal(size=(4, 3))
+    logits = 1.7 * (theta @ CROSSED.slopes.T - CROSSED.a * CROSSED.b)
+    right = CROSSED.c + (CROSSED.d - CROSSED.c) / (1 + np.exp(-logits))
+    assert oc.expected_scores(CROSSED, theta) == pytest.approx(right)
+    with pytest.raises(oc.InputError, match="a row for each person"):
+        oc.probabilities(CROSSED, [1, 1, 1])

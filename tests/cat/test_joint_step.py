@@ -152,3 +152,19 @@ def test_reverse_worded_ratings_are_given_and_measure_as_their_mirror_images():
 def test_a_negative_slope_on_a_right_or_wrong_item_is_given_only_if_it_is_marked():
     bank = oc.Bank([1, -2, -2], [0, 0, 0], metric=1, attributes={"Reverse_Worded": ["", "", "Yes"]})
     assert oc.AdaptiveTest(bank, max_items=2).simulate(10, 1).exposure.tolist() == [1, 0, 1]
+
+
+def test_answers_that_defy_steep_items_still_get_a_score_near_the_exact_one():
+    bank = oc.generate_bank(
+        60, dimensions=2, correlations=0.5, structure="cross-loading", slopes=(2, 5), seed=1
+    )
+    random = np.random.default_rng(0)
+    answers = oc.draw_responses(bank, random.normal(size=(400, 2)), 1)
+    answers ^= random.random(answers.shape) < 0.15
+    theta, weights = twin.joint_grid(bank.correlations, points=101)
+    right = 0.2 + 0.8 / (1 + np.exp(-1.7 * (theta @ bank.slopes.T - bank.a * bank.b)))
+    logs = answers @ np.log(right).T + (1 - answers) @ np.log(1 - right + 1e-300).T
+    posteriors = np.exp(logs - logs.max(axis=1, keepdims=True)) * weights
+    errors = np.abs(oc.score(bank, answers).theta - posteriors @ theta / posteriors.sum(1)[:, None])
+    assert np.median(errors) < 0.03
+    assert errors.max() < 2

@@ -54,7 +54,7 @@ def test_the_defaults_really_change(change_defaults):
 
 
 def test_every_option_has_an_original_default():
-    assert stored_designs.ORIGINAL_DEFAULTS.keys() == Design.model_fields.keys() - {"rule"}
+    assert stored_designs.ORIGINAL_DEFAULTS.keys() == Design.model_fields.keys() - design.FUNCTIONS
     assert stored_designs.ORIGINAL_QUOTA.keys() == Quota.model_fields.keys()
     assert {"id", "type", *stored_designs.ORIGINAL_REQUIREMENT} == Requirement.model_fields.keys()
     assert stored_tests.ORIGINAL_GIVING.keys() == Giving.model_fields.keys() - {"media"}

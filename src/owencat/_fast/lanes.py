@@ -190,7 +190,7 @@ def _grow_tree(test: CompiledTest, tree: PathTree, job: Job, lane: Lane) -> None
     if state.shortcuts.tie_was_drawn:
         return
     if state.stop != GOING:
-        add_ending(tree, node, state, job.outcomes[lane.person])
+        add_ending(tree, node, state, job, lane.person)
     elif add_item(test, tree, node, state) and lane.growth:
         lane.node = node
 

@@ -46,6 +46,8 @@ class PathTree(Struct):
     endings: Table[Outcome]
     ending_count: int
     ending_capacity: int
+    probabilities: Float64s  # endings × levels, if there are cut scores
+    levels: int
 
     walkers: Table[Walker]
     walking: Int32s
@@ -103,7 +105,7 @@ def walk(tree: PathTree, job: Job) -> None:
             tree.left_count += 1
             prefetch(tree.running[walker.trail[max(walker.steps - 1, 0)]])
         else:
-            _finish(tree, job, walker, tree.endings[ending])
+            _finish(tree, job, walker, ending)
 
 
 @inline
@@ -119,13 +121,16 @@ def _write_path(tree: PathTree, job: Job, walker: Walker, path: Table[Step]) -> 
 @inline
 def _copy(outcome: Outcome, to: Outcome) -> None:
     to.theta, to.se, to.lower, to.upper = outcome.theta, outcome.se, outcome.lower, outcome.upper
-    to.items, to.steps = outcome.items, outcome.steps
+    to.items, to.steps, to.route = outcome.items, outcome.steps, outcome.route
     to.stop, to.flag, to.decision = outcome.stop, outcome.flag, outcome.decision
 
 
 @inline
-def _finish(tree: PathTree, job: Job, walker: Walker, ending: Outcome) -> None:
-    _copy(ending, job.outcomes[walker.person])
+def _finish(tree: PathTree, job: Job, walker: Walker, ending: int) -> None:
+    _copy(tree.endings[ending], job.outcomes[walker.person])
+    for level in range(tree.levels):
+        chance = tree.probabilities[ending * tree.levels + level]
+        job.probabilities[walker.person * tree.levels + level] = chance
     for place in range(walker.steps):
         job.given[tree.nodes[walker.trail[place]].item] += 1
     if job.trace_stride:
@@ -161,10 +166,13 @@ def add_item(test: CompiledTest, tree: PathTree, number: int, state: State) -> b
 
 
 @inline
-def add_ending(tree: PathTree, number: int, state: State, outcome: Outcome) -> None:
-    """Remember that the test ends at this node."""
+def add_ending(tree: PathTree, number: int, state: State, job: Job, person: int) -> None:
+    """Remember that the test ends at this node, with this person's result."""
     if tree.nodes[number].onward == _UNKNOWN and tree.ending_count < tree.ending_capacity:
-        _copy(outcome, tree.endings[tree.ending_count])
+        _copy(job.outcomes[person], tree.endings[tree.ending_count])
+        for level in range(tree.levels):
+            chance = job.probabilities[person * tree.levels + level]
+            tree.probabilities[tree.ending_count * tree.levels + level] = chance
         tree.nodes[number].onward = -tree.ending_count
         tree.ending_count += 1
         _add_running(tree, number, state)

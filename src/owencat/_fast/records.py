@@ -68,6 +68,7 @@ class Workspace(Struct):
     """One thread's caches and scratch space."""
 
     ranked: Int32s  # the best items, for randomesque
+    probabilities: Float64s  # of the levels between the cut scores
     evaluations: int  # of criteria and bounds
 
     cells: Table[Cell]

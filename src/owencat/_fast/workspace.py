@@ -51,6 +51,7 @@ def new_lanes(test: CompiledTest) -> Lanes:
         _add_joint(test, lanes[0].state, row_length)
     work = Workspace(
         ranked=np.zeros(test.randomesque, dtype=np.int32),
+        probabilities=np.zeros(test.cut_count + 1),
         cells=Table(Cell, _CELL_SLOTS),
         cell_capacity=_CELL_SLOTS,
         entries=Table(Entry, _ENTRIES + 2 * STRETCH),  # A list is read a whole stretch at a time.
@@ -73,11 +74,12 @@ def _add_joint(test: CompiledTest, state: State, row_length: int) -> None:
     sites = Table(State, count)
     sites.point("shortcuts.sums", aligned_zeros(count * row_length))
     sites.point("shortcuts.summed", np.zeros(count * (test.cell_points + 1), dtype=np.int32))
-    prior, running, reported = aligned_zeros(3, (space.measure_count + 1) * space.stride)
+    prior, running, reported, posterior = aligned_zeros(4, (space.measure_count + 1) * space.stride)
     joint = Joint(
         prior=prior,
         running=running,
         reported=reported,
+        posterior=posterior,
         link=aligned_zeros(space.stride),
         progress=Table(Progress, test.dimension_count),
         site_of=np.zeros(space.direction_count, dtype=np.int32),
@@ -97,6 +99,8 @@ def _new_tree(test: CompiledTest) -> PathTree:
     walkers = Table(Walker, WALKERS)
     walkers.point("trail", np.zeros(WALKERS * (DEEPEST + 1), dtype=np.int32))
     nodes, endings = (_NODES, _ENDINGS) if test.repeats_paths else (1, 1)
+    levels = test.cut_count and test.cut_count + 1
+    endings = min(endings, _ENDINGS * 8 // max(levels, 1))
     return PathTree(
         prior=np.full(3, np.nan),
         nodes=Table(Node, nodes),
@@ -104,6 +108,8 @@ def _new_tree(test: CompiledTest) -> PathTree:
         node_capacity=nodes,
         endings=Table(Outcome, endings),
         ending_capacity=endings,
+        probabilities=np.zeros(endings * levels),
+        levels=levels,
         walkers=walkers,
         walking=np.zeros(WALKERS, dtype=np.int32),
         left=np.zeros(WALKERS, dtype=np.int32),

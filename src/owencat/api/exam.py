@@ -23,7 +23,16 @@ from owencat.io.questions import read_questions
 from owencat.io.serving_options import Giving
 from owencat.io.serving_settings import read_settings
 
-_NEEDS_PARAMETERS = ("se", "dimension_se", "composite_se", "min_information", "cuts")
+_NEEDS_PARAMETERS = (
+    "se",
+    "dimension_se",
+    "composite_se",
+    "se_change",
+    "stall",
+    "min_information",
+    "cuts",
+    "stages",
+)
 
 
 @dataclass(frozen=True)

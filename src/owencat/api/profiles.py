@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from owencat.cat.results import FIGURES, Result, joined_columns
+from owencat.cat.results import FIGURES, Result, joined_columns, with_probability_columns
 from owencat.common.display import for_json
 
 SCALED_FIGURES = ("score", "score_se", "score_lower", "score_upper")
@@ -14,7 +14,7 @@ _LISTS = {
     **{"band": "bands", "flag": "flags", "items": "dimension_items"},
 }
 _PILOT_LISTS = {"points": "dimension_points", "possible": "dimension_possible"}
-_OF_WHOLE_TEST = ("items", "stop", "flag", "decision")
+_OF_WHOLE_TEST = ("items", "stop", "flag", "decision", "probabilities")
 
 
 def as_lists(result: Result) -> dict[str, Any]:
@@ -35,12 +35,15 @@ def as_lists(result: Result) -> dict[str, Any]:
 def as_columns(result: Mapping[str, Any]) -> dict[str, Any]:
     """The values of `as_lists`, or a pilot's points, under names such as theta_NAME."""
     if "dimensions" not in result:
-        return dict(result)
+        return with_probability_columns(result)
     names = _LISTS | _PILOT_LISTS
     lists = {name: result[listed] for name, listed in names.items() if result.get(listed)}
     parts = {
         ability: {name: values[place] for name, values in lists.items()}
         for place, ability in enumerate(result["dimensions"])
     }
+    composite = result.get("composite")
     whole = {name: result[name] for name in _OF_WHOLE_TEST if name in result}
-    return joined_columns(whole, parts, result.get("composite"))
+    return joined_columns(
+        with_probability_columns(whole), parts, composite and as_columns(composite)
+    )

@@ -6,6 +6,7 @@ import copy
 import json
 import math
 import threading
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,8 @@ import pydantic_core
 from owencat._jit.structs import Table
 from owencat.cat import records
 from owencat.cat.bank import Bank
-from owencat.cat.chooser import Chooser, Situation
+from owencat.cat.chooser import Chooser, Situation, Standing
+from owencat.cat.design import Design
 from owencat.cat.engine import Engine, groups
 from owencat.cat.exposure import Ledger
 from owencat.cat.joint.results import JointResult, result_of_prior
@@ -80,6 +82,9 @@ class Attempt:
         )
         if dimensions := engine.bank.dimensions:
             self._job.by_dimension = Table(Outcome, len(dimensions))
+        self._probabilities = np.empty(engine.compiled.cut_count + 1)
+        if engine.compiled.cut_count:
+            self._job.set(probabilities=self._probabilities)
         self._seen = [engine.bank.index_of(name) for name in start.seen]
         if self._seen:
             self._job.set(has_seen=True, seen=groups([self._seen]))
@@ -143,12 +148,24 @@ class Attempt:
         """The score; while the test goes on, the score so far."""
         with self._lock:
             self.outcome()
-            bank, design = self._engine.bank, self._engine.design
-            if not (self._outcome.items or self.finished):
-                return result_of_prior(bank, design, self._start.figures[..., :2])
-            if bank.dimensions:
-                return JointResult.of_all(bank, design, self._outcome, self._job.by_dimension)
-            return Result.of(design, self._outcome)
+            if self._outcome.items or self.finished:
+                return self._last_result()
+        return result_of_prior(self._engine.bank, self.design, self._start.figures[..., :2])
+
+    @property
+    def design(self) -> Design:
+        """That of the test."""
+        return self._engine.design
+
+    def _last_result(self) -> Result:
+        """From what the kernel last wrote."""
+        bank, design, probabilities = self._engine.bank, self.design, None
+        if design.cuts and self._outcome.items:
+            probabilities = tuple(self._probabilities.tolist())
+        result = Result.of(design, self._outcome, probabilities)
+        if bank.dimensions:
+            return JointResult.of_all(bank, design, result, self._job.by_dimension)
+        return result
 
     def outcomes_by_dimension(self) -> np.ndarray:
         """With several abilities: the kernel's record for each, as of the last `outcome`."""
@@ -210,6 +227,8 @@ class Attempt:
         if job.steps == self._room:
             self._make_room(self._room)
         job.response = response
+        if engine.design.stop:
+            job.is_told_to_stop = self._asks_to_stop(engine.design.stop)
         if engine.chooser is None:
             self._run()
         else:
@@ -221,6 +240,27 @@ class Attempt:
         self._pending = Item(engine.bank.id_of(place), place, engine.bank)
         if self._ledger is not None:
             self._ledger.loads[place] += 1
+
+    def _asks_to_stop(self, rule: Callable[[Standing], object]) -> bool:
+        """What the user's rule says of the answers so far, with the one that is being given."""
+        job, roles = self._job, self._engine.roles.columns
+        steps, pending = job.steps, job.pending
+        job.peeking = True
+        try:
+            self._engine.run(job)
+        finally:
+            job.peeking = False
+        if self._outcome.items < self.design.min_items:
+            return False
+        path = self._path.columns[: steps + (pending != NONE)]
+        path, result = (
+            path[(path["response"] != NONE) & ~roles["pretest"][path["item"]]],
+            self._last_result(),
+        )
+        given = path["item"], path["response"]
+        return bool(
+            rule(Standing(self._engine.bank, result.theta, result.se, *given, result.probabilities))
+        )
 
     def _step_with_chooser(self, chooser: Chooser) -> None:
         """The compiled step records and decides whether to stop; the chooser picks."""

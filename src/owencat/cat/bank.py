@@ -360,12 +360,14 @@ class Bank:
     def reverse_worded(self) -> Flags:
         """The items whose negative slope is meant, and is no sign of a wrong key.
 
-        Those are the ones marked so, nominal ones, and with several abilities also every rating.
+        Those are the ones marked so, and nominal ones. With several abilities they are also every
+        rating, and every item whose slopes have both signs.
         """
-        is_rating = (self.categories > 2) & bool(self.abilities)
-        return np.asarray(
-            (self.a < 0) & (self.marked_reverse | is_rating | (self.model == NOMINAL))
-        )
+        meant = self.marked_reverse | (self.model == NOMINAL)
+        if abilities := self.abilities:
+            is_mixed = (abilities.directions < 0).any(axis=1)[abilities.direction_of]
+            meant |= (self.categories > 2) | is_mixed
+        return np.asarray((self.a < 0) & meant)
 
     @property
     def marked_reverse(self) -> Flags:

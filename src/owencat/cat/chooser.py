@@ -1,4 +1,4 @@
-"""Choosing items in Python, between compiled steps: a user's own rule, or a blueprint's solver."""
+"""Rules in Python, which run between compiled steps: a user's own, or a blueprint's solver."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -61,6 +61,24 @@ class Situation:
         possible = self.merit > -np.inf
         preferred: Flags = possible & (self.margin > 0)
         return preferred if preferred.any() else possible
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What a stopping rule sees after each answer. Items are places in the bank, from 0."""
+
+    bank: Bank
+    """The test's bank."""
+    theta: float | Floats
+    """The reported score so far. With several abilities it is an array, and so is `se`."""
+    se: float | Floats
+    """Its standard error."""
+    items: Integers
+    """The items that have been answered and scored, in order."""
+    responses: Integers
+    """Their scores."""
+    probabilities: tuple[float, ...] | None
+    """With cut scores: the probability of each level."""
 
 
 class Chooser(Protocol):

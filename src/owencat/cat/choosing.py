@@ -20,15 +20,16 @@ from owencat.cat.eligibility import exposure_margin, possible, restore_to, rule_
 from owencat.cat.joint.records import ANY, OWED, WANTED
 from owencat.cat.joint.search import best_of_directions, expected_fall
 from owencat.cat.joint.turns import (
-    has_room,
     may_come_next,
+    may_continue_passage,
     owed_to_abilities,
     set_weights,
     why_none_is_open,
 )
 from owencat.cat.pools import best_in_pools
-from owencat.cat.records import EXHAUSTED, GOING, NONE, CompiledTest
+from owencat.cat.records import EXHAUSTED, GOING, LAST_STAGE, NONE, CompiledTest
 from owencat.cat.search import begin_search, consider, criterion_of
+from owencat.cat.stages import current_module, first_of_next_module, next_in_module
 from owencat.cat.state import State
 from owencat.cat.stopping import reason_to_stop_after_choice
 
@@ -49,6 +50,10 @@ def choose_under_constraints(
         if state.pending != NONE:
             return
         leave_passage(test, state)
+    if test.has_stages:  # A module is given whole, as a passage is.
+        state.pending = next_in_module(test, state, current_module(test, state))
+        if state.pending != NONE:
+            return
     if state.steps == 0 and test.first_item != NONE and possible(state, test.first_item):
         state.pending = test.first_item
         return
@@ -60,13 +65,16 @@ def choose_under_constraints(
             return
         if test.dimension_count:
             state.pending = _of_several_abilities(test, work, state)
+        elif test.has_stages:
+            state.pending = NONE if content.closing else first_of_next_module(test, work, state)
         elif not content.closing or owed(test, state):
             state.pending = _scored_item(test, work, state)
         if state.pending == NONE:
             if content.closing:
                 state.stop = reason
                 return
-            reason = why_none_is_open(test, state) if test.dimension_count else EXHAUSTED
+            reason = LAST_STAGE if test.has_stages else EXHAUSTED
+            reason = why_none_is_open(test, state) if test.dimension_count else reason
             continue
         if not (content.closing or content.owing):
             reason = reason_to_stop_after_choice(test, work, state)
@@ -205,11 +213,8 @@ def _from_passage(test: CompiledTest, work: Workspace, state: State) -> int:
     passages, passage = test.passages, state.content.passage
     for place in range(passages.starts[passage], passages.starts[passage + 1]):
         item = passages.members[place]
-        if test.dimension_count and not has_room(
-            test, state, test.curves.loadings.direction_of[item]
-        ):
-            continue
-        if possible(state, item):
+        may_follow = not test.dimension_count or may_continue_passage(test, state, item)
+        if may_follow and possible(state, item):
             _offer(test, work, state, item, place)
     return state.search.item
 

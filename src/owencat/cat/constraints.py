@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from owencat.cat import stage_plan
 from owencat.cat.bank import Bank
 from owencat.cat.design import Design, Quota
 from owencat.common.arrays import Flags, Integers
@@ -99,6 +100,8 @@ class Constraints:
     content: dict[str, list[Level]]
     enemies: list[list[int]]
     passages: list[list[int]]
+    modules: list[Integers]
+    """In a multistage test, as `stage_plan.module_items` gives them."""
 
     @classmethod
     def of(cls, bank: Bank, design: Design) -> "Constraints":
@@ -108,6 +111,12 @@ class Constraints:
         usable = ~excluded & ~pretest
         _mention_slopes(bank, usable)
         usable &= bank.selectable
+        modules, longest = [], design.longest or len(bank)
+        if design.stages:
+            modules = stage_plan.module_items(bank, design, usable)
+            stage_plan.check_routes(bank, design, modules)
+            longest = min(longest, stage_plan.longest_route(design, modules))
+            usable = _only_modules(bank, design, usable, modules)
         form = np.flatnonzero(usable)
         if design.form:
             form = np.array([_usable_item(bank, usable, name) for name in design.form])
@@ -129,13 +138,14 @@ class Constraints:
         constraints = cls(
             usable=usable,
             form=form,
-            length=min(design.longest or len(form), len(form)),
+            length=min(longest, len(form)),
             first_item=None if first is None else _usable_item(bank, usable, first),
             pretests=np.flatnonzero(pretest),
             pretest_items=pretest_items,
             content={name: _levels(bank, name, q, usable) for name, q in design.content.items()},
             enemies=enemies,
             passages=_sharing(bank, design.passages, usable, None) if design.passages else [],
+            modules=modules,
         )
         for attribute, levels in constraints.content.items():
             refuse(f"content {attribute}", constraints._content_faults(levels, design))
@@ -161,7 +171,7 @@ class Constraints:
         """Changes with the attributes that the design uses. Empty if it uses none."""
         levels = chain.from_iterable(self.content.values())
         groups = [np.flatnonzero(level.items).tolist() for level in levels]
-        groups += [*self.enemies, *self.passages]
+        groups += [*self.enemies, *self.passages, *(items.tolist() for items in self.modules)]
         groups += [self.pretests.tolist()] if len(self.pretests) else []
         return hashlib.sha256(repr(groups).encode()).hexdigest()[:8] if groups else ""
 
@@ -185,6 +195,13 @@ class Constraints:
         if room < min(needed, self.length):
             faults.append(f"the maximums allow {room} items, but a test needs {needed}")
         return faults
+
+
+def _only_modules(bank: Bank, design: Design, usable: Flags, modules: list[Integers]) -> Flags:
+    staged = np.isin(np.arange(len(bank)), np.concatenate(modules))
+    if left := sorted(set(bank.attribute(design.modules or "")[usable & ~staged]) - {""}):
+        notice(f"These modules are in no stage, and are never given: {some(left)}.")
+    return staged
 
 
 def _usable_item(bank: Bank, usable: Flags, name: str) -> int:

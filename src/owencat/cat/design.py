@@ -25,6 +25,8 @@ FARTHEST_PRIOR = 1e6
 PRIOR_SDS = (1e-6, 1e6)
 DEFAULT_SE = 0.3
 DEFAULT_LENGTH = 30
+FUNCTIONS = frozenset({"rule", "stop"})
+"""The options that take a Python function, and so have no flag and are never stored."""
 
 Count = Annotated[int, Field(ge=1, le=10**9)]
 PriorMean = Annotated[float, Field(ge=-FARTHEST_PRIOR, le=FARTHEST_PRIOR)]
@@ -71,6 +73,30 @@ def _split_content(value: Any) -> Any:
     return {name.strip(): quotas for name, _, quotas in parts}
 
 
+CUTS_ASTRAY = "a cut score is far outside the prior; cuts are on theta, not a scale"
+
+
+def are_far_outside(cuts: tuple[float, ...], mean: float, sd: float) -> bool:
+    """Whether a cut score cannot be on the scale of this prior."""
+    return any(abs(cut - mean) > max(10 * sd, 10) for cut in cuts)
+
+
+def _split_stages(value: Any) -> Any:
+    return value.split(";") if isinstance(value, str) else value
+
+
+def _split_by_module(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    parts = [part.partition("=") for part in value.split(";")]
+    if not all(sign for _, sign, _ in parts):
+        raise ValueError("write MODULE=A,B,…, with ; between modules")
+    return {name.strip(): listed for name, _, listed in parts}
+
+
+ModuleNames = Annotated[Listed[tuple[str, ...]], Field(min_length=1)]
+
+
 class Scoring(Options):
     """How answers become a reported score."""
 
@@ -114,8 +140,8 @@ class Scoring(Options):
     def _ranges_make_sense(self) -> Self:
         if len(self.cuts) > 100:
             raise ValueError("there can be at most 100 cut scores")
-        if any(abs(cut - self.prior[0]) > max(10 * self.prior[1], 10) for cut in self.cuts):
-            raise ValueError("a cut score is far outside the prior; cuts are on theta, not a scale")
+        if not self.composite and are_far_outside(self.cuts, *self.prior):
+            raise ValueError(CUTS_ASTRAY)
         if self.composite and not any(self.composite.values()):
             raise ValueError("composite needs a weight other than 0")
         if len(set(self.bands.values())) < len(self.bands):
@@ -143,6 +169,20 @@ class Design(Scoring):
     strata: int = Field(default=4, ge=2, le=100)
     """With select stratified: how many bands of slope, used from the flattest up."""
 
+    modules: str | None = None
+    """For a multistage test: the attribute that names each item's module."""
+    stages: Annotated[tuple[ModuleNames, ...], BeforeValidator(_split_stages)] = ()
+    """The modules of each stage, as in start;easy,hard. Each person gets one from every stage."""
+    routes: Annotated[dict[str, ModuleNames], BeforeValidator(_split_by_module)] = Field(
+        default_factory=dict
+    )
+    """MODULE=A,B;…: the modules that may follow one. By default, all of the next stage."""
+    route_cuts: Annotated[
+        dict[str, Listed[tuple[float, ...]]], BeforeValidator(_split_by_module)
+    ] = Field(default_factory=dict)
+    """MODULE=CUT,…;…: after this module, route by the summed score so far. Reaching the first cut
+    leads to the second of the modules that may follow, and so on. By default `select` routes."""
+
     blueprint: tuple[Requirement, ...] = ()
     """A table of constraints on the whole test, in TestDesign's layout. It may set max_items."""
     stimuli: tuple[dict[str, str], ...] = ()
@@ -154,6 +194,17 @@ class Design(Scoring):
     se: float | None = Field(default=None, gt=0)
     """Stop when the reported standard error of theta is at most this. With several abilities, one
     that has met it gets no more items."""
+    se_change: float | None = Field(default=None, gt=0)
+    """Stop when an answer has lowered the reported standard error by less than this."""
+    screen_lowest: Count | None = None
+    """Stop if this many first answers are all in the lowest category, even before min_items."""
+    screen_highest: Count | None = None
+    """The same for the highest category."""
+    stall: bool | None = None
+    """Stop when four answers in a row at one end have hardly moved the estimate. It is part of the
+    default stopping rule, and otherwise off."""
+    stop: Callable[..., object] | None = None
+    """A Python function that is given a `Standing` after each answer, and says whether to stop."""
     min_items: Count = 1
     """Give at least this many scored items."""
     min_information: float | None = Field(default=None, gt=0)
@@ -222,7 +273,7 @@ class Design(Scoring):
 
         ranked = isinstance(self.selection_rule, RankingRule)
         longest = self.longest or self.min_items
-        conflicts = [
+        conflicts: list[tuple[object, str]] = [
             (self.min_items > longest, f"min_items is above max_items ({longest})"),
             (self.select == "cut" and not self.cuts, "select cut needs cuts"),
             (self.stratified and not self.longest, "select stratified needs max_items"),
@@ -246,9 +297,26 @@ class Design(Scoring):
             (self.stimuli and not self.blueprint, "stimuli needs a blueprint"),
             (self.pretest_items and not self.pretest, "pretest_items needs pretest"),
         ]
+        conflicts += self._stage_conflicts()
         if found := [message for broken, message in conflicts if broken]:
             raise ValueError("; ".join(found))
         return self
+
+    def _stage_conflicts(self) -> list[tuple[object, str]]:
+        if not self.stages:
+            given = self.modules or self.routes or self.route_cuts
+            return [(given, "modules, routes and route_cuts need stages")]
+        names = [name for stage in self.stages for name in stage]
+        by_item = ("blueprint", "content", "enemies", "passages", "first_item", "form", "rule")
+        unfit = [name for name in by_item if getattr(self, name)]
+        unfit += ["max_exposure"] * self.capped + ["randomesque"] * (self.randomesque > 1)
+        unfit += ["min_information"] * bool(self.min_information)
+        unfit += [f"select {self.select}"] * (self.stratified or self.select == "fixed")
+        return [
+            (not self.modules, "stages needs modules, the attribute that names them"),
+            (len(set(names)) < len(names) or "" in names, "stages must name each module once"),
+            (unfit, f"a multistage test gives whole modules, so it takes no {', '.join(unfit)}"),
+        ]
 
     @property
     def selection_rule(self) -> RankingRule | ListRule:
@@ -287,7 +355,7 @@ class Design(Scoring):
     def open_ended(self) -> bool:
         """Whether it gives no length and no target, and so gets the default ones."""
         given = self.max_items or self.se or self.dimension_se or self.composite_se
-        return not given and self.select != "fixed"
+        return not (given or self.stages) and self.select != "fixed"
 
     @property
     def longest(self) -> int | None:
@@ -297,9 +365,17 @@ class Design(Scoring):
     @property
     def target_se(self) -> float | None:
         """The precision target in force."""
-        others = (rule for rule in stopping.RULES if rule is not stopping.precision.RULE)
-        other_rule = any(rule.parameters(self) is not None for rule in others)
-        return DEFAULT_SE if self.open_ended and not other_rule else self.se
+        return DEFAULT_SE if self._has_default_stop else self.se
+
+    @property
+    def stalls(self) -> bool:
+        """Whether a run of answers that hardly moves the estimate ends the test."""
+        return self._has_default_stop if self.stall is None else self.stall
+
+    @property
+    def _has_default_stop(self) -> bool:
+        others = (rule for rule in stopping.RULES if rule.replaces_default)
+        return self.open_ended and all(rule.parameters(self) is None for rule in others)
 
     @property
     def has_target(self) -> bool:
@@ -309,16 +385,17 @@ class Design(Scoring):
     @property
     def fixed_length(self) -> bool:
         """Whether only length, or running out of items, ends the test."""
-        return not self.stopping_rules
+        return not (self.stopping_rules or self.stages)
 
     def settings(self) -> dict[str, Any]:
         """The options that differ from today's defaults, as JSON values, to show to people.
 
         To store a design, use `stored_designs.settings_in_force`, since defaults can change.
         """
-        settings = self.model_dump(mode="json", exclude_defaults=True, exclude={"rule"})
-        if self.rule:
-            settings["rule"] = getattr(self.rule, "__name__", type(self.rule).__name__)
+        settings = self.model_dump(mode="json", exclude_defaults=True, exclude={*FUNCTIONS})
+        for name in sorted(FUNCTIONS):
+            if function := getattr(self, name):
+                settings[name] = getattr(function, "__name__", type(function).__name__)
         return settings
 
     def fingerprint(self) -> str:

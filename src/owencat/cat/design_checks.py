@@ -11,9 +11,9 @@ import numpy as np
 from owencat.cat.abilities import by_place
 from owencat.cat.bank import Bank
 from owencat.cat.curves import pack
-from owencat.cat.design import Design, Scoring
+from owencat.cat.design import CUTS_ASTRAY, Design, Scoring, are_far_outside
 from owencat.cat.engine import Scorer
-from owencat.cat.joint.plan import composite_shares, priors_of, targets_of
+from owencat.cat.joint.plan import composite_prior, priors_of, targets_of
 from owencat.cat.saved import Start
 from owencat.cat.starts import check_earlier
 from owencat.common.arrays import numbers
@@ -50,6 +50,10 @@ def check_scoring(bank: Bank, scoring: Scoring) -> None:
             "parameters are on the scale of the scores, leave out the scale"
         )
     check_prior_sd(bank, float(priors_of(bank, scoring)[..., 1].max()))
+    if bank.dimensions and scoring.composite:
+        of_composite = composite_prior(bank, scoring, priors_of(bank, scoring))
+        if are_far_outside(scoring.cuts, *of_composite):
+            raise InputError(CUTS_ASTRAY)
     # The lowest band is often started far down, to catch everyone.
     edges = (np.sort(list(scoring.bands.values()))[1:] - origin) / unit
     if len(edges) and np.abs(edges - mean).min() > _FARTHEST_BAND * max(sd, 1.0):
@@ -105,8 +109,7 @@ def check_design(bank: Bank, design: Design) -> None:
     sds = priors_of(bank, design)[:, 1]
     for name, target, sd in zip(bank.dimensions, targets_of(bank, design), sds, strict=True):
         _check_target(design, f"se for {name}", target, sd)
-    spreads = composite_shares(bank, design) * sds
-    sd = float(np.sqrt(spreads @ bank.correlations @ spreads))
+    sd = composite_prior(bank, design, priors_of(bank, design))[1]
     _check_target(design, "composite_se", design.composite_se, sd)
 
 

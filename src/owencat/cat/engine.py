@@ -29,6 +29,7 @@ from owencat.cat.records import NONE, CompiledTest, Groups, Job, Role, Stop
 from owencat.cat.scoring.quadrature import RESOLUTION
 from owencat.cat.selection import difficulty, owen
 from owencat.cat.selection.interface import ListRule
+from owencat.cat.stage_plan import compiled_modules
 from owencat.common.arrays import Flags, Floats, Integers, person_of_each
 from owencat.common.errors import InputError
 
@@ -77,6 +78,11 @@ class Scorer:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.bank, self.design)
+
+    @property
+    def runs_python(self) -> bool:
+        """Whether Python code has a part in each step, so that people are tested one at a time."""
+        return bool(self.chooser or self.design.stop)
 
     @cached_property
     def _is_alone(self) -> Flags:
@@ -155,6 +161,7 @@ class Engine(Scorer):
         self._set_stopping()
         self._set_content(next(iter(self.constraints.content.values()), []))
         self._set_item_groups(self.constraints.passages)
+        self._set_stages()
         self._set_selection()
         self.targets += self.chooser.targets if self.chooser else []
         length = min(constraints.length, len(bank) if design.fixed_length else 50)
@@ -182,17 +189,22 @@ class Engine(Scorer):
         return other
 
     def _set_stopping(self) -> None:
-        design, usable = self.design, len(self.constraints.form)
+        design = self.design
+        usable = self.constraints.length if design.stages else len(self.constraints.form)
         in_force = sorted(design.stopping_rules, key=lambda pair: pair[0].after_choice)
         stops = Table(Stop, len(in_force))
         for place, (rule, parameters) in enumerate(in_force):
             code, reason = stopping.RULES.index(rule), stopping.REASONS.index(rule.reason)
             stops[place].set(rule=code, reason=reason, parameters=np.array(parameters, dtype=float))
+            by_ability = rule.by_ability and bool(self.bank.dimensions)
+            stops[place].set(by_ability=by_ability, waits=rule.waits_for_min_items)
         self.compiled.set(
             stops=stops,
             stop_count=len(stops),
             stops_before_choice=sum(not rule.after_choice for rule, _ in in_force),
             min_items=design.min_items,
+            first_check=design.min_items if stops.columns["waits"].all() else 1,
+            ends_abilities=stops.columns["by_ability"].any(),
             # One more than there are lets the step find for itself that the bank has run out.
             max_items=min(design.longest or usable + (design.select != "fixed"), usable + 1),
         )
@@ -238,6 +250,16 @@ class Engine(Scorer):
             pretest_stride=max(round(sum(map(len, passages)) / max(len(passages), 1)), 1),
         )
 
+    def _set_stages(self) -> None:
+        if modules := self.constraints.modules:
+            for number, items in enumerate(modules):
+                self.roles.columns["module"][items] = number
+            self.compiled.set(
+                has_stages=True,
+                modules=compiled_modules(self.design),
+                module_items=groups([items.tolist() for items in modules]),
+            )
+
     def _set_selection(self) -> None:
         constraints, design, test = self.constraints, self.design, self.compiled
         rule, list_rule = design.selection_rule, NONE
@@ -276,7 +298,11 @@ class Engine(Scorer):
             form_length=len(constraints.form),
             capped=design.capped,
         )
-        test.looks_ahead = test.search == records.RAPID and list_rule == NONE and not abilities
+        test.looks_ahead = (
+            test.search == records.RAPID
+            and list_rule == NONE
+            and not (abilities or test.has_stages)
+        )
         test.repeats_paths = test.search == records.RAPID and not (
             abilities
             or test.capped
@@ -292,6 +318,7 @@ class Engine(Scorer):
                 test.capped,
                 test.has_enemies,
                 test.has_passages,
+                test.has_stages,
                 test.pretest_count,
                 constraints.content,
                 test.stop_count > test.stops_before_choice,

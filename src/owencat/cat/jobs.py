@@ -8,6 +8,7 @@ from owencat._jit.compiler import inline, kernel
 from owencat.cat.balancing import wanted_level
 from owencat.cat.chance import RESPONSE, examinee_key, uniform
 from owencat.cat.choosing import criterion_of_item
+from owencat.cat.decisions import level_probabilities
 from owencat.cat.eligibility import (
     close_crowded,
     cut_short,
@@ -24,8 +25,9 @@ from owencat.cat.records import COMPLETE, GOING, NONE, REPLAY, SCORE, SIMULATE, 
 from owencat.cat.scoring import report
 from owencat.cat.scoring.answers import add_to_score
 from owencat.cat.search import begin_search
+from owencat.cat.stages import route_of
 from owencat.cat.state import State
-from owencat.cat.step import init, record, step, update
+from owencat.cat.step import init, record, step, take_response, update
 from owencat.cat.stopping import repeat_last_check
 
 
@@ -85,6 +87,10 @@ def finish(test: CompiledTest, work: Workspace, job: Job, state: State, person: 
             report_jointly(test, work, state, outcome, parts)
         else:
             report(test, work, state, outcome)
+        if test.cut_count:
+            probabilities = job.probabilities + person * (test.cut_count + 1)
+            level_probabilities(test, work, state, probabilities)
+        outcome.route = route_of(test, state) if test.has_stages else 0
     outcome.items, outcome.steps, outcome.stop = state.count, state.steps, state.stop
     if job.mode in (SIMULATE, REPLAY):
         for place in range(state.steps):
@@ -127,7 +133,9 @@ def continue_attempt(test: CompiledTest, work: Workspace, job: Job, state: State
             update(test, state, taken.item, taken.response)  # A step holds only one direction.
         state.running.mean, state.running.variance = taken.mean, taken.variance
     state.pending, state.stop, state.content.owing = job.pending, job.ending, job.owing
+    state.is_told_to_stop = job.is_told_to_stop
     if job.peeking:
+        take_response(test, state, job.response)
         repeat_last_check(test, work, state)
     else:
         step(test, work, state, job.response)

@@ -21,11 +21,11 @@ Z95 = 1.959963984540054
 SEARCHES = ("rapid", "blocks", "full")
 RAPID, BLOCKS, FULL = range(len(SEARCHES))
 SIMULATE, REPLAY, SCORE, LIVE = range(4)
-FLAGS = (None, "no_answers", "all_lowest", "all_highest", "at_limit")
-UNFLAGGED, NO_ANSWERS, ALL_LOWEST, ALL_HIGHEST, AT_LIMIT = range(len(FLAGS))
-ENDINGS = (None, "max_items", "exhausted", "complete", "ended", "turns_over")
+FLAGS = (None, "no_answers", "all_lowest", "all_highest", "at_limit", "incomplete")
+UNFLAGGED, NO_ANSWERS, ALL_LOWEST, ALL_HIGHEST, AT_LIMIT, INCOMPLETE = range(len(FLAGS))
+ENDINGS = (None, "max_items", "exhausted", "complete", "ended", "turns_over", "last_stage")
 """The ways in which any test can end. The stopping rules' own reasons come after these."""
-GOING, LENGTH, EXHAUSTED, COMPLETE, ENDED, TURNS_OVER = range(len(ENDINGS))
+GOING, LENGTH, EXHAUSTED, COMPLETE, ENDED, TURNS_OVER, LAST_STAGE = range(len(ENDINGS))
 
 
 class Role(Struct):
@@ -35,6 +35,7 @@ class Role(Struct):
     pool: Int32
     level: Int32  # of the content attribute
     passage: Int32
+    module: Int32  # from 1, or 0 for none
     pretest: bool
     has_twins: bool  # its kind has other items
     reverse_worded: bool
@@ -108,11 +109,23 @@ class Groups(Struct):
     members: Int32s
 
 
+class Module(Struct):
+    """A module of a multistage test."""
+
+    onward: Int32s  # the modules that may follow it
+    onward_count: int
+    has_cuts: bool
+    cuts: Float64s  # the summed scores that lead to the second of those, the third and so on
+    digit: int  # what it adds to the number of a route
+
+
 class Stop(Struct):
     """A stopping rule that is in force."""
 
     rule: int
     reason: int
+    by_ability: bool  # see StoppingRule
+    waits: bool  # for the least number of items
     parameters: Float64s
 
 
@@ -156,8 +169,15 @@ class CompiledTest(Struct):
     pretest_horizon: int  # pretest items are spread among this many scored items
     pretest_stride: int  # scored items between chances to give one
 
+    # Stages
+    has_stages: bool
+    modules: Table[Module]
+    module_items: Groups
+
     # Stopping
     min_items: int
+    first_check: int  # the count of answers from which any rule can be met
+    ends_abilities: bool  # some rule is asked of each of several abilities
     max_items: int
     stops: Table[Stop]
     stops_before_choice: int  # these come first, and the rest are asked once an item is chosen
@@ -197,6 +217,7 @@ class Outcome(Struct):
     upper: float
     items: Int32
     steps: Int32
+    route: Int32
     stop: Int8
     flag: Int8
     decision: Int8
@@ -240,6 +261,7 @@ class Job(Struct):
     # Results
     outcomes: Table[Outcome]
     by_dimension: Table[Outcome]  # people × abilities, if there are several
+    probabilities: Float64s  # people × levels, if there are cut scores
     trace: Table[Step]
     trace_stride: int  # 0 for no trace
     given: Int64s  # by item: how many saw it
@@ -250,8 +272,9 @@ class Job(Struct):
     pending: int
     response: int  # to the pending item
     ending: int  # a reason to stop now, or GOING
-    peeking: bool  # score the answers so far, and choose nothing
+    peeking: bool  # score the answers so far and any to the pending item, and choose nothing
     owing: bool  # a blueprint is not met yet
+    is_told_to_stop: bool  # by the user's own stopping rule
     criteria: Float64s  # by item, for a rule in Python: −∞ if the item cannot be given
     margins: Float64s  # by item, for a rule in Python: negative if exposure control closes it
     running: Float64s  # for a rule in Python: each ability's running mean and SD

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from html import escape
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,9 +11,10 @@ import numpy as np
 
 from owencat.cat.abilities import COMPOSITE
 from owencat.cat.bank import Bank
-from owencat.cat.design import Scoring
+from owencat.cat.design import Design, Scoring
 from owencat.cat.joint.plan import composite_shares
 from owencat.cat.records import FLAGS, Outcome
+from owencat.cat.stage_plan import route_name
 from owencat.cat.starts import start_columns
 from owencat.cat.stopping import REASONS
 from owencat.cat.words import words_for
@@ -26,8 +28,28 @@ FIGURES = ("theta", "se", "lower", "upper")
 
 def decision_names(scoring: Scoring) -> list[str]:
     """What to call being above no cut score, one, two and so on."""
-    count = len(scoring.cuts)
-    return ["fail", "pass"] if count == 1 else [f"level {n}" for n in range(count + 1)]
+    return _level_names(len(scoring.cuts) + 1)
+
+
+def _level_names(count: int) -> list[str]:
+    return ["fail", "pass"] if count == 2 else [f"level {n}" for n in range(count)]
+
+
+def probability_columns(levels: int) -> list[str]:
+    """The names of the columns that hold each level's probability, such as `p_pass`."""
+    return [f"p_{name.replace(' ', '_')}" for name in _level_names(levels)]
+
+
+def with_probability_columns(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """A result's fields, with a column for each level in the place of `probabilities`."""
+    columns = dict(fields)
+    probabilities = columns.pop("probabilities", None) or ()
+    return columns | dict(zip(probability_columns(len(probabilities)), probabilities, strict=True))
+
+
+def stages_of(scoring: Scoring) -> tuple[tuple[str, ...], ...]:
+    """The design's stages, if it is a whole design and has any."""
+    return scoring.stages if isinstance(scoring, Design) else ()
 
 
 def scaled(scoring: Scoring, theta: Any) -> Any:
@@ -105,7 +127,7 @@ class Result:
     decision: str | None = None
     """With cut scores: `fail` or `pass`, or the level if there are several cuts."""
     score: float | None = None
-    """Theta on the reporting scale. It and the last three fields are None without a scale."""
+    """Theta on the reporting scale. It, its SE and its interval are None without a scale."""
     band: str | None = None
     """The name of the band that holds the score, if the design has bands."""
     score_se: float | None = None
@@ -114,6 +136,10 @@ class Result:
     """The lower end of the interval on the reporting scale."""
     score_upper: float | None = None
     """The upper end of the interval on the reporting scale."""
+    probabilities: tuple[float, ...] | None = None
+    """With cut scores: the posterior probability of each level, from the lowest up."""
+    route: str | None = None
+    """In a multistage test: the modules that were given, as in `start > hard`."""
 
     @property
     def dimensions(self) -> tuple[str, ...]:
@@ -131,11 +157,13 @@ class Result:
         return None
 
     def columns(self) -> dict[str, float | str | None]:
-        """The fields by name. With several abilities, named as in a study's table."""
-        return dict(vars(self))
+        """The fields, named as in a study's table."""
+        return with_probability_columns(vars(self))
 
     @classmethod
-    def of(cls, scoring: Scoring, outcome: Outcome) -> Result:
+    def of(
+        cls, scoring: Scoring, outcome: Outcome, probabilities: tuple[float, ...] | None = None
+    ) -> Result:
         """From the kernel's record."""
         figures, band = (outcome.theta, outcome.se, outcome.lower, outcome.upper), None
         if scoring.bands:
@@ -148,17 +176,35 @@ class Result:
             FLAGS[outcome.flag],
             decision_names(scoring)[outcome.decision] if outcome.decision >= 0 else None,
             band=band,
+            probabilities=probabilities,
+            route=route_name(stages_of(scoring), outcome.route) if outcome.route else None,
             **on_scale(scoring, *figures),
         )
 
     def _repr_html_(self) -> str:
-        shown = {name: words_for(name).get(value, value) for name, value in vars(self).items()}
+        columns: dict[str, Any] = self.columns()
+        shown = {name: words_for(name).get(value, value) for name, value in columns.items()}
         rows = (
             f"<tr><th>{name}</th><td>{value:{'z.3f' if isinstance(value, float) else ''}}</td></tr>"
-            for name, value in (shown | {"band": self.band and escape(self.band)}).items()
+            for name, value in (
+                shown
+                | {
+                    "band": self.band and escape(self.band),
+                    "route": self.route and escape(self.route),
+                }
+            ).items()
             if value is not None
         )
         return f"<table>{''.join(rows)}</table>"
+
+
+def _is_about_the_test(column: str) -> bool:
+    return column in ("id", "stop", "decision", "route") or column.startswith("p_")
+
+
+def of_whole_test(columns: Mapping[str, Any]) -> dict[str, Any]:
+    """With several abilities: those of a result's columns that are not any one ability's."""
+    return {k: v for k, v in columns.items() if _is_about_the_test(k) or k in ("items", "flag")}
 
 
 def joined_columns(
@@ -169,7 +215,7 @@ def joined_columns(
     for name, own in (parts | ({COMPOSITE: composite} if composite else {})).items():
         of_whole = ("items", "flag") if own is composite else ()
         for key in own:
-            if key not in ("id", "stop", "decision", *of_whole):
+            if not (_is_about_the_test(key) or key in of_whole):
                 columns[f"{key}_{name}"] = own[key]
     return columns
 
@@ -183,14 +229,16 @@ class Rows:
     first: int
     """The number of people before these in the study."""
     outcomes: np.ndarray
-    """A structured array: theta, se, lower, upper, items, steps, and the codes of stop, flag and
-    decision. With several abilities its scores are the composite's, or NaN if there is none."""
+    """A structured array: theta, se, lower, upper, items, steps, and the codes of route, stop, flag
+    and decision. With several abilities its scores are the composite's, or NaN if there is none."""
     abilities: Floats | None = None
     """The true ones, in a simulation. With several, people × abilities."""
     path: np.ndarray | None = None
     """With a trace, everyone's steps end to end: item, response, mean, variance."""
     by_dimension: np.ndarray | None = None
     """With several abilities: people × abilities, with the same fields as `outcomes`."""
+    probabilities: Floats | None = None
+    """With cut scores: people × levels."""
     people: pl.DataFrame | None = None
     weights: Floats | None = None
     starts: Floats | None = None
@@ -217,6 +265,7 @@ class Rows:
             name: replace(
                 one,
                 scoring=uncut,
+                probabilities=None,
                 outcomes=self.by_dimension[:, place],
                 abilities=None if truth is None else truth[:, place],
             )
@@ -226,6 +275,11 @@ class Rows:
             shares = composite_shares(self.bank, self.scoring)
             measures[COMPOSITE] = replace(one, abilities=None if truth is None else truth @ shares)
         return measures
+
+    def routes(self) -> tuple[list[str | None], Integers]:
+        """The names of the routes that were taken, and each person's place among them."""
+        numbers, places = np.unique(self.outcomes["route"], return_inverse=True)
+        return [route_name(stages_of(self.scoring), number) for number in numbers.tolist()], places
 
     def ids(self) -> pl.Series:
         """The people's ids: their own, or 1 to n."""
@@ -242,11 +296,7 @@ class Rows:
 
         columns = self._columns()
         if measures := {name: rows._columns() for name, rows in self.measures().items()}:
-            shared: dict[str, Any] = {
-                name: columns[name]
-                for name in ("items", "stop", "decision", "flag")
-                if name in columns
-            }
+            shared = of_whole_test(columns)
             composite = measures.pop(COMPOSITE) if self.scoring.composite else None
             columns = joined_columns(shared, measures, composite)
         columns = {"id": self.ids(), **columns}
@@ -274,6 +324,11 @@ class Rows:
             columns["band"] = _named(*bands_of(scoring, outcomes["theta"]))
         if scoring.cuts:
             columns["decision"] = _named(decision_names(scoring), outcomes["decision"])
+        if (chances := self.probabilities) is not None:
+            for name, own in zip(probability_columns(chances.shape[1]), chances.T, strict=True):
+                columns[name] = pl.Series(own, nan_to_null=True)
+        if stages_of(scoring):
+            columns["route"] = _named(*self.routes())
         columns["flag"] = _named(FLAGS, outcomes["flag"])
         return columns
 

@@ -22,6 +22,8 @@ class Score(Struct):
     theta: float
     se: float
     estimated_at: int  # the count of answers at which these hold, or NONE
+    earlier_se: float  # the SE that was worked out before that one
+    earlier_at: int
     flag: int
     decision: int
     posterior_mean: float
@@ -82,6 +84,7 @@ class State(Struct):
 
     key: Key  # what all the person's random draws start from
     running_is_for_selection_only: bool  # it cannot stand in for the posterior
+    is_told_to_stop: bool  # by the user's own stopping rule
     score: Inline[Score]
     eligibility: Inline[Eligibility]
     content: Inline[Content]

@@ -25,6 +25,7 @@ def init(test: CompiledTest, state: State, mean: float, sd: float, start: float)
     state.running.mean, state.running.variance = start, sd * sd
     state.running_is_for_selection_only = start != mean
     state.pending, state.stop, state.steps = NONE, GOING, 0
+    state.is_told_to_stop = False
     clear_score(test, state)
     _clear_bookkeeping(test, state)
 
@@ -35,11 +36,17 @@ def step(test: CompiledTest, work: Workspace, state: State, response: int) -> No
 
     A response of NONE skips the item. The first step of a test has no pending item.
     """
+    take_response(test, state, response)
+    stop_or_choose(test, work, state)
+
+
+@kernel
+def take_response(test: CompiledTest, state: State, response: int) -> None:
+    """Record the response to the pending item, if there is one, and update the estimate."""
     if state.pending != NONE:
         counts = record(test, state, state.pending, response)
         update(test, state, state.pending, response if counts else NONE)
         add_to_path(state, response)
-    stop_or_choose(test, work, state)
 
 
 @inline

@@ -57,20 +57,30 @@ ORIGINAL_DEFAULTS: Settings = {
     "dimension_max_items": None,
     "dimension_weights": {},
     "in_turn": False,
+    "se_change": None,
+    "screen_lowest": None,
+    "screen_highest": None,
+    "stall": False,
+    "modules": None,
+    "stages": [],
+    "routes": {},
+    "route_cuts": {},
 }
 ORIGINAL_QUOTA: Settings = {"share": None, "min": 0, "max": None}
 ORIGINAL_REQUIREMENT: Settings = {"what": "item", "condition": "", "lb": None, "ub": None}
 _ORIGINAL_MAX_ITEMS = 30
 _ORIGINAL_SE = 0.3
 
-# These options change neither the items that a person gets nor their estimate.
-_NOT_IN_FINGERPRINT = ("search", "grid", "scale", "bands")
+# These options change neither which item comes next nor the estimate. `stall` can end a test, but
+# it joined the default rule later, and attempts that began under that default must still resume.
+_NOT_IN_FINGERPRINT = ("search", "grid", "scale", "bands", "stall")
 
 
 def settings_in_force(design: Design) -> Settings:
     """Every setting that the design uses, including a stopping rule that it has by default."""
-    settings = design.model_dump(mode="json", exclude={"rule"})
-    return _without_unused(settings | {"max_items": design.longest, "se": design.target_se})
+    settings = design.model_dump(mode="json", exclude={"rule", "stop"})
+    by_default = {"max_items": design.longest, "se": design.target_se, "stall": design.stalls}
+    return _without_unused(settings | by_default)
 
 
 def completed(stored: Settings) -> Settings:
@@ -117,7 +127,8 @@ def _changed(settings: Settings, defaults: Settings) -> Settings:
 
 def _original_stopping_rule(settings: Settings) -> Settings:
     """The rule that 0.1.0 applied to a design with neither `max_items` nor `se`."""
-    if settings["select"] == "fixed" or settings["dimension_se"] or settings["composite_se"]:
+    is_bounded = settings["dimension_se"] or settings["composite_se"] or settings["stages"]
+    if is_bounded or settings["select"] == "fixed":
         return {"max_items": None, "se": None}
     has_other_rule = _decides(settings) or settings["min_information"]
     return {

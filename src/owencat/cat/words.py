@@ -13,6 +13,7 @@ _WORDS = {
         "complete": "all answers scored",
         "ended": "ended early",
         "turns_over": "each ability had its turn",
+        "last_stage": "last stage done",
         **{rule.reason: rule.words for rule in stopping.RULES},
     },
     "flag": {
@@ -20,6 +21,7 @@ _WORDS = {
         "all_lowest": "all answers lowest",
         "all_highest": "all answers highest",
         "at_limit": "score at its limit",
+        "incomplete": "the composite lacks an ability",
     },
     "decision": {"fail": "below the cut", "pass": "at or above the cut"},
     "model": {model.name: model.words for model in MODELS},

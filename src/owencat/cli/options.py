@@ -25,7 +25,7 @@ def add_options(
             shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
             text += f" Default: {'yes' if shown is True else shown}."
         kind: dict[str, Any] = {"metavar": "…"}
-        if field.annotation is bool:
+        if field.annotation in (bool, bool | None):
             kind = {"action": BooleanOptionalAction}
         flag = "--" + name.replace("_", "-")
         group.add_argument(flag, default=SUPPRESS, help=text.replace("%", "%%"), **kind)

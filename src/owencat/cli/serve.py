@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from owencat.cat.design import Design
+from owencat.cat.design import FUNCTIONS, Design
 from owencat.cli.options import add_options, given
 from owencat.common.errors import InputError, printable, some
 from owencat.content.demo import DEMO
@@ -18,7 +18,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--check", action="store_true", help="check everything, and stop there")
     add_options(parser, "the server", Hosting)
     add_options(parser, "giving the test", Giving)
-    add_options(parser, "the design", Design, skip={"rule"})
+    add_options(parser, "the design", Design, skip=FUNCTIONS)
     add_options(parser, "reading the bank", BankOptions)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from owencat.cat.design import Design
+from owencat.cat.design import FUNCTIONS, Design
 from owencat.cat.results import Rows
 from owencat.cat.words import words_for
 from owencat.cli.options import add_json, add_options, given
@@ -48,7 +48,7 @@ def add_responses(parser: ArgumentParser) -> None:
 
 def add_design(parser: ArgumentParser) -> None:
     """Add the design's options, and the --cluster flag."""
-    add_options(parser, "the design", Design, skip={"rule"})
+    add_options(parser, "the design", Design, skip=FUNCTIONS)
     parser.add_argument("--cluster", metavar="ADDRESS", help="run on this Dask scheduler")
 
 

@@ -9,7 +9,7 @@ from argparse import ArgumentParser, Namespace
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
-from owencat.cat.design import Design
+from owencat.cat.design import FUNCTIONS, Design
 from owencat.cli.options import add_json, add_options, given
 from owencat.cli.show import print_json, print_table, show
 from owencat.common.errors import InputError, printable
@@ -37,7 +37,7 @@ def configure(parser: ArgumentParser) -> None:
     add_json(parser)
     others = Giving.model_fields.keys() - {"minutes", "pilot", "media", "language"}
     add_options(parser, "giving the test", Giving, skip=others)
-    add_options(parser, "the design", Design, skip={"rule"})
+    add_options(parser, "the design", Design, skip=FUNCTIONS)
     add_options(parser, "reading the bank", BankOptions)
 
 
@@ -144,7 +144,9 @@ def _report(exam: Exam, attempt: Attempt, args: Namespace) -> None:
         print_table("Result", ["ability", "points", "possible"], rows)
     elif dimensions:
         show([profile_table(attempt.result)])
-    whole = {key: value for key, value in result.items() if not isinstance(value, list | dict)}
+    whole = {
+        key: value for key, value in result.items() if not isinstance(value, list | tuple | dict)
+    }
     print_table("The whole test" if dimensions else "Result", list(whole), [list(whole.values())])
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from owencat.cat.design import Design
+from owencat.cat.design import FUNCTIONS, Design
 from owencat.cat.synthetic import BUILT_IN
 from owencat.common.errors import InputError, did_you_mean, refuse
 from owencat.io.banks import BankOptions
@@ -16,7 +16,7 @@ from owencat.studies.options import Replaying, Simulating
 MOST_BYTES = 2**24
 # `serve` is the server's own table, which it checks itself.
 _MODELS = (Design, BankOptions, ResponseOptions, Simulating, Replaying)
-_KEYS = {"bank", "serve"}.union(*(model.model_fields for model in _MODELS)) - {"rule"}
+_KEYS = {"bank", "serve"}.union(*(model.model_fields for model in _MODELS)) - FUNCTIONS
 _FILES = ("bank", "attributes", "blueprint", "stimuli", "priors", "seen", "truth")
 _MAYBE_FILES = ("population", "key", "correlations")
 

@@ -81,7 +81,7 @@ def plot_profile(
         scores, has_scale = _scores_in_study(result, int(person)), bool(design.scale)
     elif isinstance(result, Result | Attempt):
         if isinstance(result, Attempt):
-            design, result = result._engine.design, result.result
+            design, result = result.design, result.result
         title, scores = style.label(name) or "Profile", _scores_in_result(result)
         has_scale = result.score is not None
         if design and design.scale and not has_scale:  # Before any answer, there is only theta.

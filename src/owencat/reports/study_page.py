@@ -20,7 +20,7 @@ from owencat.studies.measured_range import InformationCurve
 from owencat.studies.profile import Profile
 from owencat.studies.runner import run_study
 from owencat.studies.study import Study
-from owencat.studies.summary import content_table, summary_table
+from owencat.studies.summary import content_table, route_table, summary_table
 from owencat.studies.tasks import Task
 
 BANDS = "Shaded bands are 95% intervals for the error that comes of having only so many examinees."
@@ -154,6 +154,9 @@ def add_item_use(page: Page, study: Study, summary: dict[str, Any]) -> None:
         if exposure[item]
     ]
     page.table(Table("The most used", ["Item", "a", "b", "Exposure"], rows, digits=2), half=True)
+    if (routes := route_table(summary)).rows:
+        page.section("Routes")
+        page.table(replace(routes, title=""))
     if (content := content_table(summary)).rows:
         page.section("Content")
         if len(content.rows) <= _MOST_CONTENT_DRAWN:

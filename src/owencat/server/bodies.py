@@ -133,6 +133,10 @@ class Score(_Body):
     score_upper: float | None = None
     band: str | None = None
     decision: str | None = None
+    probabilities: list[float] | None = None
+    """With cut scores: that of each level, from the lowest up."""
+    route: str | None = None
+    """In a multistage test: the modules that were given."""
     flag: str | None = None
     points: int | None = None
     possible: int | None = None
@@ -162,6 +166,7 @@ class Profile(_Body):
     composite: Score | None = None
     decision: str | None = None
     """It is made on the composite."""
+    probabilities: list[float] | None = None
     flag: str | None = None
     """That of the whole test."""
     points: int | None = None

@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from owencat.api.exam import Exam
 from owencat.api.profiles import SCALED_FIGURES
-from owencat.cat.results import FIGURES, joined_columns
+from owencat.cat.results import FIGURES, joined_columns, probability_columns
 from owencat.cat.starts import START_COLUMN
 from owencat.cat.stored_designs import settings_in_force
 from owencat.common.argument_types import FilePath
@@ -97,6 +97,10 @@ def result_columns(records: Records) -> Schema:
     of_whole = [exam for exam in scored if not exam.test.bank.dimensions]
     schema = _typed("id", "name", *_reported_columns(of_whole))
     schema |= _typed(*(["decision"] if any(exam.test.design.cuts for exam in scored) else []))
+    for exam in scored:
+        if cuts := exam.test.design.cuts:
+            schema |= dict.fromkeys(probability_columns(len(cuts) + 1), pl.Float64)
+        schema |= _typed(*(["route"] if exam.test.design.stages else []))
     schema |= _typed(*(FIGURES if of_whole else ()))
     for exam in exams:
         own, composite = _typed("points", "possible"), None

@@ -45,7 +45,7 @@ def rescored(stored_attempts: Sequence[StoredAttempt], steps: Sequence[Sequence[
         priors = np.array([stored_prior(exam.test, stored.row)[0] for stored in stored_attempts])
         task = Task(SCORE, len(kept), priors, responses=kept)
         study = run_study(Scorer(bank, exam.test.design), task, threads=1)
-        results = study.frame().drop("id", "stop").to_dicts()
+        results = study.frame().drop("id", "stop", "route", strict=False).to_dicts()
     categories = bank.categories
     return [
         {

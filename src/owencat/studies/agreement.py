@@ -214,7 +214,7 @@ class Agreement:
 def measure_agreement(engine: Engine, whole: Task, fill: bool, threads: int | None) -> Agreement:
     """Replay the test, score its first items at several lengths, and compare with full scores."""
     # Take a smaller sample if tests can be very long or Python picks the items, as both are slow.
-    affordable = 0 if engine.chooser else _MOST_STEPS // engine.compiled.max_items
+    affordable = 0 if engine.runs_python else _MOST_STEPS // engine.compiled.max_items
     task = _sample(whole, min(max(affordable, _FEWEST_PEOPLE), MOST_PEOPLE))
     scorer = Scorer(engine.bank, engine.design)
     scoring = replace(task, mode=SCORE, seen=None)

@@ -25,6 +25,14 @@ _ITEM_ROUNDS = 15_000  # Fewer rounds on larger banks, where a tight cap makes t
 _AMPLE = 2.0  # times the cap that the longest tests would need
 
 
+def _slowness(engine: Engine) -> int:
+    """Tests that take long are tried for fewer rounds."""
+    design, abilities = engine.design, engine.bank.abilities
+    if abilities and not abilities.is_battery:
+        return 16
+    return 5 if design.has_target and (abilities or design.scoring_rule.cost > 1) else 1
+
+
 def _holds(engine: Engine, cap: float) -> bool:
     """Try the cap from the worst state of a long programme: every item already at it."""
     engine, size = engine.with_cap(cap), len(engine.bank)
@@ -33,8 +41,7 @@ def _holds(engine: Engine, cap: float) -> bool:
     ledger.examinees = people_before(cap, _ROUND)
     ledger.loads[:] = allowance(cap, ledger.examinees) - cap * _ROUND
     subject = constraints.form[constraints.form != constraints.first_item]
-    slow_scoring = design.target_se and design.scoring_rule.cost > 1
-    for _ in range(min(_ITEM_ROUNDS // size + 1, _MOST_ROUNDS // (5 if slow_scoring else 1))):
+    for _ in range(min(_ITEM_ROUNDS // size + 1, _MOST_ROUNDS // _slowness(engine))):
         people = round_size(cap, ledger.examinees)
         task = Task(SIMULATE, people, engine.priors[None], first=ledger.examinees, ledger=ledger)
         done = perform(engine, task)
@@ -57,11 +64,11 @@ def check_exposure(engine: Engine) -> None:
     low = lowest_cap(constraints, design, shortest)
     high = min(_AMPLE * lowest_cap(constraints, design, constraints.length), 1.0)
     uncertain = not design.fixed_length or constraints.passages or constraints.enemies
-    if not (uncertain or engine.bank.dimensions) or engine.chooser is not None or cap >= high:
+    if not (uncertain or engine.bank.dimensions) or engine.runs_python or cap >= high:
         check_cap(cap, low)
     elif cap < low or not _holds(engine, cap):
         low = max(low, cap)
-        while high > 1.02 * low:
+        while high > (1.1 if engine.bank.dimensions else 1.02) * low:
             middle = math.sqrt(low * high)
             low, high = (low, middle) if _holds(engine, middle) else (middle, high)
         check_cap(cap, 1.02 * high)

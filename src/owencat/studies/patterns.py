@@ -1,6 +1,7 @@
 """The chance of every response pattern on a few items, as in Urry's Table 1."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ class Patterns(NamedTuple):
         return self.scores[np.searchsorted(self.cumulative[:-1], draws)]
 
 
-def response_patterns(bank: Bank, theta: Real) -> Patterns:
+def response_patterns(bank: Bank, theta: Real | Sequence[Real]) -> Patterns:
     """List every pattern of answers to the bank's items, with its chance at the ability `theta`.
 
     There can be at most 1,048,576 patterns. For more items, sample with `draw_responses`.

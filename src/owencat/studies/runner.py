@@ -31,7 +31,7 @@ _STEPS_PER_TASK = 2**19  # About a thirtieth of a second.
 
 
 def _task_size(engine: Scorer, whole: Task) -> int:
-    if engine.chooser is not None:
+    if engine.runs_python:
         return 2
     design, steps = engine.design, engine.compiled.max_items
     if whole.responses is not None and whole.abilities is None:
@@ -89,7 +89,7 @@ class _ResultStore:
         self._paths: list[np.ndarray | None] = []
 
     def add(self, rows: Rows) -> None:
-        for name in ("outcomes", "abilities", "by_dimension"):
+        for name in ("outcomes", "abilities", "by_dimension", "probabilities"):
             if (part := getattr(rows, name)) is not None:
                 if name not in self._arrays:
                     self._arrays[name] = np.empty((self._count, *part.shape[1:]), part.dtype)
@@ -99,7 +99,13 @@ class _ResultStore:
 
     def arrays(self) -> tuple[Any, ...]:
         find = self._arrays.get
-        return find("outcomes"), find("abilities"), _joined(self._paths), find("by_dimension")
+        return (
+            find("outcomes"),
+            find("abilities"),
+            _joined(self._paths),
+            find("by_dimension"),
+            find("probabilities"),
+        )
 
 
 def _rows(engine: Scorer, whole: Task, first: int, *arrays: Any) -> Rows:
@@ -144,7 +150,10 @@ def run_study(
             waiting.append(done)
             arrived += len(done.outcomes)
             if 2 * (arrived - tally.people) >= size or arrived == whole.count:
-                parts = [(p.outcomes, p.abilities, p.path, p.by_dimension) for p in waiting]
+                parts = [
+                    (p.outcomes, p.abilities, p.path, p.by_dimension, p.probabilities)
+                    for p in waiting
+                ]
                 rows = _rows(engine, whole, tally.people, *map(_joined, zip(*parts, strict=True)))
                 waiting.clear()
                 tally.add(rows)

@@ -142,6 +142,16 @@ class Study:
         return _named(decision_names(self.design), self.rows.outcomes["decision"])
 
     @property
+    def probabilities(self) -> Floats | None:
+        """With cut scores: people × levels, each person's posterior probability of each."""
+        return self.rows.probabilities
+
+    @property
+    def route(self) -> Texts:
+        """In a multistage test, the modules that each person got."""
+        return _named(*self.rows.routes())
+
+    @property
     def score(self) -> Floats:
         """The estimates on the reporting scale."""
         return np.asarray(scaled(self.design, self.theta))

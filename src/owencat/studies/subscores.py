@@ -136,7 +136,7 @@ def has_subscores(study: Study) -> bool:
 
 def most_retested(engine: Scorer) -> int:
     """How many simulated people it is quick to test again."""
-    return _MOST_BY_PYTHON if engine.chooser else MOST_SAMPLED
+    return _MOST_BY_PYTHON if engine.runs_python else MOST_SAMPLED
 
 
 def why_no_subscores(study: Study, responses: Responses | None = None) -> str:

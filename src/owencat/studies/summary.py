@@ -12,7 +12,12 @@ _OF_SCORES = ("validity", "rmse", "bias", "coverage", "mean_theta", "sd_theta", 
 
 def summary_tables(title: str, summary: dict[str, Any]) -> list[Table]:
     """All the tables of a summary. Some may have no rows."""
-    return [summary_table(title, summary), ability_table(summary), content_table(summary)]
+    return [
+        summary_table(title, summary),
+        ability_table(summary),
+        route_table(summary),
+        content_table(summary),
+    ]
 
 
 def ability_table(summary: dict[str, Any]) -> Table:
@@ -35,6 +40,13 @@ def ability_table(summary: dict[str, Any]) -> Table:
         for name, own in each.items()
     ]
     return Table("Abilities", ["", *(label for _, label, _ in columns)], rows)
+
+
+def route_table(summary: dict[str, Any]) -> Table:
+    """Tabulate how many people took each route through a multistage test."""
+    total = summary.get("weighted_examinees", summary["examinees"])
+    rows = [(name, n, Number(n / total, ".1%")) for name, n in summary.get("routes", {}).items()]
+    return Table("Routes", ["route", "people", "share"], rows, digits=1)
 
 
 def summary_table(title: str, summary: dict[str, Any]) -> Table:
@@ -62,6 +74,8 @@ def summary_table(title: str, summary: dict[str, Any]) -> Table:
         ("flags", "Flagged", shares("flag")),
         ("decisions", "Decisions", shares("decision")),
         ("classification_accuracy", "Decisions that are right", percent),
+        ("estimated_accuracy", "Estimated accuracy", percent),
+        ("classification_consistency", "Estimated consistency", percent),
         ("max_exposure", "Highest item exposure", percent),
         ("cap", "Exposure cap", _cap),
         ("unused_items", "Items never used", lambda n: f"{n:,} of {summary['bank']['items']:,}"),
@@ -69,7 +83,8 @@ def summary_table(title: str, summary: dict[str, Any]) -> Table:
         ("seed", "Seed", str),
     ]
     # With several abilities, the figures about scores are in `ability_table` instead.
-    hidden = _OF_SCORES if "by_dimension" in summary else ()
+    hidden: tuple[str, ...] = _OF_SCORES if "by_dimension" in summary else ()
+    hidden += () if "rmse" in summary else ("classification_accuracy",)  # It is the estimate.
     shown = [
         (label, show(summary[key]))
         for key, label, show in lines

@@ -1,6 +1,7 @@
 """A study's running totals, in memory that does not grow with the number of people."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -68,6 +69,7 @@ class Tally:
         self._shortest, self._longest, self._total_length = math.inf, 0, 0.0
         self._stops, self._flags = np.zeros(len(REASONS)), np.zeros(len(FLAGS))
         self._decisions = np.zeros(len(design.cuts) + 1)
+        self._routes: Counter[str | None] = Counter()
         self._simulated = False
         # Sums of abilities are taken about this origin, so that they keep their precision.
         self._origin: float | None = None
@@ -85,6 +87,7 @@ class Tally:
     def add(self, rows: Rows) -> None:
         """Add people's results."""
         outcomes, weights, truth = rows.outcomes, rows.weights, rows.abilities
+        chances = rows.probabilities
         lengths = np.ascontiguousarray(outcomes["items"])
         self.people += len(rows)
         self._total_length += float(lengths.sum() if weights is None else lengths @ weights)
@@ -96,6 +99,11 @@ class Tally:
         self._stops += np.bincount(outcomes["stop"], weights, len(REASONS))
         self._flags += np.bincount(outcomes["flag"], weights, len(FLAGS))
         self._simulated = truth is not None
+        if self.engine.design.stages:
+            names, places = rows.routes()
+            self._routes.update(
+                dict(zip(names, np.bincount(places, weights).tolist(), strict=True))
+            )
         for name, own in rows.measures().items():
             self.measures[name].add(own)
         if self.measures:
@@ -105,24 +113,28 @@ class Tally:
             outcomes = outcomes[scored]
             weights = None if weights is None else weights[scored]
             truth = None if truth is None else truth[scored]
+            chances = None if chances is None else chances[scored]
         if len(outcomes):
-            self._add_scores(outcomes, weights, truth, rows.scoring.cuts)
+            self._add_scores(outcomes, weights, truth, chances)
 
     def _add_scores(
         self,
         outcomes: np.ndarray,
         weights: Floats | None,
         truth: Floats | None,
-        cuts: Sequence[float],
+        chances: Floats | None,
     ) -> None:
         if self._origin is None:
             self._origin = float(outcomes["theta"][0])
         theta = outcomes["theta"] - self._origin
+        cuts = () if chances is None else self.engine.design.cuts
         terms = per_person(outcomes, truth, cuts)
         terms |= {"n": np.ones(len(theta)), "theta": theta, "theta²": theta * theta}
         if self._target:
             terms["precise"] = outcomes["se"] <= self._target
-        if cuts:
+        if chances is not None:
+            terms["sure"] = chances[np.arange(len(chances)), outcomes["decision"]]
+            terms["consistent"] = np.einsum("pl,pl->p", chances, chances)
             self._decisions += np.bincount(outcomes["decision"], weights, len(cuts) + 1)
         if truth is not None:
             truth = truth - self._origin
@@ -166,8 +178,12 @@ class Tally:
         if not (self.engine.design.cuts and (self._is_whole or self._decisions.any())):
             return {}
         names = decision_names(self.engine.design)
-        right = {"classification_accuracy": decided._mean("accuracy")} if self._simulated else {}
-        return {"decisions": _counts(names, decided._decisions), **right}
+        return {
+            "decisions": _counts(names, decided._decisions),
+            "classification_accuracy": decided._mean("accuracy" if self._simulated else "sure"),
+            "estimated_accuracy": decided._mean("sure"),
+            "classification_consistency": decided._mean("consistent"),
+        }
 
     def summary(self, tailored: bool) -> dict[str, Any]:
         """The figures as plain values, with None for any that cannot be computed.
@@ -195,6 +211,9 @@ class Tally:
             return summary
         if self._is_whole:
             summary["stops"] = _counts(REASONS, self._stops)
+        if routes := self._routes.most_common():
+            names, counts = zip(*routes, strict=True)
+            summary["routes"] = _counts(names, np.array(counts, dtype=np.float64))
         if self._target and not self.measures:
             # The stops cannot give this share, because a test that meets two stopping rules is
             # counted under only one.

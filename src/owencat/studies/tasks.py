@@ -90,6 +90,7 @@ class TaskResult:
     """For each of the design's targets: the least, the most and the total in these tests."""
     evaluations: int
     by_dimension: np.ndarray | None = None
+    probabilities: Floats | None = None
 
 
 def perform(engine: Scorer, task: Task, halt: Event | None = None) -> TaskResult:
@@ -100,7 +101,7 @@ def perform(engine: Scorer, task: Task, halt: Event | None = None) -> TaskResult
         abilities = task.population.abilities(
             task.seed, task.first, task.count, task.origins, correlations
         )
-    if isinstance(engine, Engine) and engine.chooser is not None:
+    if isinstance(engine, Engine) and engine.runs_python:
         done = _by_live_attempts(engine, task, abilities)
     else:
         done = _compiled(engine, task, abilities, halt)
@@ -145,7 +146,10 @@ def _compiled(
         given=given,
         level_ranges=ranges,
     )
-    by_dimension = None
+    by_dimension = probabilities = None
+    if test.cut_count:
+        probabilities = np.empty((task.count, test.cut_count + 1))
+        job.set(probabilities=probabilities)
     if test.dimension_count:
         job.by_dimension = Table(Outcome, task.count * test.dimension_count)
         by_dimension = job.by_dimension.columns.reshape(task.count, -1)
@@ -175,7 +179,15 @@ def _compiled(
     items = np.flatnonzero(given != 0)
     achieved = ranges[: len(engine.targets)].astype(np.float64)
     return TaskResult(
-        outcomes.columns, None, path, items, given[items], achieved, job.evaluations, by_dimension
+        outcomes.columns,
+        None,
+        path,
+        items,
+        given[items],
+        achieved,
+        job.evaluations,
+        by_dimension,
+        probabilities,
     )
 
 
@@ -204,11 +216,11 @@ def _answer_sheet(
 
 
 def _by_live_attempts(engine: Engine, task: Task, abilities: Floats | None) -> TaskResult:
-    """Where Python picks the items, each person takes a live attempt."""
-    assert engine.chooser is not None
+    """Where a rule is in Python, each person takes a live attempt."""
     outcomes = Table(Outcome, task.count).columns
     paths, counts, parts = [], [], []
-    levels = len(engine.targets) - len(engine.chooser.targets)
+    chooser, probabilities = engine.chooser, []
+    levels = len(engine.targets) - len(chooser.targets if chooser else ())
     for person in range(task.count):
         sheet = _answer_sheet(
             engine, task, person, None if abilities is None else abilities[person]
@@ -229,15 +241,21 @@ def _by_live_attempts(engine: Engine, task: Task, abilities: Floats | None) -> T
             attempt.answer(item.id, int(sheet[item.place]))
         outcomes[person] = attempt.outcome()
         paths.append(attempt.path)
+        probabilities.append(attempt.result.probabilities if engine.design.cuts else None)
         if engine.bank.dimensions:
             parts.append(attempt.outcomes_by_dimension())
         scored = attempt.scored_items()
         by_level = np.bincount(engine.roles.columns["level"][scored], minlength=levels)
-        counts.append(np.concatenate([by_level[:levels], engine.chooser.achieved(scored)]))
+        counts.append(
+            np.concatenate([by_level[:levels], chooser.achieved(scored) if chooser else []])
+        )
     path, table = np.concatenate(paths), np.array(counts, dtype=np.float64)
     achieved = np.column_stack([table.min(axis=0), table.max(axis=0), table.sum(axis=0)])
     items, given = np.unique(path["item"], return_counts=True)
     done = TaskResult(outcomes, None, path if task.trace else None, items, given, achieved, 0)
+    if engine.design.cuts:
+        unknown = [np.nan] * (len(engine.design.cuts) + 1)
+        done.probabilities = np.array([own or unknown for own in probabilities])
     if parts:
         done.by_dimension = np.array(parts, dtype=Outcome.dtype)
     return done

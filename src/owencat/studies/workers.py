@@ -114,8 +114,8 @@ class Workers:
 @contextmanager
 def open_workers(engine: Scorer, threads: int | None, executor: Any) -> Iterator[Workers]:
     """Open workers on the caller's executor or Dask client, or else on threads of our own."""
-    # A chooser runs Python code, which holds the GIL, so more threads would not help.
-    threads = threads or (1 if engine.chooser else usable_cores())
+    # Python code holds the GIL, so more threads would not help.
+    threads = threads or (1 if engine.runs_python else usable_cores())
     if executor is not None:
         if not (isinstance(executor, Executor) or hasattr(executor, "scheduler_info")):
             raise InputError("executor must be a concurrent.futures.Executor or a Dask client")

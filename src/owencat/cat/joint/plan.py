@@ -1,5 +1,6 @@
 """A design's options for several abilities, checked against a bank and put in numbers."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +11,7 @@ from owencat._jit.structs import Table
 from owencat._jit.vectors import WIDTH
 from owencat.cat.abilities import COMPOSITE, Abilities, by_place
 from owencat.cat.bank import Bank
-from owencat.cat.constraints import Constraints
+from owencat.cat.constraints import Constraints, Level
 from owencat.cat.design import DEFAULT_LENGTH, Design, Scoring
 from owencat.cat.joint.records import Direction, Measure, Space
 from owencat.cat.selection.interface import RankingRule
@@ -52,6 +53,12 @@ def composite_shares(bank: Bank, scoring: Scoring) -> Floats:
     return np.asarray(weights / (np.abs(weights).sum() or 1.0))
 
 
+def composite_prior(bank: Bank, scoring: Scoring, priors: Floats) -> tuple[float, float]:
+    """The composite's mean and SD, under these rows of the abilities' own."""
+    shares, (means, sds) = composite_shares(bank, scoring), priors.T
+    return float(shares @ means), math.sqrt((shares * sds) @ bank.correlations @ (shares * sds))
+
+
 def targets_of(bank: Bank, design: Design) -> Floats:
     """Each ability's target SE, or 0 where it has none. One with no weight has none."""
     targets = _each("dimension_se", design.dimension_se, bank, design.target_se or 0.0)
@@ -81,10 +88,15 @@ def with_default_length(bank: Bank, design: Design) -> Design:
     least = _each("dimension_min_items", design.dimension_min_items, bank, 0)
     most = _each("dimension_max_items", design.dimension_max_items, bank, 0)
     most = np.where(most > 0, most, np.maximum(least, DEFAULT_LENGTH))
-    changes = {"se": design.target_se, "max_items": max(int(most.sum()), design.min_items)}
+    changes: dict[str, Any] = {
+        "se": design.target_se,
+        "max_items": max(int(most.sum()), design.min_items),
+        "stall": design.stalls if bank.abilities and bank.abilities.is_battery else design.stall,
+    }
     if not design.shadowed and most.sum() >= design.min_items:
-        each = dict(zip(bank.dimensions, most.tolist(), strict=True))
-        changes["dimension_max_items"] = each if np.ptp(most) else int(most[0])  # type: ignore[assignment]
+        homes = np.unique(bank.abilities.home_of).tolist() if bank.abilities else []
+        each = {bank.dimensions[home]: int(most[home]) for home in homes}
+        changes["dimension_max_items"] = each if np.ptp(most) else int(most[0])
     return design.model_copy(update=changes)
 
 
@@ -129,6 +141,12 @@ def check_options(bank: Bank, design: Design) -> None:
         ),
         (design.select == "cut", "select cut is for one ability; select owen aims at a composite"),
         (design.decide == "sprt", "decide sprt is for one ability; use decide posterior"),
+        (design.stages, "a multistage test is for one ability"),
+        (
+            not is_battery
+            and (design.se_change or design.screen_lowest or design.screen_highest or design.stall),
+            "se_change, screening and stall look at an ability's own items, so need a battery",
+        ),
         (design.min_information, "min_information is for one ability"),
     ]
     refuse("several abilities", [message for broken, message in conflicts if broken])
@@ -174,8 +192,7 @@ def set_testing(
     weights = _each("dimension_weights", design.dimension_weights, bank, 1.0)
     own["weight"], own["target"] = weights / sds**2, targets_of(bank, design)
     if design.composite:
-        spreads = own["share"] * sds
-        measures["weight"][-1] = 1 / (spreads @ abilities.correlations @ spreads)
+        measures["weight"][-1] = composite_prior(bank, design, priors_of(bank, design))[1] ** -2
         measures["target"][-1] = design.composite_se or 0.0
     elif not weights.any():
         raise InputError("dimension_weights: at least one ability needs a weight above 0")
@@ -185,6 +202,9 @@ def set_testing(
             f"dimension_se gives no target for {some(np.array(bank.dimensions)[aimless].tolist())}."
             " Give se for the rest, or give them a weight of 0 in dimension_weights"
         )
+    named = _each("dimension_se", design.dimension_se, bank, 0.0) > 0
+    if idle := np.array(bank.dimensions)[named & (weights == 0)].tolist():
+        raise InputError(f"dimension_se has a target for {some(idle)}, whose weight is 0")
     if design.has_target and not measures["target"].any():
         raise InputError("se has no ability to apply to, since none has a weight above 0")
     sizes = np.bincount(abilities.home_of[constraints.usable], minlength=len(abilities))
@@ -192,6 +212,12 @@ def set_testing(
         (sizes > 0) | isinstance(design.dimension_min_items, Mapping)
     )
     own["most"] = _each("dimension_max_items", design.dimension_max_items, bank, _NO_LIMIT)
+    is_named = isinstance(design.dimension_max_items, Mapping) & (own["most"] < _NO_LIMIT)
+    if shared := np.array(bank.dimensions)[(sizes == 0) & (is_named | (own["least"] > 0))].tolist():
+        raise InputError(
+            f"no item counts toward {some(shared)}, since each counts toward its own specific "
+            "ability. Limit the whole test with min_items and max_items"
+        )
     own["most"][sizes == 0] = 0
     refuse("several abilities", _limit_faults(own, sizes, abilities, design, constraints, shadowed))
     if design.in_turn and design.longest:
@@ -227,6 +253,15 @@ def _limit_faults(
         )
     if (room := int(np.minimum(limits["most"], sizes).sum())) < min(design.min_items, sizes.sum()):
         faults.append(f"the maximums allow {room} items, but min_items is {design.min_items}")
+    for attribute, levels in () if faults else constraints.content.items():
+        if not _can_meet_both(limits, homes, levels, constraints.length):
+            faults.append(f"no test can keep both the abilities' limits and content {attribute}")
+    is_aimless = not (design.longest or design.dimension_max_items or limits["target"].any())
+    if design.in_turn and design.composite_se and is_aimless:
+        faults.append(
+            "with in_turn, nothing would end the first ability's turn; give se, max_items or "
+            "dimension_max_items too"
+        )
     if shadowed and (least or design.in_turn):
         faults.append(
             "a solver assembles this test, so state least items as content rules, and an order "
@@ -237,6 +272,27 @@ def _limit_faults(
     if design.in_turn and any(np.ptp(homes[passage]) for passage in constraints.passages):
         faults.append("with in_turn, a passage's items must all belong to one ability")
     return faults
+
+
+def _can_meet_both(limits: np.ndarray, homes: Integers, levels: list[Level], length: int) -> bool:
+    """Whether some count of items from each ability and level keeps the limits of both."""
+    lows = [*limits["least"], *(level.quota.min for level in levels), 0]
+    highs = [*limits["most"], *(_NO_LIMIT if v.quota.max is None else v.quota.max for v in levels)]
+    if not any(lows):
+        return True
+    from scipy import optimize  # It is slow to import, and seldom needed.
+
+    sizes = np.array([np.bincount(homes[level.items], minlength=len(limits)) for level in levels])
+    level_of, home_of = np.indices(sizes.shape).reshape(2, -1)
+    sums = np.vstack(
+        [np.eye(len(limits))[:, home_of], np.eye(len(levels))[:, level_of], np.ones(sizes.size)]
+    )
+    found = optimize.milp(
+        np.zeros(sizes.size),
+        constraints=optimize.LinearConstraint(sums, lows, [*highs, length]),
+        bounds=optimize.Bounds(0, sizes.ravel()),
+    )
+    return bool(found.success)
 
 
 def _shared_out(length: int, limits: np.ndarray, sizes: Integers) -> Integers:

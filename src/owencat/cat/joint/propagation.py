@@ -20,7 +20,7 @@ from owencat.cat.records import CompiledTest
 from owencat.cat.scoring.posterior import integrate
 from owencat.cat.state import State
 
-_MOST_SWEEPS = 40
+_MOST_SWEEPS = 25
 _SETTLED = 3e-3  # A term stands while its cavity has moved η by less than this many SDs.
 _WIDEST_CAVITY = 8.0  # times the prior's variance
 
@@ -56,7 +56,9 @@ def _prior_variance(test: CompiledTest, state: State, direction: int) -> float:
 
 
 @inline
-def _renew(test: CompiledTest, work: Workspace, state: State, place: int, is_new: bool) -> bool:
+def _renew(
+    test: CompiledTest, work: Workspace, state: State, place: int, is_new: bool, may_widen: bool
+) -> bool:
     """Renew a site's term if it needs it, and return whether it did."""
     space, loadings, joint = test.space, test.curves.loadings, state.joint
     direction, term, cavity = joint.answered[place], joint.terms[place], joint.cavities[place]
@@ -70,6 +72,7 @@ def _renew(test: CompiledTest, work: Workspace, state: State, place: int, is_new
     set_prior(site, pull / precision, 1 / precision)
     integrate(test, work, site)
     new_m, new_s = site.score.posterior_mean, max(site.score.posterior_sd**2, s * 1e-14)
+    new_s = new_s if may_widen else min(new_s, 1 / precision)
     term.precision += 1 / new_s - 1 / s
     term.pull += new_m / new_s - m / s
     follow(space, joint.reported, joint.link, (m, s), (new_m, new_s))
@@ -80,10 +83,12 @@ def _renew(test: CompiledTest, work: Workspace, state: State, place: int, is_new
 def propagate(test: CompiledTest, work: Workspace, state: State) -> None:
     """Set the reported distribution. It starts afresh, so it depends only on the answers."""
     joint = state.joint
-    copy_normal(test.space, joint.prior, joint.reported)
-    for sweep in range(_MOST_SWEEPS):
-        renewed = False
-        for place in range(joint.site_count):
-            renewed |= _renew(test, work, state, place, sweep == 0)
-        if not renewed:
-            break
+    # Terms that widen the posterior can swing for ever. Without them, the sweeps settle.
+    for may_widen in (True, False):
+        copy_normal(test.space, joint.prior, joint.reported)
+        for sweep in range(_MOST_SWEEPS):
+            renewed = False
+            for place in range(joint.site_count):
+                renewed |= _renew(test, work, state, place, sweep == 0, may_widen)
+            if not renewed:
+                return

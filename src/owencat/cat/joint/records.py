@@ -66,6 +66,9 @@ class Progress(Struct):
 
     count: int  # of the answers that count toward it
     loaded: int  # of the answers that load on it
+    ending: int  # the reason of a stopping rule that has ended this ability, or GOING
+    ended_at: int  # the count of answers at which that was asked, or 0
+    is_excused: bool  # that rule does not wait for the ability's least items
     precision_bound: float  # no posterior of these answers can be more precise
 
 
@@ -96,6 +99,7 @@ class Joint(Struct):
     prior: Float64s
     running: Float64s  # Owen's estimate, by which items are chosen
     reported: Float64s
+    posterior: Float64s  # scratch, for when `reported` is not that
     reported_at: int  # the count of answers at which that holds, or NONE
     link: Float64s  # the covariance of each measure with the direction last looked along
 

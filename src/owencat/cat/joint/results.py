@@ -11,9 +11,9 @@ from owencat._jit.structs import Table
 from owencat.cat.abilities import COMPOSITE
 from owencat.cat.bank import Bank
 from owencat.cat.design import Scoring
-from owencat.cat.joint.plan import composite_shares
+from owencat.cat.joint.plan import composite_prior
 from owencat.cat.records import NO_ANSWERS, NONE, Z95, Outcome
-from owencat.cat.results import FIGURES, Result, joined_columns, on_scale
+from owencat.cat.results import FIGURES, Result, joined_columns, of_whole_test, on_scale
 from owencat.cat.words import words_for
 from owencat.common import display
 from owencat.common.arrays import Floats
@@ -28,11 +28,10 @@ class JointResult(Result):
 
     @classmethod
     def of_all(
-        cls, bank: Bank, scoring: Scoring, whole: Outcome, parts: Table[Outcome]
+        cls, bank: Bank, scoring: Scoring, overall: Result, parts: Table[Outcome]
     ) -> JointResult:
-        """From the kernel's records. The decision and the band are those of any composite."""
+        """From the kernel's records, and the result that has the composite's scores or none."""
         figures: dict[str, Any] = {name: parts.columns[name].copy() for name in FIGURES}
-        overall = Result.of(scoring, whole)
         return cls(
             **(vars(overall) | figures | on_scale(scoring, **figures)),
             parts={name: Result.of(scoring, parts[n]) for n, name in enumerate(bank.dimensions)},
@@ -52,7 +51,7 @@ class JointResult(Result):
     def columns(self) -> dict[str, float | str | None]:
         """The fields, named as in a study's table."""
         return joined_columns(
-            {"items": self.items, "stop": self.stop, "decision": self.decision, "flag": self.flag},
+            of_whole_test(super().columns()),
             {name: part.columns() for name, part in self.parts.items()},
             self.whole.columns() if self.whole else None,
         )
@@ -75,7 +74,11 @@ def profile_table(result: Result) -> display.Table:
         {name: words_for(name).get(value, value) for name, value in vars(part).items()}
         for part in parts.values()
     ]
-    shown = [name for name in rows[0] if name != "stop" and any(r[name] is not None for r in rows)]
+    shown = [
+        name
+        for name in rows[0]
+        if name not in ("stop", "probabilities") and any(r[name] is not None for r in rows)
+    ]
     cells = [[name, *(row[key] for key in shown)] for name, row in zip(parts, rows, strict=True)]
     return display.Table("Result", ["ability", *shown], cells)
 
@@ -86,12 +89,10 @@ def result_of_prior(bank: Bank, scoring: Scoring, priors: Floats) -> Result:
     if not bank.dimensions:
         mean, sd = float(mean), float(sd)
         return Result(mean, sd, mean - Z95 * sd, mean + Z95 * sd, 0, None, "no_answers")
-    shares = composite_shares(bank, scoring)
-    mean = np.append(mean, shares @ mean)
-    sd = np.append(sd, np.sqrt((shares * sd) @ bank.correlations @ (shares * sd)))
+    mean, sd = np.vstack([priors, composite_prior(bank, scoring, priors)]).T
     figures = dict(zip(FIGURES, (mean, sd, mean - Z95 * sd, mean + Z95 * sd), strict=True))
     outcomes = Table(Outcome, len(mean), **figures, flag=NO_ANSWERS, decision=NONE)
-    parts = Table(Outcome, len(shares))
+    parts = Table(Outcome, len(priors))
     parts.columns[:] = outcomes.columns[:-1]
     unlabelled = scoring.model_copy(update={"bands": {}, "scale": None})
-    return JointResult.of_all(bank, unlabelled, outcomes[len(shares)], parts)
+    return JointResult.of_all(bank, unlabelled, Result.of(unlabelled, outcomes[len(priors)]), parts)

@@ -4,14 +4,14 @@ import math
 
 from owencat._fast.records import Workspace
 from owencat._jit.compiler import inline, kernel
-from owencat._jit.structs import Table
+from owencat._jit.structs import Float64s, Table
 from owencat.cat import scoring
 from owencat.cat.joint.normal import add_composite, copy_normal, row_of, update_jointly, variance_of
 from owencat.cat.joint.propagation import propagate
-from owencat.cat.joint.sites import set_prior, site_of, sort_answers
-from owencat.cat.records import NO_ANSWERS, NONE, UNFLAGGED, Z95, CompiledTest, Outcome
+from owencat.cat.joint.sites import by_itself, set_prior, site_of, sort_answers
+from owencat.cat.records import INCOMPLETE, NO_ANSWERS, NONE, UNFLAGGED, Z95, CompiledTest, Outcome
 from owencat.cat.scoring.answers import extreme_flag
-from owencat.cat.scoring.posterior import posterior_interval
+from owencat.cat.scoring.posterior import integrate, posterior_interval
 from owencat.cat.state import State
 
 _EAP = list(scoring.RULES).index("eap")
@@ -26,7 +26,7 @@ def estimate_jointly(test: CompiledTest, work: Workspace, state: State) -> None:
     joint.reported_at = state.count
     sort_answers(test, state)
     if not test.space.borrows:
-        _from_own_items(test, work, state)
+        _from_own_items(test, work, state, joint.reported, False)
     elif test.scoring == _EAP:
         propagate(test, work, state)
     else:
@@ -37,34 +37,48 @@ def estimate_jointly(test: CompiledTest, work: Workspace, state: State) -> None:
 
 
 @kernel
-def _from_own_items(test: CompiledTest, work: Workspace, state: State) -> None:
-    """Score each ability of a battery as a test by itself."""
+def joint_posterior(test: CompiledTest, work: Workspace, state: State) -> Float64s:
+    """The posterior, which is the reported distribution unless another rule scores each ability."""
+    estimate_jointly(test, work, state)
+    if test.space.borrows or test.scoring == _EAP:
+        return state.joint.reported
+    _from_own_items(test, work, state, state.joint.posterior, True)
+    return state.joint.posterior
+
+
+@kernel
+def _from_own_items(
+    test: CompiledTest, work: Workspace, state: State, normal: Float64s, by_posterior: bool
+) -> None:
+    """Score each ability of a battery as a test by itself. One without answers keeps its prior."""
     space, joint, count = test.space, state.joint, test.dimension_count
-    copy_normal(space, joint.prior, joint.reported)
+    copy_normal(space, joint.prior, normal)
     for place in range(joint.site_count):
         ability = joint.answered[place]
-        site = site_of(state, ability)
-        set_prior(site, joint.prior[ability], variance_of(space, joint.prior, ability))
-        scoring.estimate(test, work, site)
-        joint.reported[ability] = site.score.theta
-        row_of(space, joint.reported, ability)[ability] = site.score.se**2
+        site = by_itself(test, state, ability)
+        if by_posterior:
+            integrate(test, work, site)
+            theta, se = site.score.posterior_mean, site.score.posterior_sd
+        else:
+            scoring.estimate(test, work, site)
+            theta, se = site.score.theta, site.score.se
+        normal[ability], row_of(space, normal, ability)[ability] = theta, se * se
     if space.measure_count == count:
         return
     # A prior pulls each score toward its mean. Where abilities correlate, so do those errors.
-    for ability in range(count if test.uses_prior else 0):
+    pulls = joint.link
+    for ability in range(count):
+        before = variance_of(space, joint.prior, ability)
+        is_pulled = by_posterior or test.uses_prior or not joint.site_of[ability]
+        pulls[ability] = (
+            is_pulled * min(variance_of(space, normal, ability), before) / math.sqrt(before)
+        )
+    for ability in range(count):
         for other in range(count):
             if other != ability:
-                pulls = _pull(test, state, ability) * _pull(test, state, other)
                 r = space.correlations[ability * count + other]
-                row_of(space, joint.reported, ability)[other] = r * pulls
-    add_composite(test, joint.reported)
-
-
-@inline
-def _pull(test: CompiledTest, state: State, ability: int) -> float:
-    """The SD of the part of a score's error that comes from the prior."""
-    before = variance_of(test.space, state.joint.prior, ability)
-    return min(variance_of(test.space, state.joint.reported, ability), before) / math.sqrt(before)
+                row_of(space, normal, ability)[other] = r * pulls[ability] * pulls[other]
+    add_composite(test, normal)
 
 
 @inline
@@ -99,7 +113,12 @@ def report_jointly(
         part, site = parts[joint.answered[place]], site_of(state, joint.answered[place])
         part.flag = site.score.flag = extreme_flag(test, site)
         if part.flag != UNFLAGGED and test.scoring == _EAP:
+            cavity = joint.cavities[place]
+            set_prior(site, cavity.pull / cavity.precision, 1 / cavity.precision)
             part.lower, part.upper = posterior_interval(test, work, site)
     _fill_in(test, state, test.dimension_count, whole)
     if state.count:
+        for ability in range(0 if space.borrows else test.dimension_count):
+            if space.measures[ability].share and not joint.progress[ability].loaded:
+                whole.flag = INCOMPLETE
         whole.decision = scoring.decision_at(test, state, whole.theta)

@@ -6,8 +6,8 @@ scores one ability can score it.
 
 from owencat._jit.compiler import inline, kernel
 from owencat._jit.structs import Float64s
-from owencat.cat.joint.normal import add_composite, copy_normal, row_of
-from owencat.cat.records import NONE, CompiledTest
+from owencat.cat.joint.normal import add_composite, copy_normal, row_of, variance_of
+from owencat.cat.records import GOING, NONE, CompiledTest
 from owencat.cat.scoring.answers import add_to_score, clear_score
 from owencat.cat.state import State
 
@@ -23,7 +23,8 @@ def init_jointly(test: CompiledTest, state: State, priors: Float64s) -> None:
             row[other] = r * sd * priors[3 * other + 1]
         joint.prior[ability], row[ability] = priors[3 * ability], sd * sd
         progress = joint.progress[ability]
-        progress.count = progress.loaded = 0
+        progress.count = progress.loaded = progress.ended_at = 0
+        progress.ending, progress.is_excused = GOING, False
         progress.precision_bound = space.measures[ability].borrowed / (sd * sd)
     add_composite(test, joint.prior)
     copy_normal(space, joint.prior, joint.running)
@@ -45,8 +46,19 @@ def site_of(state: State, direction: int) -> State:
 @inline
 def set_prior(site: State, mean: float, variance: float) -> None:
     """Give a site another prior."""
-    site.score.precision_bound += 1 / variance - 1 / site.prior.variance
-    site.prior.mean, site.prior.variance = mean, variance
+    score, prior = site.score, site.prior
+    if mean != prior.mean or variance != prior.variance:
+        score.precision_bound += 1 / variance - 1 / prior.variance
+        score.estimated_at = score.earlier_at = score.integrated_at = NONE
+        prior.mean, prior.variance = mean, variance
+
+
+@inline
+def by_itself(test: CompiledTest, state: State, ability: int) -> State:
+    """The site of a battery's ability, as a test of its own under that ability's prior."""
+    site, prior = site_of(state, ability), state.joint.prior
+    set_prior(site, prior[ability], variance_of(test.space, prior, ability))
+    return site
 
 
 @kernel

@@ -10,7 +10,7 @@ from owencat.cat.joint.normal import variance_of
 from owencat.cat.joint.records import ANY, OWED
 from owencat.cat.joint.scores import estimate_jointly
 from owencat.cat.joint.sites import sort_answers
-from owencat.cat.records import EXHAUSTED, LENGTH, NONE, TURNS_OVER, CompiledTest
+from owencat.cat.records import EXHAUSTED, GOING, LENGTH, NONE, TURNS_OVER, CompiledTest
 from owencat.cat.state import State
 
 
@@ -51,6 +51,8 @@ def set_weights(test: CompiledTest, work: Workspace, state: State) -> None:
     for measure in range(space.measure_count):
         is_wanted = joint.wanted[measure] or (space.decides and measure == test.dimension_count)
         counts = is_wanted or not some_are_wanted
+        if measure < test.dimension_count and joint.progress[measure].ending != GOING:
+            counts = False
         joint.weights[measure] = space.measures[measure].weight if counts else 0.0
     joint.all_help = (
         not some_are_wanted
@@ -66,15 +68,18 @@ def owed_to_abilities(test: CompiledTest, state: State) -> int:
     debt = 0
     sort_answers(test, state)
     for ability in range(test.dimension_count):
-        debt += max(test.space.measures[ability].least - state.joint.progress[ability].count, 0)
+        progress = state.joint.progress[ability]
+        if not progress.is_excused:
+            debt += max(test.space.measures[ability].least - progress.count, 0)
     return debt
 
 
 @inline
 def has_room(test: CompiledTest, state: State, direction: int) -> bool:
-    """Whether the ability toward which this direction counts is below its most items."""
+    """Whether the ability toward which this direction counts may have more items."""
     home = test.space.directions[direction].home
-    return state.joint.progress[home].count < test.space.measures[home].most
+    progress = state.joint.progress[home]
+    return progress.count < test.space.measures[home].most and progress.ending == GOING
 
 
 @inline
@@ -88,10 +93,24 @@ def is_open(test: CompiledTest, state: State, direction: int) -> bool:
         return True
     if joint.stage == OWED or state.count >= limits.turn_ends:
         return False
-    helps = joint.all_help
+    # A turn ends at the ability's own target, even if the composite is still wanted.
+    helps = joint.all_help and not (test.space.in_turn and limits.target > 0)
     for place in range(loadings.starts[direction], loadings.starts[direction + 1]):
         helps |= joint.wanted[loadings.abilities[place]] != 0
     return helps
+
+
+@kernel
+def may_continue_passage(test: CompiledTest, state: State, item: int) -> bool:
+    """A passage goes on past its ability's target, but gives way to the limits and the turns."""
+    direction = test.curves.loadings.direction_of[item]
+    home = test.space.directions[direction].home
+    if not has_room(test, state, direction):
+        return False
+    if state.joint.progress[home].count < test.space.measures[home].least:
+        return True
+    is_pressed = owed_to_abilities(test, state) >= test.max_items - state.count
+    return not is_pressed and state.count < test.space.measures[home].turn_ends
 
 
 @kernel
@@ -134,7 +153,9 @@ def why_none_is_open(test: CompiledTest, state: State) -> int:
         length += count
         if not (limits.most and (all_help or joint.wanted[ability])):
             continue
-        if count >= limits.most or length >= limits.turn_ends:
+        if joint.progress[ability].ending != GOING:
+            reason = joint.progress[ability].ending
+        elif count >= limits.most or length >= limits.turn_ends:
             reason = LENGTH
         elif not (space.in_turn and _has_items_left(test, state, ability)):
             return EXHAUSTED

@@ -27,6 +27,7 @@ def estimate(test: CompiledTest, work: Workspace, state: State) -> None:
     """Bring the reported theta and SE up to date. At least one answer must have been scored."""
     score = state.score
     if score.estimated_at != state.count:
+        score.earlier_at, score.earlier_se = score.estimated_at, score.se
         score.estimated_at, score.flag = state.count, UNFLAGGED
         score.theta, score.se = _estimate(test.scoring, test, work, state)
 

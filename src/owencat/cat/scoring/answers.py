@@ -9,7 +9,7 @@ from owencat.cat.state import State
 def clear_score(test: CompiledTest, state: State) -> None:
     """Start with no answers, under the state's prior."""
     score, shortcuts, state.count = state.score, state.shortcuts, 0
-    score.estimated_at = score.integrated_at = score.decision = NONE
+    score.estimated_at = score.earlier_at = score.integrated_at = score.decision = NONE
     score.flag, score.precision_bound, score.steepest = UNFLAGGED, 1 / state.prior.variance, 0.0
     # The cached sums of log-probabilities were another person's.
     shortcuts.rows_found = 0

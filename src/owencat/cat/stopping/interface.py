@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class StoppingRule:
-    """A reason for a test to end before its full length. None is asked before `min_items`."""
+    """A reason for a test to end before its full length."""
 
     reason: str
     """The result's `stop`. Saved attempts hold it, so it must not change."""
@@ -27,3 +27,8 @@ class StoppingRule:
     """A kernel, whose last argument holds those numbers."""
     after_choice: bool = False
     """Whether the rule is asked only once the next item has been found, as `state.pending`."""
+    by_ability: bool = False
+    """Whether, in a battery, it looks at each ability's own answers and ends only that one."""
+    waits_for_min_items: bool = True
+    replaces_default: bool = True
+    """Whether a design that gives this rule goes without the default target for the SE."""

@@ -27,4 +27,5 @@ RULE = StoppingRule(
     words="target SE",
     parameters=lambda design: (design.target_se or 0.0,) if design.has_target else None,
     is_met=_is_met,
+    replaces_default=False,  # Its options are what `Design.open_ended` looks for.
 )
