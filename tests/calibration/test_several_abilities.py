@@ -160,7 +160,7 @@ def test_a_balanced_scale_points_the_way_of_its_marks_or_else_of_its_first_item(
     way = 1 if marked else -1
     assert found.bank.a == pytest.approx(way * bank.a, abs=0.4)
     assert found.correlations[0, 1] == pytest.approx(0.5, abs=0.08)
-    assert ", ".join(found.reverse_worded) in caplog.text
+    assert marked or ", ".join(found.reverse_worded) in caplog.text
     assert found.bank.selectable.all()
 
 
@@ -237,3 +237,49 @@ def test_a_model_that_cannot_be_fitted_is_refused(areas, options, message):
     options = {"questions": {"id": bank.ids, "area": areas}, "dimensions": "area"} | options
     with pytest.raises(oc.InputError, match=message):
         oc.calibrate(answers_to(bank, 200), **options)
+
+
+def bifactor_bank():
+    general = np.random.default_rng(1).uniform(1, 2, (18, 1))
+    return made_up(np.hstack([general, 0.7 * battery_slopes(3, 6)]), None, "graded")
+
+
+@pytest.mark.parametrize("bifactor", [False, True])
+def test_new_items_load_on_the_general_factor_of_their_anchors(bifactor):
+    bank = bifactor_bank()
+    options = {"questions": questions_of(bank, 1), "dimensions": "area", "bifactor": bifactor}
+    found = oc.calibrate(answers_to(bank, 1500), anchor=bank.subset(range(15)), **options)
+    assert found.bank.slopes == pytest.approx(bank.slopes, abs=0.3)
+
+
+def test_an_old_bank_as_the_questions_brings_none_of_its_errors():
+    bank = bifactor_bank()
+    old = bank.replace(attributes={"area": questions_of(bank, 1)["area"], "a_F2_se": ["9"] * 18})
+    found = oc.calibrate(answers_to(bank, 500), questions=old, dimensions="area", bifactor=True)
+    assert np.nanmax(errors(found.bank, "a_F2_se")) < 1
+
+
+def test_new_items_need_answers_to_anchors_of_their_own_ability():
+    bank = made_up(battery_slopes(2, 6), 0.5)
+    table = pl.DataFrame(answers_to(bank, 300), schema=bank.ids).drop("1", "3", "5")
+    with pytest.raises(oc.InputError, match="new items of F1, but none of the anchor bank's"):
+        oc.calibrate(
+            table, anchor=bank.subset(range(6)), questions=questions_of(bank), dimensions="area"
+        )
+
+
+def test_the_questions_may_name_the_abilities_of_the_anchors(caplog):
+    bank = made_up(battery_slopes(2, 8), 0.5)
+    anchor = oc.Bank(bank.a, bank.b, metric=1).subset(range(12))
+    found = calibrated(bank, answers_to(bank, 2000, mean=[0.5, -0.5]), anchor=anchor)
+    assert found.mean == pytest.approx([0.5, -0.5], abs=0.1)
+    assert "--correlations" not in caplog.text
+
+
+def test_a_correlation_that_nobody_s_answers_show_is_named_or_kept(caplog):
+    bank = made_up(battery_slopes(3, 4), 0.7)
+    answers = answers_to(bank, 1200)
+    answers[:600, 1::3] = answers[600:, 2::3] = -1
+    calibrated(bank, answers)
+    assert "is no estimate: F2 and F3." in caplog.text
+    assert oc.calibrate(answers, anchor=bank).correlations == pytest.approx(bank.correlations)

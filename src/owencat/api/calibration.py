@@ -12,23 +12,23 @@ import polars as pl
 from pydantic import create_model, model_validator
 
 from owencat.api import inputs
-from owencat.calibration.anchoring import Fitter, fit_anchored
+from owencat.calibration.anchoring import fit_anchored
 from owencat.calibration.cohorts import find_cohorts
-from owencat.calibration.estimates import reverse_worded_marks
 from owencat.calibration.fit import Fit, fit
 from owencat.calibration.joint.structure import Structure, Structuring, find_structure
 from owencat.calibration.linking import Link, Linking, link_banks
 from owencat.calibration.prediction_errors import with_prediction_errors
 from owencat.calibration.result import Calibration
 from owencat.calibration.setup import Calibrating
-from owencat.cat.bank import STANDARD_NORMAL, Bank
+from owencat.calibration.wording import Fitter, Wording
+from owencat.cat.bank import REVERSE_WORDED, STANDARD_NORMAL, Bank
 from owencat.cat.merging import STANDARD_ERROR, with_attributes
 from owencat.cat.prediction import PREDICTION_COLUMNS
 from owencat.cat.responses import NOT_PRESENTED, Responses
 from owencat.cat.starts import START_COLUMN, own_starts, start_columns
 from owencat.common.argument_types import TableSource
 from owencat.common.arrays import Floats
-from owencat.common.errors import InputError, notice, some
+from owencat.common.errors import InputError, notice, some, without_notices
 from owencat.common.options import Listed, Options
 from owencat.diagnostics.checks import Diagnosing, Diagnostics
 from owencat.diagnostics.dif import Groups
@@ -40,7 +40,7 @@ from owencat.io.banks import BankOptions, read_bank, read_bank_to_copy
 from owencat.io.headers import NO_VALUE, fold
 from owencat.io.item_names import match_items
 from owencat.io.people import read_priors
-from owencat.io.questions import rating_sizes
+from owencat.io.questions import rating_sizes, scored_backward
 from owencat.io.responses import (
     Reading,
     ResponseOptions,
@@ -113,10 +113,10 @@ def calibrate(
     if isinstance(grouping.group, str):
         how_read = how_read.model_copy(update={"carry": (*how_read.carry, grouping.group)})
     known = None if anchor is None else read_bank(anchor, keep_uncalibrated=True, **reading)
-    if known and structuring.dimensions and not known.dimensions:
-        known = read_bank(known, dimensions=structuring.dimensions)
     sheet = None if questions is None else read_bank_to_copy(questions, keep_uncalibrated=True)
-    answers, choices = _read(responses, how_read, [bank for bank in (known, sheet) if bank])
+    if known and structuring.dimensions and not known.dimensions:
+        known = _as_battery(known, structuring.dimensions, sheet)
+    answers, choices, marked = _read(responses, how_read, [bank for bank in (known, sheet) if bank])
     if known is not None:
         answers = replace(answers, item_ids=_spelt_as(answers.item_ids, known))
     groups = _groups(answers, grouping)
@@ -132,11 +132,18 @@ def calibrate(
         _refuse_own_starts(answers, grouping, structure)
         fitter = partial(fit_jointly, structure, groups is not None)
     cohorts = find_cohorts(answers, groups, _starts(answers, grouping, known), known)
-    anchored = fit_anchored(answers, settings, known, cohorts, fitter)
+    wording = _wording(known, sheet, marked)
+    anchored = fit_anchored(answers, settings, known, cohorts, partial(wording.fit, fitter))
     found, drifted = anchored.fit, anchored.drifted
     new = tuple(name for name in found.models if name not in drifted)
-    marks = reverse_worded_marks(found.bank, new)
-    found = replace(found, bank=with_attributes(found.bank, *marks))
+    bank = anchored.bank
+    if sheet is not None:
+        sheet = _without_reverse(sheet, wording.unreversed(bank))
+        bank = with_attributes(bank, sheet.attributes, sheet.positions)
+    bank = wording.with_marks(bank, new)
+    if bank.marked_reverse.any():
+        marks = {REVERSE_WORDED: np.where(bank.marked_reverse, "yes", "")}
+        found = replace(found, bank=with_attributes(found.bank, marks, bank.positions))
 
     def diagnose() -> Diagnostics:
         bank = found.bank
@@ -161,11 +168,9 @@ def calibrate(
             drifted,
         )
 
-    bank, estimated = with_attributes(anchored.bank, *marks), _estimated(found.bank, found)
     if structure is None:
+        estimated = _estimated(found.bank, found)
         bank = with_prediction_errors(bank, found.responses, estimated, found.mean, found.sd)
-    if sheet is not None:
-        bank = with_attributes(bank, sheet.attributes, sheet.positions)
     several = None if structure else item_groups(found.bank, found.responses, found.mean, found.sd)
     if several:
         notice(str(several))
@@ -238,20 +243,57 @@ def _is_scored(source: object) -> bool:
 
 def _read(
     source: Responses | TableSource, settings: ResponseOptions, tables: list[Bank]
-) -> tuple[Responses, Callable[[], Choices] | None]:
-    """The scores, and a way to get the options that were chosen if there is a key."""
+) -> tuple[Responses, Callable[[], Choices] | None, list[str]]:
+    """The scores, a way to get any options that a key marked, and the items that were marked."""
     if isinstance(source, Responses):
-        return read_responses(source), None
+        return read_responses(source), None, []
     if _is_scored(source) and not tables and settings == ResponseOptions():
         # Nothing here is open to doubt, and the reader would take a third as long as the fit.
         scores = np.array(source, dtype=np.int8, order="C")
         items = np.arange(scores.shape[1], dtype=np.int32)
-        return Responses(tuple(map(str, range(1, len(items) + 1))), items, scores), None
+        return Responses(tuple(map(str, range(1, len(items) + 1))), items, scores), None, []
     reading = read_answers(source, None, settings, tables)
     keyed = [
         item for item, question in reading.marks.questions.items() if question.kind != "rating"
     ]
-    return without_gaps(reading.responses), partial(_choices, reading, keyed) if keyed else None
+    choices = partial(_choices, reading, keyed) if keyed else None
+    marked = [reading.responses.item_ids[item] for item in reading.marks.questions]
+    return without_gaps(reading.responses), choices, marked
+
+
+def _as_battery(anchor: Bank, column: str, sheet: Bank | None) -> Bank:
+    """The anchors' abilities are in this column of their own, or else of the questions."""
+    if sheet and fold(column) not in map(fold, anchor.attributes):
+        named = {k: v for k, v in sheet.attributes.items() if fold(k) == fold(column)}
+        rows = dict(zip(anchor.ids, match_items(anchor.ids, sheet.ids), strict=True))
+        anchor = with_attributes(anchor, named, rows)
+    with without_notices():  # It states no correlations, but they are about to be estimated.
+        return read_bank(anchor, dimensions=column)
+
+
+def _wording(anchor: Bank | None, sheet: Bank | None, marked: list[str]) -> Wording:
+    """Answers that were `marked` from their words have certainly been scored as `reverse` says."""
+    tables = filter(None, (anchor, sheet))
+    worded = [table.ids[item] for table in tables for item in np.flatnonzero(table.marked_reverse)]
+    if sheet is None:
+        return Wording(frozenset(worded))
+    backward, ratings = scored_backward(sheet)[1], rating_sizes(sheet, "questions", ())
+    return Wording(frozenset(worded), frozenset(backward) - {*marked}, frozenset(ratings))
+
+
+def _without_reverse(sheet: Bank, unreversed: frozenset[str]) -> Bank:
+    """A negative slope takes the place of `reverse`, since the two would undo each other."""
+    if not unreversed:
+        return sheet
+    column, ids = scored_backward(sheet)[0], [name for name in sheet.ids if name in unreversed]
+    assert column is not None
+    notice(
+        f"These have yes under {column}, but run against the others, so their answers have not "
+        f"been reversed: {some(ids, 30)}. In the bank they have negative slopes and "
+        f"{REVERSE_WORDED} instead, so give their answers as they are."
+    )
+    cells = np.where(np.isin(sheet.ids, ids), "", sheet.attributes[column])
+    return sheet.replace(attributes={**sheet.attributes, column: cells})
 
 
 def _choices(reading: Reading, keyed: list[int]) -> Choices:
@@ -326,7 +368,9 @@ def _questions(sheet: Bank, name: str, ids: tuple[str, ...], anchor: Bank | None
             f"{some(ids)}"
         )
     names = [wanted[p] if p >= 0 else own for own, p in zip(sheet.ids, places, strict=True)]
+    slope_errors = {f"a_{ability}_se" for ability in sheet.dimensions}
     columns = {k: v for k, v in sheet.attributes.items() if not STANDARD_ERROR.fullmatch(k)}
+    columns = {k: v for k, v in columns.items() if k not in slope_errors}
     columns = {k: v for k, v in columns.items() if k.casefold() not in PREDICTION_COLUMNS}
     sheet = sheet.replace(ids=names, attributes=columns)
     old = anchor.positions if anchor else {}

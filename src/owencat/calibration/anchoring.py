@@ -1,9 +1,5 @@
 """Calibrate on a bank's scale, without letting anchors that have drifted pull it."""
 
-import logging
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -22,17 +18,15 @@ from owencat.calibration.linked_sets import LinkedSet, linked_sets
 from owencat.calibration.populations import implied_population
 from owencat.calibration.setup import Calibrating
 from owencat.calibration.uncertainty import MOST_PARAMETERS
+from owencat.calibration.wording import Fitter, Wording, mirrored
 from owencat.cat.bank import Bank
 from owencat.cat.merging import merged
 from owencat.cat.responses import Responses, without_answers
 from owencat.common.arrays import Flags
-from owencat.common.errors import InputError, logger, notice, some
+from owencat.common.errors import InputError, notice, some, without_notices
 from owencat.diagnostics.item_errors import has_one_slope, stated_errors
 from owencat.diagnostics.posteriors import Posteriors
 from owencat.models import partial_credit
-
-Fitter = Callable[[Responses, Calibrating, Bank | None, Cohorts | None], Fit]
-"""`fit`, or its like for several abilities."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,20 +56,6 @@ class _Findings:
 
 class _UntestableError(Exception):
     """Why no anchor can be tested."""
-
-
-@contextmanager
-def _without_notices() -> Iterator[None]:
-    thread = threading.get_ident()
-
-    def from_others(_: logging.LogRecord) -> bool:
-        return threading.get_ident() != thread
-
-    logger.addFilter(from_others)
-    try:
-        yield
-    finally:
-        logger.removeFilter(from_others)
 
 
 def _own_models(options: Calibrating, items: Bank, one_slope: bool = False) -> Calibrating:
@@ -120,16 +100,19 @@ def _free_fit(people: LinkedSet, options: Calibrating, anchors: Bank, testable: 
         raise too_many
     # Without priors, one item with few answers would keep the whole fit from converging.
     settings = _own_models(options, anchors, one_slope).model_copy(update={"item_priors": "weak"})
+    wording = Wording(frozenset(np.array(anchors.ids)[anchors.a < 0].tolist()))
     try:
-        with _without_notices():
-            free = fit(people.responses, settings, None, people.cohorts)
+        with without_notices():
+            free = wording.fit(fit, people.responses, settings, None, people.cohorts)
     except InputError as error:
         raise _UntestableError(f"they cannot be calibrated freely ({error})") from None
     if free.parameters > MOST_PARAMETERS:
         raise too_many
     if not free.converged:
         raise _UntestableError("a free calibration of these responses did not converge")
-    return free
+    # New items that are reverse-worded may outnumber the anchors, and turn the scale upside down.
+    slopes = free.bank.a[[free.bank.positions[name] for name in anchors.ids]]
+    return free if slopes @ np.sign(anchors.a) >= 0 else mirrored(free, -np.ones(1))
 
 
 def _alike_answers(free: Fit, anchors: Bank, alike: Flags) -> AlikeAnswers:
@@ -251,7 +234,9 @@ def _test_each_ability(
 
 
 def _without_slopes(bank: Bank, items: Flags) -> Bank:
-    return bank.replace(a=np.where(items, 0.0, bank.given_slopes.T).T)
+    # A graded item's thresholds may fall only while its slope is negative.
+    thresholds = np.where(items[:, None], np.sort(bank.thresholds), bank.thresholds)
+    return bank.replace(a=np.where(items, 0.0, bank.given_slopes.T).T, b=thresholds)
 
 
 def _fit_without_drifted(

@@ -7,12 +7,9 @@ import numpy as np
 
 from owencat.calibration.families import Family
 from owencat.calibration.setup import Layout
-from owencat.cat.bank import REVERSE_WORDED, Bank
+from owencat.cat.bank import Bank
 from owencat.common.arrays import Floats
-from owencat.common.errors import notice, some
 from owencat.models import partial_credit
-
-_CLEARLY_NEGATIVE = -0.3  # as a slope at D = 1, in SDs of the population
 
 
 class Estimates(NamedTuple):
@@ -56,22 +53,3 @@ def assemble(
                 texts[rows] = [f"{error:.4g}" for error in column]
     metric = anchor.metric if anchor else 1
     return Bank(a, b, c, d, metric=metric, model=list(models), ids=names, attributes=attributes)
-
-
-def reverse_worded_marks(
-    bank: Bank, estimated: Sequence[str]
-) -> tuple[dict[str, list[str]], dict[str, int]]:
-    """Name the new ratings whose slopes are clearly negative, as `with_attributes` takes marks."""
-    stated = bank.abilities.populations if bank.abilities else None
-    sds = np.full(bank.slopes.shape[1], bank.usual_prior.sd) if stated is None else stated[:, 1]
-    is_negative = bank.slopes @ sds * float(bank.metric) < _CLEARLY_NEGATIVE
-    is_new = np.isin(bank.ids, estimated)
-    found = [bank.ids[n] for n in np.flatnonzero(is_new & is_negative & (bank.categories > 2))]
-    if not found:
-        return {}, {}
-    notice(
-        f"These ratings run against the others, and are used as reverse-worded: {some(found, 30)}. "
-        "Their slopes are negative, so give their answers as they are. If it is really the others "
-        f"that are reversed, put yes for those in a column {REVERSE_WORDED} of --questions."
-    )
-    return {REVERSE_WORDED: ["yes"]}, dict.fromkeys(found, 0)

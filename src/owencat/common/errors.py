@@ -3,7 +3,9 @@
 import difflib
 import logging
 import re
-from collections.abc import Iterable, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 FAULTS_SHOWN = 12
 _CONTROL = re.compile("[\\x00-\\x1f\\x7f-\\x9f]")
@@ -52,3 +54,18 @@ def some(names: Sequence[str], most: int = 6) -> str:
     """List the first few names for a message, and say how many more there are."""
     shown = ", ".join(names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+@contextmanager
+def without_notices() -> Iterator[None]:
+    """Keep this thread's notices from the user, during work that is only a trial."""
+    thread = threading.get_ident()
+
+    def from_others(_: logging.LogRecord) -> bool:
+        return threading.get_ident() != thread
+
+    logger.addFilter(from_others)
+    try:
+        yield
+    finally:
+        logger.removeFilter(from_others)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from owencat.cat.bank import Bank, Normal
+from owencat.cat.bank import REVERSE_WORDED, Bank, Normal
 from owencat.cat.responses import Responses
 from owencat.cat.sampling import pick_people, responses_of
 from owencat.common.arrays import Floats, Integers, person_of_each
@@ -340,6 +340,11 @@ class Diagnostics:
             notes.append(
                 f"The diagnostics use a random {len(self._sampled):,} of the "
                 f"{len(self._everyone):,} people; --sample sets how many answers."
+            )
+        if bank.abilities and not self._choices and (self._slopes < -FLAT_SLOPE).any():
+            notes.append(
+                "Tests do not use a right-or-wrong item whose slope is negative. If it is a "
+                f"reverse-worded statement, put yes in a column {REVERSE_WORDED} of the questions."
             )
         if self._scales and bank.reverse_worded.any():
             notes.append("Reverse-worded items count backwards in totals and their correlations.")

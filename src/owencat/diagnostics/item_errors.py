@@ -47,8 +47,8 @@ def examinee_distribution(bank: Bank, tailoring: float | Floats) -> tuple[Floats
 
 
 def has_one_slope(bank: Bank) -> bool:
-    """Whether all the items that have a slope have the same one, as in the Rasch model."""
-    slopes = bank.a[bank.a != 0]
+    """Whether all the items that have a slope have one of the same size, as in the Rasch model."""
+    slopes = np.abs(bank.a[bank.a != 0])
     return bool(np.allclose(slopes, slopes[:1], rtol=1e-6, atol=0))
 
 

@@ -41,6 +41,11 @@ def has_questions(bank: Bank) -> bool:
     return bool({*map(fold, bank.attributes)} & {*map(fold, STEMS)})
 
 
+def reverse_column(bank: Bank) -> str | None:
+    """The name of the column that says which ratings are scored backward."""
+    return next((name for name in bank.attributes if fold(name) in _COLUMNS["reverse"]), None)
+
+
 class QuestionColumns:
     """A bank's attributes, by their roles in a question."""
 

@@ -11,7 +11,7 @@ from owencat.content.keys import TRUE_FALSE, Places, alternatives, by_letter, by
 from owencat.content.numbers import numbers_in, numbers_in_key
 from owencat.content.question import LETTERS, Content, Kind, Media, Question
 from owencat.io.headers import fold
-from owencat.io.question_columns import QuestionColumns, has_questions
+from owencat.io.question_columns import QuestionColumns, has_questions, reverse_column
 
 MEDIA_TYPES = {
     **{f".{name}": f"image/{name}" for name in ("png", "jpeg", "gif", "webp")},
@@ -67,6 +67,14 @@ def rating_sizes(bank: Bank, subject: str, stepped: Collection[str]) -> dict[str
         if (implied or _KINDS.get(written) == "rating") and len(options := sheet.options(item)) > 1:
             sizes[name] = len(options)
     return sizes
+
+
+def scored_backward(bank: Bank) -> tuple[str | None, list[str]]:
+    """The name of the column `reverse`, and the items that have a yes in it."""
+    if not (column := reverse_column(bank)):
+        return None, []
+    cells = zip(bank.ids, bank.attributes[column], strict=True)
+    return column, [name for name, cell in cells if cell.strip().casefold() in _YES]
 
 
 def read_questions(

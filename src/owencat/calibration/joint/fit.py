@@ -26,7 +26,7 @@ from owencat.calibration.joint.marginal import JointPoint
 from owencat.calibration.joint.problem import JointPart, JointProblem, moved_to, set_up_jointly
 from owencat.calibration.joint.structure import Structure
 from owencat.calibration.joint.uncertainty import joint_covariance
-from owencat.calibration.marginal import FIXED, REACH
+from owencat.calibration.marginal import REACH
 from owencat.calibration.populations import share_of_new, updated_population
 from owencat.calibration.setup import Calibrating, Layout, lay_out
 from owencat.calibration.uncertainty import delta_errors
@@ -34,8 +34,8 @@ from owencat.cat.abilities import signed_lengths
 from owencat.cat.bank import Bank, Normal
 from owencat.cat.joint.records import Term
 from owencat.cat.responses import Responses
-from owencat.common.arrays import Floats
-from owencat.common.errors import InputError, some
+from owencat.common.arrays import Flags, Floats, person_of_each
+from owencat.common.errors import InputError, notice, some
 from owencat.common.threads import usable_cores
 
 _WIDEST_SPACING = 0.3
@@ -88,27 +88,14 @@ def _maximise(
             return point, iterations, done
 
 
-def _orientation(point: JointPoint) -> Floats:
-    """−1 for each ability that is to be mirrored, which leaves the likelihood as it is.
-
-    The high end is the one toward which most items point, counting those that are said to be
-    reverse-worded the other way. In a tie, the ability's first item decides.
-    """
-    problem = point.problem
-    votes = np.sign(point.slopes) * np.where(problem.structure.reverse_worded, -1, 1)[:, None]
-    firsts = votes[np.abs(votes).argmax(axis=0), np.arange(votes.shape[1])]
-    is_fixed = problem.populations.log_sd_slots[0] != FIXED
-    return np.where(is_fixed | (2 * votes.sum(axis=0) + firsts >= 0), 1.0, -1.0)
-
-
-def _reported(problem: JointProblem, part: JointPart, scale: Floats, values: Floats) -> Floats:
+def _reported(problem: JointProblem, part: JointPart, values: Floats) -> Floats:
     """A family's slopes on every ability, its thresholds and its floor, on the bank's scale."""
     family, widest = part.family, problem.loaded.shape[1]
     own = family.reported(part.along_direction(values))
     slopes = np.zeros((len(values), len(problem.scales)))
     np.put_along_axis(slopes, problem.loaded[family.items], values[:, :widest], axis=1)
     slopes *= own[:, :1] / signed_lengths(slopes)[:, None]
-    slopes, thresholds = moved_to(slopes, own[:, 1 : family.categories], *scale)
+    slopes, thresholds = moved_to(slopes, own[:, 1 : family.categories], *problem.scales.T)
     return np.column_stack([slopes, thresholds, own[:, family.categories :]])
 
 
@@ -118,11 +105,10 @@ def _bank(
     """The items on the bank's scale, with their standard errors, but as yet no population."""
     problem, structure = point.problem, point.problem.structure
     count, constant = len(structure.names), float(anchor.metric) if anchor else 1.0
-    scale = problem.scales[:, 0], problem.scales[:, 1] * _orientation(point)
     slopes, slope_errors = np.zeros((2, len(ids), count))
     found = []
     for part in problem.parts:
-        report, items = partial(_reported, problem, part, np.array(scale)), part.family.items
+        report, items = partial(_reported, problem, part), part.family.items
         reported, errors = report(part.values(point.free)), None
         slopes[items] = reported[:, :count] / constant
         if covariance is not None:
@@ -152,12 +138,8 @@ def _bank(
 
 def _cohort_normals(point: JointPoint) -> tuple[Floats, Floats, Floats]:
     """Each cohort's means and SDs on the bank's scale, and the correlations within them."""
-    at, (origins, units), signs = point.normals, point.problem.scales.T, _orientation(point)
-    means, correlations = (
-        origins + units * signs * at.means,
-        at.correlations * np.outer(signs, signs),
-    )
-    return means + 0.0, units * at.sds, correlations + 0.0
+    at, (origins, units) = point.normals, point.problem.scales.T
+    return origins + units * at.means, units * at.sds, at.correlations
 
 
 def _everyone(point: JointPoint) -> tuple[Floats, Floats, Floats]:
@@ -172,19 +154,40 @@ def _everyone(point: JointPoint) -> tuple[Floats, Floats, Floats]:
     return mean, sd, covariance / np.outer(sd, sd)
 
 
+def _met(point: JointPoint) -> Flags:
+    """Abilities × abilities: whether anybody answered items on both."""
+    sites, weights = point.problem.sites, point.problem.weights
+    places = person_of_each(np.diff(sites.starts)), sites.directions
+    answered = np.zeros((len(weights), len(point.directions)), dtype=np.float32)
+    answered[places] = weights[places[0]] > 0
+    by_ability = answered @ (point.directions != 0).astype(np.float32)
+    return np.asarray(by_ability.T @ by_ability > 0)
+
+
+def _mention_unmet(names: tuple[str, ...], met: Flags) -> None:
+    pairs = np.argwhere(np.triu(~met & np.outer(met.diagonal(), met.diagonal())))
+    if shown := [f"{names[one]} and {names[other]}" for one, other in pairs]:
+        notice(
+            "Nobody answered items on both of these abilities, so their correlation in the bank is "
+            f"no estimate: {some(shown)}. Give it with --correlations when you use the bank, or "
+            "give --no-borrow."
+        )
+
+
 def _with_population(bank: Bank, point: JointPoint, anchor: Bank | None, people: float) -> Bank:
     """A grown bank moves toward its new people as far as their number warrants."""
     names, (means, sds, correlations) = point.problem.structure.names, _everyone(point)
     populations = np.column_stack([means, sds])
+    met = _met(point)
     if anchor:
-        loads, layout = point.problem.structure.loads, point.problem.layout
-        answered = layout.counts.sum(axis=1) @ loads > 0
         for place, old in enumerate(point.problem.scales):
             new = Normal(*populations[place])
-            populations[place] = updated_population(Normal(*old), new, people * answered[place])
-        share = share_of_new(people) if answered.all() else 0.0
-        if anchor.abilities and anchor.abilities.stated_correlations is not None:
-            correlations = anchor.correlations + share * (correlations - anchor.correlations)
+            populations[place] = updated_population(Normal(*old), new, people * met[place, place])
+    if anchor and anchor.abilities and anchor.abilities.stated_correlations is not None:
+        share = share_of_new(people) if met.all() else 0.0
+        correlations = anchor.correlations + share * (correlations - anchor.correlations)
+    elif point.problem.structure.correlated:
+        _mention_unmet(names, met)
     rows = dict(zip(names, correlations.tolist(), strict=True))
     return bank.replace(
         population=dict(zip(names, populations, strict=True)),

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from owencat.calibration.cohorts import Cohorts
 from owencat.calibration.families import Family
 from owencat.calibration.joint.populations import Populations
-from owencat.calibration.joint.structure import Structure, check_identified
+from owencat.calibration.joint.structure import Structure, check_anchored, check_identified
 from owencat.calibration.marginal import FIXED
 from owencat.calibration.populations import implied_population
 from owencat.calibration.setup import Calibrating, Layout, common_slope, numbered
@@ -176,6 +176,7 @@ def set_up_jointly(
     check_identified(structure, is_fitted, is_anchored, one_slope)
     anchors, anchor_slopes, scales = None, np.zeros((0, count)), np.tile([0.0, 1.0], (count, 1))
     if anchor:
+        check_anchored(structure, is_fitted, is_anchored, anchor)
         anchors, anchor_slopes, scales = _standard_anchors(layout, anchor)
     widest = int(loads.sum(axis=1).max())
     loaded = np.argsort(~loads, axis=1, kind="stable")[:, :widest]
@@ -195,10 +196,9 @@ def set_up_jointly(
         is_free = np.pad(used[own] & ~one_slope[own, None], ((0, 0), (0, rest)), constant_values=1)
         slots = numbered(is_free, size)
         slots[:, :widest][shared] = common_slots[loaded[own]][shared]
-        signs = np.where(structure.reverse_worded[own], -1.0, 1.0)
-        fixed = used[own] * (known_slope or 1.0) * scales[loaded[own], 1] * signs[:, None]
+        fixed = used[own] * (known_slope or 1.0) * scales[loaded[own], 1]
         # Unequal slopes, since EM could not part abilities that started alike.
-        slopes = signs[:, None] * 0.7 ** np.arange(widest)
+        slopes = np.tile(0.7 ** np.arange(widest), (len(own), 1))
         start.append(np.column_stack([slopes, layout.start(family)[:, 1:]])[is_free])
         fixed, unseen = np.pad(fixed, ((0, 0), (0, rest))), layout.unseen(family)
         parts.append(JointPart(family, rows, slots, fixed, shared, unseen))

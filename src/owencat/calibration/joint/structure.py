@@ -24,8 +24,6 @@ class Structure:
     loads: Flags
     """Items × abilities."""
     correlated: bool
-    reverse_worded: Flags
-    """The items that are said to be so, which tells which end of each ability is high."""
 
 
 class Structuring(Options):
@@ -55,30 +53,38 @@ def find_structure(
             f"id and {column}"
         )
     tables = [table for table in (anchor, sheet) if table]
-    cells, marks = np.full(len(ids), "", dtype=object), np.zeros(len(ids), dtype=bool)
+    cells = np.full(len(ids), "", dtype=object)
     for table in tables:
         places = np.array([table.positions.get(name, -1) for name in ids])
-        marks |= np.append(table.marked_reverse, False)[places]
         if column and (not abilities or column.casefold() in map(str.casefold, table.attributes)):
             column = next(
                 (n for n in table.attributes if n.casefold() == column.casefold()), column
             )
             own = np.append(table.attribute(column), "")[places]
             cells = np.where(own == "", cells, own)
-    has_general = bool(abilities and abilities.directions.all(axis=0).any())
-    names, loads = _loads(ids, column, cells, asked.bifactor, anchor)
+    shared = _general_factors(anchor)
+    general = shared[0] if len(shared) == 1 else GENERAL if asked.bifactor else None
+    names, loads = _loads(ids, column, cells, general, anchor)
     is_battery = loads.sum(axis=1).max() == 1 and (abilities is None or abilities.attribute)
     attribute = (abilities.attribute if abilities else column) if is_battery else None
-    return Structure(names, attribute, loads, not (asked.bifactor or has_general), marks)
+    return Structure(names, attribute, loads, not (asked.bifactor or shared))
+
+
+def _general_factors(anchor: Bank | None) -> list[str]:
+    """The abilities on which all the anchors load, if there are several and none correlate."""
+    if not anchor or len(anchor.dimensions) < 2 or np.triu(anchor.correlations, 1).any():
+        return []
+    is_general = anchor.slopes[anchor.a != 0].all(axis=0)
+    return [name for name, own in zip(anchor.dimensions, is_general, strict=True) if own]
 
 
 def _loads(
-    ids: tuple[str, ...], column: str | None, cells: Texts, bifactor: bool, anchor: Bank | None
+    ids: tuple[str, ...], column: str | None, cells: Texts, general: str | None, anchor: Bank | None
 ) -> tuple[tuple[str, ...], Flags]:
     """The abilities' names, and items × abilities. An anchor keeps the abilities that it has."""
     listed = [[part for part in cell.split(";") if part.strip()] for cell in cells]
-    if bifactor:
-        listed = [[GENERAL, *own] for own in listed]
+    if general:
+        listed = [[general, *own] for own in listed]
     for item, name in enumerate(ids if anchor else ()):
         assert anchor is not None
         place = anchor.positions.get(name)
@@ -92,7 +98,10 @@ def _loads(
     values = np.array([name for own in listed for name in own], dtype=object)
     names, codes = areas_of(column or "", values, np.ones(len(values), dtype=bool), values)
     if anchor:
-        codes = np.array([place_of("dimensions", n, anchor.dimensions) for n in names])[codes]
+        try:
+            codes = np.array([place_of("dimensions", n, anchor.dimensions) for n in names])[codes]
+        except InputError as error:
+            raise InputError(f"{error}. New items can measure only the anchor bank's") from None
         names = anchor.dimensions
     if len(names) > MOST_ABILITIES:
         raise InputError(
@@ -102,6 +111,18 @@ def _loads(
     loads = np.zeros((len(ids), len(names)), dtype=bool)
     loads[np.repeat(np.arange(len(ids)), list(map(len, listed))), codes] = True
     return names, loads
+
+
+def check_anchored(structure: Structure, fitted: Flags, anchored: Flags, anchor: Bank) -> None:
+    """Refuse new items that nothing puts on the scale of their ability's items in the bank."""
+    loads = structure.loads
+    is_adrift = loads[fitted].any(axis=0) & ~loads[anchored].any(axis=0) & anchor.slopes.any(axis=0)
+    if adrift := np.array(structure.names)[is_adrift].tolist():
+        raise InputError(
+            f"the responses have new items of {some(adrift)}, but none of the anchor bank's, so "
+            "nothing puts them on its scale. Add answers to some of those anchors, or name only "
+            "the other abilities' items in --items"
+        )
 
 
 def check_identified(
