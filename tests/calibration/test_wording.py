@@ -132,3 +132,11 @@ def test_drift_is_found_among_anchors_of_which_most_are_reverse_worded(model, ab
     assert np.array_equal(found.bank.thresholds[:20], anchor.thresholds)
     assert found.bank.a == pytest.approx(bank.a, abs=0.3)
     assert found.bank.selectable.all()
+
+
+def test_new_items_keep_reverse_where_the_anchors_have_negative_slopes_instead():
+    bank, _, answers = made_up(MOST, 2)
+    as_served = np.where(FEW, 4 - answers, answers)
+    found = calibrated(bank, as_served, anchor=bank.subset(~FEW), reverse=yes(MOST))
+    assert np.array_equal(found.bank.attributes["reverse"], yes(FEW))
+    assert np.array_equal(found.bank.a < 0, MOST & ~FEW)

@@ -138,7 +138,7 @@ def calibrate(
     new = tuple(name for name in found.models if name not in drifted)
     bank = anchored.bank
     if sheet is not None:
-        sheet = _without_reverse(sheet, wording.unreversed(bank))
+        sheet = _without_reverse(sheet, wording.unreversed(bank), known)
         bank = with_attributes(bank, sheet.attributes, sheet.positions)
     bank = wording.with_marks(bank, new)
     if bank.marked_reverse.any():
@@ -273,25 +273,29 @@ def _as_battery(anchor: Bank, column: str, sheet: Bank | None) -> Bank:
 
 def _wording(anchor: Bank | None, sheet: Bank | None, marked: list[str]) -> Wording:
     """Answers that were `marked` from their words have certainly been scored as `reverse` says."""
-    tables = filter(None, (anchor, sheet))
-    worded = [table.ids[item] for table in tables for item in np.flatnonzero(table.marked_reverse)]
+    worded = []
+    if anchor:
+        worded += np.array(anchor.ids)[anchor.marked_reverse | anchor.reverse_worded].tolist()
     if sheet is None:
         return Wording(frozenset(worded))
-    backward, ratings = scored_backward(sheet)[1], rating_sizes(sheet, "questions", ())
-    return Wording(frozenset(worded), frozenset(backward) - {*marked}, frozenset(ratings))
+    worded += np.array(sheet.ids)[sheet.marked_reverse].tolist()
+    held = np.array(anchor.ids)[anchor.a != 0] if anchor else ()
+    backward = frozenset(scored_backward(sheet)[1]) - {*marked, *held}
+    return Wording(frozenset(worded), backward, frozenset(rating_sizes(sheet, "questions", ())))
 
 
-def _without_reverse(sheet: Bank, unreversed: frozenset[str]) -> Bank:
+def _without_reverse(sheet: Bank, unreversed: frozenset[str], anchor: Bank | None) -> Bank:
     """A negative slope takes the place of `reverse`, since the two would undo each other."""
-    if not unreversed:
+    column, backward = scored_backward(sheet)
+    if column is None:
         return sheet
-    column, ids = scored_backward(sheet)[0], [name for name in sheet.ids if name in unreversed]
-    assert column is not None
-    notice(
-        f"These have yes under {column}, but run against the others, so their answers have not "
-        f"been reversed: {some(ids, 30)}. In the bank they have negative slopes and "
-        f"{REVERSE_WORDED} instead, so give their answers as they are."
-    )
+    if ids := [name for name in backward if name in unreversed]:
+        notice(
+            f"These have yes under {column}, but run against the others, so their answers have not "
+            f"been reversed: {some(ids, 30)}. In the bank they have negative slopes and "
+            f"{REVERSE_WORDED} instead, so give their answers as they are."
+        )
+    ids += np.array(anchor.ids)[anchor.reverse_worded].tolist() if anchor else []
     cells = np.where(np.isin(sheet.ids, ids), "", sheet.attributes[column])
     return sheet.replace(attributes={**sheet.attributes, column: cells})
 

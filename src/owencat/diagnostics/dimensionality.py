@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from owencat.cat.bank import Bank
 from owencat.cat.curves import probabilities
@@ -104,6 +103,8 @@ def _simple_structure(axes: Floats) -> Floats:
 
     The start is that of Damle, Minden and Ying's spectral clustering, and the steps are quartimax.
     """
+    from scipy import linalg  # It is slow to load, and most calibrations never come here.
+
     pivots = linalg.qr(axes.T, pivoting=True, mode="r")[1][: axes.shape[1]]
     loadings = axes @ linalg.polar(axes[pivots].T)[0]
     for _ in range(_ROTATIONS):

@@ -4,8 +4,6 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from xlsxwriter.utility import xl_rowcol_to_cell
-
 from owencat.cat.bank import Bank
 from owencat.common.errors import InputError, notice, refuse, some
 from owencat.content.numbers import separators
@@ -65,6 +63,8 @@ class Source:
         """
         if not self._rows or Path(self._table.name).suffix.lower() not in WORKBOOKS:
             return bank
+        from xlsxwriter.utility import xl_rowcol_to_cell  # It is slow to load.
+
         subject, columns = self._table.name, QuestionColumns(bank, self._table.name)
         cells, numbers = self._sheet()
         point = "," if language and separators(language)[0] == "," else "."
