@@ -22,8 +22,10 @@ from owencat.io.banks import BankOptions
 from owencat.io.response_options import ResponseOptions
 from owencat.io.tables import TableOptions
 from owencat.studies.bank_check import CheckOptions
+from owencat.studies.change import Changing
 from owencat.studies.options import Replaying, Running, Simulating
 from owencat.studies.reproduce import PARTS, Reproducing
+from owencat.studies.short_forms import Assembling
 
 HEADER = '''\
 """The keywords of the public functions, for editors and type checkers.
@@ -86,6 +88,15 @@ GROUPS = {
     ),
     "LinkKeywords": Group(
         "Linking options", Linking.model_fields | BaseOptions.model_fields, ("BankKeywords",)
+    ),
+    "FormKeywords": Group(
+        "Options for choosing a form",
+        Assembling.model_fields,
+        ("AdaptiveTestKeywords",),
+        ("length",),
+    ),
+    "ChangeKeywords": Group(
+        "Options for measuring change", Changing.model_fields, ("FileKeywords",)
     ),
     "CheckKeywords": Group("Options for checking a bank", CheckOptions.model_fields, (), ("se",)),
     "RecipeKeywords": Group("Options for making up a bank", Recipe.model_fields, (), ("items",)),
@@ -160,7 +171,8 @@ def _accepted(kind: object) -> list[str]:
 def keyword_type(name: str, field: FieldInfo) -> str:
     """The type of an option's keyword, as source text."""
     name = name.removeprefix("base_")
-    if name in TAKES and field is not Recipe.model_fields["correlations"]:
+    namesakes = (Recipe.model_fields["correlations"], Assembling.model_fields["population"])
+    if name in TAKES and not any(field is namesake for namesake in namesakes):
         return TAKES[name] + (" | None" if field.default is None else "")
     also = [ALSO_TAKES[name]] if name in ALSO_TAKES else []
     return _union(_accepted(field.rebuild_annotation()) + also)

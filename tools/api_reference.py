@@ -21,17 +21,21 @@ from owencat.common import argument_types
 from owencat.diagnostics.checks import Diagnostics
 from owencat.studies.agreement import Agreement
 from owencat.studies.bank_check import BankCheck
+from owencat.studies.change import Changes
 from owencat.studies.compare import Comparison
 from owencat.studies.patterns import Patterns
 from owencat.studies.profile import Levels
 from owencat.studies.reproduce import Reproduction
 from owencat.studies.separate_tests import JointSaving
+from owencat.studies.short_forms import ShortForm
 from owencat.studies.subscores import Prmse, Subscores
+from owencat.studies.sum_tables import SumTable
 
 # Users are given these, and have no need to import them.
 RESULTS = (
     *(Agreement, BankCheck, Calibration, Comparison, Diagnostics),
     *(JointSaving, Levels, Link, Patterns, Prediction, Prmse, Reproduction, Step, Subscores),
+    *(Changes, ShortForm, SumTable),
 )
 # The classes whose constructors users call. The others come from functions.
 CONSTRUCTED = {"AdaptiveTest", "Bank", "Profile"}
@@ -42,6 +46,7 @@ INTERNAL = {
     *("Agreement.table", "Agreement.tables", "BankCheck.tables", "Comparison.tables"),
     *("BankCheck.reach", "BankCheck.reach_to_draw", "Calibration.fit", "Profile.table"),
     *("Profile.measures", "Subscores.tables"),
+    *("Changes.tables", "ShortForm.tables", "SumTable.tables"),
     *("Diagnostics.by_group", "Diagnostics.curves", "Diagnostics.posteriors"),
 }
 

@@ -9,6 +9,9 @@ from owencat.api.analyses import subscores as subscores
 from owencat.api.calibration import calibrate as calibrate
 from owencat.api.calibration import link as link
 from owencat.api.calibration import person_fit as person_fit
+from owencat.api.change import change as change
+from owencat.api.forms import best_form as best_form
+from owencat.api.forms import sum_table as sum_table
 from owencat.cat.attempt import Attempt as Attempt
 from owencat.cat.attempt import Item as Item
 from owencat.cat.bank import Bank as Bank

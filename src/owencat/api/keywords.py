@@ -165,6 +165,18 @@ class LinkKeywords(BankKeywords, total=False):
     base_where: str | Keyed[Label, Label]
 
 
+class FormKeywords(AdaptiveTestKeywords, total=False):
+    best_for: Literal["population", "cuts"] | None
+    population: str | None
+
+
+class ChangeKeywords(FileKeywords, total=False):
+    confidence: Real
+    scale: str | Iterable[Real] | None
+    carried: bool
+    id_column: str | None
+
+
 class CheckKeywords(TypedDict, total=False):
     max_items: Integer
 

@@ -1,34 +1,42 @@
-"""`owencat bank check`, `convert` and `generate`."""
+"""`owencat bank check`, `convert`, `generate`, `form` and `table`."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from owencat.api.forms import best_form, sum_table
+from owencat.cat.design import Design
 from owencat.cat.synthetic import Recipe, generate_bank
 from owencat.cli.options import add_json, add_options, given
 from owencat.cli.reporting import add_report, check_report, command_line, write_report
-from owencat.cli.show import print_json, print_table, show
-from owencat.common.display import figure
-from owencat.common.errors import some
+from owencat.cli.show import print_json, print_table, say, say_written, show
+from owencat.cli.studies import Settings, add_bank
+from owencat.common.display import counted, figure
+from owencat.common.errors import printable, some
 from owencat.io.bank_output import LAYOUTS, write_bank
 from owencat.io.banks import BankOptions, read_bank_file, read_bank_to_copy
-from owencat.io.output import check_output
+from owencat.io.output import check_output, write_table
 from owencat.io.overwriting import Output
 from owencat.studies.bank_check import CheckOptions, check_bank, models_in_words
+from owencat.studies.short_forms import CONTENT_RULES, Assembling
 
 MADE_UP = "made-up parameters"
+_FOR_BOTH = ("prior", "dimension_priors", "cuts", "exclude", "pretest")
+_FOR_A_FORM = (*_FOR_BOTH, *CONTENT_RULES, "max_items")
+_FOR_A_TABLE = (*_FOR_BOTH, "scale", "bands")
 
 
 def configure(parser: ArgumentParser) -> None:
     """Declare the arguments."""
     actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
-    check, convert, generate = (
+    check, convert, generate, form, table = (
         actions.add_parser(action.__name__.strip("_"), help=action.__doc__, allow_abbrev=False)
         for action in _ACTIONS
     )
-    for command, action in zip((check, convert, generate), _ACTIONS, strict=True):
+    for command, action in zip((check, convert, generate, form, table), _ACTIONS, strict=True):
         command.description = action.__doc__
         command.usage = "%(prog)s [options]" if command is generate else "%(prog)s BANK [options]"
         command.set_defaults(action=action)
@@ -44,6 +52,25 @@ def configure(parser: ArgumentParser) -> None:
         command.add_argument("bank", metavar="BANK", help="a file, urry-a or urry-b")
         add_options(command, "reading the bank", BankOptions)
     add_options(generate, "the bank", Recipe)
+    _configure_fixed(form, "the items to choose from", "the form's items, as a bank", _FOR_A_FORM)
+    add_options(form, "the aim", Assembling)
+    _configure_fixed(table, "the form's items", "a row for each sum", _FOR_A_TABLE)
+
+
+def _configure_fixed(
+    command: ArgumentParser, items: str, written: str, design: Collection[str]
+) -> None:
+    """Declare what `form` and `table` share. Of the design's options, each has only some."""
+    text = (
+        f"{items}: ids, ranges (q1..q8), patterns or ATTRIBUTE=VALUE. By default, the design's "
+        "form or the whole bank."
+    )
+    command.add_argument("--form", metavar="IDS", default=SUPPRESS, help=text)
+    text = f"{written}: .csv, .tsv, .xlsx, .parquet or .json"
+    command.add_argument("--out", type=Output, metavar="FILE", help=text)
+    add_json(command)
+    add_options(command, "the design", Design, skip=Design.model_fields.keys() - design)
+    add_bank(command)
 
 
 def run(args: Namespace) -> None:
@@ -101,4 +128,39 @@ def _generate(args: Namespace) -> None:
     print(f"Wrote {len(bank):,} items with {MADE_UP} to {args.out}")
 
 
-_ACTIONS = (_check, _convert, _generate)
+def _form(args: Namespace) -> None:
+    """Choose the best fixed form of a length, for a population or for cut scores."""
+    if args.out:
+        check_output(args.out)
+    settings = Settings(args)
+    options = settings.options_for(BankOptions, Design) | given(args, Assembling)
+    found = best_form(settings.bank, **options)
+    if args.out:
+        write_bank(found.bank, args.out)
+    if args.json:
+        print_json(found.summary())
+    else:
+        say(f"The best form of {counted(len(found.ids), 'item')} for the {found.best_for}:")
+        say(printable(",".join(found.ids)))
+        show(found.tables())
+    say_written(args, args.out)
+
+
+def _table(args: Namespace) -> None:
+    """Give the score for each sum of a fixed form's answers."""
+    if args.out:
+        check_output(args.out)
+    settings = Settings(args)
+    found = sum_table(settings.bank, **settings.options_for(BankOptions, Design))
+    if args.out:
+        write_table(found.frame(), args.out)
+    if args.json:
+        print_json(found.summary())
+    elif args.out:
+        show([], [*(table.note for table in found.tables()), *found.findings()])
+    else:
+        show(found.tables(), found.findings())
+    say_written(args, args.out)
+
+
+_ACTIONS = (_check, _convert, _generate, _form, _table)
