@@ -6,6 +6,7 @@ as that helps. For a population, the exchanges are judged by the expected poster
 since information misjudges a short form of steep items.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -28,6 +29,7 @@ _POINTS = np.linspace(-3.5, 3.5, 21)  # in SDs of the population
 _SEGMENTS = 24
 _TOLERANCE = 0.01
 """The solver's form comes within this share of the least error variance."""
+_SHORT, _RESTARTS, _RESTART_POOL, _SHARE_DROPPED = 15, 20, 50, 0.2
 _CANDIDATES, _MOST_SWEEPS, _LEAST_GAIN, _ROUNDING = 200, 10, 1e-5, 1e-6
 
 
@@ -47,16 +49,13 @@ def choose_form(
     thetas = np.array(cuts) if cuts else population.mean + population.sd * _POINTS
     weights = np.ones(len(cuts)) if cuts else np.exp(-(_POINTS**2) / 2)
     gains = information(bank, thetas) * population.sd**2
-    search = _Search(model, eligible, first, length, gains, weights / weights.sum())
-    try:
-        form = search.solved()
-    except UndecidedError as error:
-        raise InputError(f"{error}, and built no form; try widening the tightest bounds") from None
     sharpest = np.sort(gains[:, eligible])[:, -length:].sum(axis=1).max()
     posteriors = None if cuts else Posteriors.before_answers(bank, population, sharpest)
-    for _ in range(_MOST_SWEEPS):
-        if not search.exchange(form, range(length), posteriors):
-            break
+    search = _Search(model, eligible, first, length, gains, weights / weights.sum())
+    try:
+        form = search.best(posteriors)
+    except UndecidedError as error:
+        raise InputError(f"{error}, and built no form; try widening the tightest bounds") from None
     return _in_order(model, form, first)
 
 
@@ -100,24 +99,59 @@ class _Search:
         )
         return program, columns
 
-    def solved(self) -> Integers:
-        """A form that meets the constraints, with nearly the least mean error variance."""
-        model, items, size = self._model, np.flatnonzero(self._eligible), len(self._eligible)
+    def best(self, posteriors: Posteriors | None) -> Integers:
+        """The best form that is found, by the posteriors if there are any."""
+        form, pool, tolerance = self._start()
+        form = self._improved(form, posteriors)
+        if posteriors is None or self._model.matrix.shape[0] == 1 or self._length > _SHORT:
+            return form
+        # Under constraints, a better form may be several exchanges away, as when it has another
+        # passage. So the solver starts again without each item in turn, and then without more.
+        least, chance = posteriors.after(form).variance, np.random.default_rng(0)
+        pool, of = np.union1d(pool[:_RESTART_POOL], form), self._model.passages.of
+        pool = np.union1d(
+            pool, np.flatnonzero(self._eligible & np.isin(of, of[pool]) & (of != ALONE))
+        )
+        for turn in range(_RESTARTS):
+            kept = pool != form[turn % self._length]
+            kept &= (turn < self._length) | (chance.random(len(pool)) > _SHARE_DROPPED)
+            with suppress(UndecidedError):
+                if (other := self._solved(pool[kept], tolerance)) is not None:
+                    other = self._improved(other, posteriors)
+                    if (variance := posteriors.after(other).variance) < least:
+                        form, least = other, variance
+        return form
+
+    def _start(self) -> tuple[Integers, Integers, float]:
+        """The solver's form, the items that it chose among (the best first), and its tolerance."""
+        items, size = np.flatnonzero(self._eligible), len(self._eligible)
         program, columns = self._program(items)
         if (x := relaxation(program)) is not None:
             # The best form in fractions of items shows which items are worth trying whole.
             used = np.bincount(columns, x[: len(columns)], minlength=size)[:size]
             precision = 1 + self._gains @ used
-            worth, variance = (
-                (self._weights / precision**2) @ self._gains,
-                self._weights @ (1 / precision),
-            )
-            for shortlist in [*model.shortlists(items, worth, items[:0], 3 * self._length), items]:
-                program, columns = self._program(np.union1d(shortlist, np.flatnonzero(used)))
-                if (x := solve(program, _TOLERANCE * variance)) is not None:
-                    chosen = columns[x[: len(columns)] > 0.5]
-                    return chosen[chosen < size]
+            worth = (self._weights / precision**2) @ self._gains
+            tolerance = _TOLERANCE * float(self._weights @ (1 / precision))
+            promising = self._model.shortlists(items, worth, items[:0], 3 * self._length)
+            for shortlist in [*promising, items]:
+                pool = np.union1d(shortlist, np.flatnonzero(used))
+                if (form := self._solved(pool, tolerance)) is not None:
+                    return form, pool[np.argsort(-worth[pool])], tolerance
         raise UndecidedError("HiGHS found no items that meet the constraints")
+
+    def _solved(self, pool: Integers, tolerance: float) -> Integers | None:
+        if len(np.union1d(pool, self._first)) < self._length:
+            return None
+        program, columns = self._program(pool)
+        if (x := solve(program, tolerance)) is None:
+            return None
+        return columns[(x[: len(columns)] > 0.5) & (columns < len(self._eligible))]
+
+    def _improved(self, form: Integers, posteriors: Posteriors | None) -> Integers:
+        for _ in range(_MOST_SWEEPS):
+            if not self._exchange(form, range(self._length), posteriors):
+                break
+        return form
 
     def _replacements(self, form: Integers, place: int) -> Integers:
         """The items that could stand at this place without breaking a constraint."""
@@ -133,7 +167,7 @@ class _Search:
         left = without.sum() + np.bincount(cells.col, more, len(self._eligible))
         return np.flatnonzero(self._eligible & (left == 0) & (x[: len(left)] == 0))
 
-    def exchange(self, form: Integers, places: range, others: Posteriors | None) -> bool:
+    def _exchange(self, form: Integers, places: range, others: Posteriors | None) -> bool:
         """Put the best item at each of these places in turn, and say whether any was new.
 
         `others` are the posteriors after the rest of the form. Halving the places lets most of the
@@ -143,7 +177,7 @@ class _Search:
             halves = places[: len(places) // 2], places[len(places) // 2 :]
             changed = False
             for own, rest in (halves, halves[::-1]):
-                changed |= self.exchange(form, own, others and others.after(form[list(rest)]))
+                changed |= self._exchange(form, own, others and others.after(form[list(rest)]))
             return changed
         place, held = places[0], form[places[0]]
         if held in self._first:
@@ -152,7 +186,7 @@ class _Search:
         precision = 1 + self._gains[:, np.delete(form, place)].sum(axis=1, keepdims=True)
         items = np.append(held, items[items != held])
         variances = self._weights @ (1 / (precision + self._gains[:, items]))
-        if others:
+        if others and len(items) > 1:
             items = np.append(held, items[1:][np.argsort(variances[1:])[:_CANDIDATES]])
             variances = others.variance_after_each(items)
         if variances.min() < variances[0] * (1 - _LEAST_GAIN):

@@ -49,13 +49,22 @@ class Posteriors:
         return replace(self, joint=joint)
 
     def _merged(self, joint: Floats) -> Floats:
-        mass = np.maximum(joint.sum(axis=1), np.finfo(float).tiny)
-        means = joint @ self.thetas / mass
-        variance = joint.sum(axis=0) @ self.thetas**2 - mass @ means**2
+        means, variance = self._moments(joint)
         width = math.sqrt(max(variance, 1e-4)) / _GROUPS_PER_SD
         groups = np.unique(np.round(means / width), return_inverse=True)[1]
         cells = (np.ones(len(joint)), (groups, np.arange(len(joint))))
         return np.asarray(sparse.csr_array(cells) @ joint)
+
+    @property
+    def variance(self) -> float:
+        """The expected posterior variance."""
+        return self._moments(self.joint)[1]
+
+    def _moments(self, joint: Floats) -> tuple[Floats, float]:
+        """Each pattern's posterior mean, and the variance that is left on average."""
+        mass = np.maximum(joint.sum(axis=1), np.finfo(float).tiny)
+        means = joint @ self.thetas / mass
+        return means, float(joint.sum(axis=0) @ self.thetas**2 - mass @ means**2)
 
     def variance_after_each(self, items: Integers) -> Floats:
         """The expected posterior variance if each of these items alone were answered too."""

@@ -21,6 +21,9 @@ ONLY_ABILITY = ""
 NOT_COMPARED = ("only_before", "only_after", "no_score")
 _OTHER_UNITS = 50  # A typical change of this many SEs is one from thetas to scores.
 _FEWEST_JUDGED = 30
+_UNLIKE = 0.4  # The logarithm of a ratio of SEs, which is about 1.5.
+
+_Compared = tuple[Scores, Scores, Differences]
 
 
 class Changing(Options):
@@ -63,7 +66,7 @@ class Changes:
     """The mean and SD of the reporting scale, if there is one."""
     confidence: float
     """The level of the intervals."""
-    _scores: dict[str, tuple[Scores, Scores, Differences]]
+    _scores: dict[str, _Compared]
     _absent: tuple[Flags, Flags]
     _remarks: list[str]
 
@@ -165,8 +168,8 @@ class Changes:
         header = ["Compared", "Rose", "Fell", "No reliable change"]
         header.append(f"Mean change in {'score' if self.scale else 'theta'}")
         note = (
-            f"A change is reliable if its {self.confidence * 100:g}% interval excludes 0. Errors of "
-            f"measurement alone give that to as many as {(1 - self.confidence) * 100:g}% of people."
+            f"A change is reliable if its {self.confidence * 100:g}% interval excludes 0. Error "
+            f"alone does that for up to about {(1 - self.confidence) * 100:g}% of people."
         )
         return [Table("Change", [*["Ability"] * bool(self.dimensions), *header], rows, note)]
 
@@ -200,7 +203,7 @@ def measure_changes(before: Sitting, after: Sitting, options: Changing) -> Chang
         found = differences(earlier, later, options.confidence, options.carried)
         scores[name] = earlier, later, found
         about = f" in {'the ' * (name == COMPOSITE)}{name}" if name else ""
-        remarks += _on_scores(about, ids, ~(absent[0] | absent[1]), *scores[name])
+        remarks += _on_scores(about, ids, ~(absent[0] | absent[1]), scores[name], options.carried)
     scale = options.scale or _shared_scale(before, after)
     return Changes(tuple(ids.to_list()), scale, options.confidence, scores, absent, remarks)
 
@@ -268,8 +271,9 @@ def _on_matching(
 
 
 def _on_scores(
-    about: str, ids: pl.Series, matched: Flags, before: Scores, after: Scores, found: Differences
+    about: str, ids: pl.Series, matched: Flags, scores: _Compared, carried: bool
 ) -> list[str]:
+    before, after, found = scores
     scored, remarks = ~np.isnan(before.theta + after.theta + before.se + after.se), []
     if (matched & ~scored).any():
         remarks.append(f"A sitting has no score{about} for {_listed(ids, matched & ~scored)}.")
@@ -292,9 +296,16 @@ def _on_scores(
             "one scale. Does one of the columns hold scores?"
         )
     z, surer = found.z[scored & ~undone], (after.se < before.se)[scored]
+    if carried or not len(z):
+        return remarks
     if len(z) >= _FEWEST_JUDGED and z.var() < 0.5 and surer.mean() > 0.95:
         remarks.append(
             f"The changes{about} vary less than two separate measurements would. If the first "
             "results were the priors of the second, give --carried."
+        )
+    elif abs(np.log(np.median((after.se / before.se)[scored]))) > _UNLIKE:
+        remarks.append(
+            f"One sitting is much more precise{about} than the other. Posterior means from the "
+            "other lie nearer to the average, so extreme people may seem to have changed."
         )
     return remarks

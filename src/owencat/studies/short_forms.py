@@ -54,6 +54,17 @@ class Precision(NamedTuple):
     people: int
     """How many people were simulated."""
 
+    def cells(self) -> dict[str, Any]:
+        """The figures under their headings, with Monte Carlo errors where chance matters."""
+        cells: dict[str, Any] = {
+            "RMSE": Number(self.rmse, error=self.rmse / (2 * self.people) ** 0.5),
+            "Mean SE": self.mean_se,
+        }
+        if (right := self.accuracy) is not None:
+            error = (right * (1 - right) / self.people) ** 0.5
+            cells["Right decisions"] = Number(right, ".1%", error)
+        return cells | {"People simulated": self.people}
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ShortForm:
@@ -85,16 +96,11 @@ class ShortForm:
 
     def tables(self) -> list[Table]:
         """The precision of the form and of the adaptive test, for each ability."""
-        tables, header = [], ["Test", "RMSE", "Mean SE", "Right decisions", "People simulated"]
+        tables = []
         for name, tests in self._precision.items():
-            rows = [
-                [_TESTS[test], rmse, se, Number(accuracy, ".1%"), people]
-                for test, (rmse, se, accuracy, people) in tests.items()
-            ]
-            kept = [n for n in range(len(header)) if n != 3 or tests["answers"].accuracy]
-            title = f"Precision in {name or 'theta'}"
-            cells = [[row[n] for n in kept] for row in rows]
-            tables.append(Table(title, [header[n] for n in kept], cells))
+            rows = [{"Test": _TESTS[test], **own.cells()} for test, own in tests.items()]
+            cells = [list(row.values()) for row in rows]
+            tables.append(Table(f"Precision in {name or 'theta'}", list(rows[0]), cells))
         return tables
 
     def __repr__(self) -> str:
@@ -117,8 +123,9 @@ def find_short_form(bank: Bank, design: Design, pool: Integers, aim: Assembling)
         )
     if several and rules:
         raise InputError(
-            f"each ability gets a form of its own, which cannot keep the whole test's {some(list(rules))}"
-            ". Read one ability's items with --where ATTRIBUTE=NAME, and give the rules for those"
+            "each ability gets a form of its own, which cannot keep the whole test's "
+            f"{some(list(rules))}. Read one ability's items with --where ATTRIBUTE=NAME, and give "
+            "the rules for those"
         )
     cuts = () if several else design.cuts
     best_for = aim.best_for or ("cuts" if cuts else "population")

@@ -21,7 +21,8 @@ from owencat.common.errors import InputError, some
 
 HIGHEST_SUM = 4000
 """The time grows with the square of a form's length."""
-_PRIOR_SDS, _SURVEY_POINTS, _POINTS_PER_SE, _FEWEST_POINTS = 10, 401, 3, 401
+_PRIOR_SDS, _SURVEY_POINTS, _POINTS_PER_SE = 10, 401, 3
+_FEWEST_POINTS, _FOR_A_LONG_FORM, _LONG_FORM = 2001, 401, 200
 _THETAS_AT_ONCE = 32  # The recursion is much faster while its table fits in the cache.
 # Chances are multiplied by this, which doubles the range of their logarithms that a float holds.
 _HEADROOM = 1e300
@@ -57,7 +58,9 @@ def _thetas(form: Bank, reach: Floats) -> Floats:
     survey = np.union1d(np.linspace(low, high, _SURVEY_POINTS), np.clip(near_items, low, high))
     density = _POINTS_PER_SE * np.sqrt(information(form, survey).sum(axis=1) + sd**-2)
     counts = np.append(0, np.cumsum(np.diff(survey) * (density[1:] + density[:-1]) / 2))
-    points = max(math.ceil(counts[-1]), _FEWEST_POINTS)
+    points = max(
+        math.ceil(counts[-1]), _FEWEST_POINTS if len(form) < _LONG_FORM else _FOR_A_LONG_FORM
+    )
     return np.interp(np.linspace(0, counts[-1], points), counts, survey)
 
 
@@ -97,10 +100,13 @@ def scores_of_sums(form: Bank) -> dict[str, Floats]:
         reach[cut_short] *= 2
     theta, se = posterior_moments(chances, thetas, prior)
     lower, upper = theta - Z95 * se, theta + Z95 * se
+    finer = np.linspace(thetas[:-1], thetas[1:], 8, endpoint=False).T.ravel()
     for end in (0, -1):  # As in `score`, since such a posterior is far from symmetric.
-        weights = np.exp(logs[end]) * np.gradient(thetas)
+        weights = np.exp(np.interp(finer, thetas, logs[end].clip(_SMALLEST_LOG))) * np.gradient(
+            finer
+        )
         below = (np.cumsum(weights) - weights / 2) / weights.sum()
-        lower[end], upper[end] = np.interp([0.025, 0.975], below, thetas)
+        lower[end], upper[end] = np.interp([0.025, 0.975], below, finer)
     return dict(zip(FIGURES, (theta, se, lower, upper), strict=True))
 
 
