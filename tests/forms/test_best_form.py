@@ -97,6 +97,10 @@ def test_the_first_item_and_its_passage_come_first():
     assert choose_form(bank, design, STANDARD_NORMAL, ())[:2].tolist() == [5, 4]
 
 
+def test_the_first_item_may_be_the_banks_first():
+    assert oc.best_form("urry-b", 2, first_item="1").ids[0] == "1"
+
+
 def test_the_precision_is_that_of_the_form_and_of_the_adaptive_test():
     bank = oc.generate_bank(60, seed=1)
     found = oc.best_form(oc.AdaptiveTest(bank, se=0.3, max_items=6, max_exposure=0.5), cuts=0.5)

@@ -41,7 +41,6 @@ def choose_form(
     if constraints.length < length:
         raise InputError(f"a form of {length:,} items cannot be made of {constraints.length:,}")
     model = build_model(bank, design, constraints, np.zeros(len(bank), dtype=np.int64))
-    Feasibility(model, constraints.first_item).lengths((length, length), limited=True)
     first = np.array([] if constraints.first_item is None else [constraints.first_item], np.int64)
     eligible = model.usable & ~model.excluded
     for order in model.orders:
@@ -49,12 +48,14 @@ def choose_form(
     thetas = np.array(cuts) if cuts else population.mean + population.sd * _POINTS
     weights = np.ones(len(cuts)) if cuts else np.exp(-(_POINTS**2) / 2)
     gains = information(bank, thetas) * population.sd**2
-    sharpest = np.sort(gains[:, eligible])[:, -length:].sum(axis=1).max()
+    sharpest = np.sort(gains * eligible)[:, -length:].sum(axis=1).max()
     posteriors = None if cuts else Posteriors.before_answers(bank, population, sharpest)
     search = _Search(model, eligible, first, length, gains, weights / weights.sum())
     try:
         form = search.best(posteriors)
     except UndecidedError as error:
+        # If the constraints conflict, this says which.
+        Feasibility(model, constraints.first_item).lengths((length, length), limited=True)
         raise InputError(f"{error}, and built no form; try widening the tightest bounds") from None
     return _in_order(model, form, first)
 
@@ -87,10 +88,15 @@ class _Search:
         segments = sparse.block_diag(list(np.diff(knots)[:, None]))
         zeros = np.zeros(count * _SEGMENTS)
         falls = self._weights[:, None] * -np.diff(1 / knots)
+        unused = sparse.csc_array((len(base.lower), len(zeros)))
+        rows = (
+            sparse.hstack([base.matrix, unused]),
+            sparse.hstack([sparse.csc_array(gains), -segments]),
+        )
         program = replace(
             base,
             objective=np.append(base.objective, falls),
-            matrix=sparse.csc_array(sparse.bmat([[base.matrix, None], [gains, -segments]])),
+            matrix=sparse.csc_array(sparse.vstack(rows)),
             lower=np.append(base.lower, np.zeros(count)),
             upper=np.append(base.upper, np.full(count, np.inf)),
             x_lower=np.append(base.x_lower, zeros),

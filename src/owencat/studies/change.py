@@ -225,10 +225,9 @@ def _shared_scale(before: Sitting, after: Sitting) -> tuple[float, float] | None
     # A file whose figures were rounded gives its scale only roughly.
     if first and second and not np.allclose(first, second, rtol=0, atol=0.02 * first[1]):
         raise InputError(
-            "{} reports scores on the scale {:g},{:g}, but {} on {:g},{:g}. If their thetas are on "
-            "one scale, say which to report on with --scale".format(
-                before.name, *first, after.name, *second
-            )
+            f"{before.name} reports scores on the scale {first[0]:g},{first[1]:g}, but "
+            f"{after.name} on {second[0]:g},{second[1]:g}. If their thetas are on one scale, say "
+            "which to report on with --scale"
         )
     return second or first
 

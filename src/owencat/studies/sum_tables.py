@@ -171,7 +171,7 @@ class SumTable:
                 shown = shown.with_columns(shown["decision"].replace(words_for("decision")))
             title = f"Summed scores of {counted(len(form), 'item')}" + f" of {name}" * bool(name)
             prior = "The prior has a mean of {:g} and an SD of {:g}.".format(*form.usual_prior)
-            note = f"The items are {some(form.ids, 40)}. {prior}"
+            note = f"The items{f' of {name}' * bool(name)} are {some(form.ids, 40)}. {prior}"
             tables.append(Table(title, shown.columns, shown.rows(), note, 2))
         return tables
 
