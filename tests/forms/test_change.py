@@ -12,6 +12,9 @@ from owencat.studies.reliable_change import change_between
 
 BEFORE = "id,theta,se\nann,0,0.3\nbo,1,0.3\ncy,-1,0.6\ndee,0.5,0.3\neve,,\n"
 AFTER = "id,theta,se\nfay,2,0.3\ncy,0.9,0.8\neve,0,0.3\nbo,-0.5,0.4\nann,1,0.4\n"
+WITH_A_TOTAL = (
+    "id,theta,se,score,score_se\nann,0,1,50,10\nbo,1,1,60,10\ncy,2,1,70,10\nall,3,3,180,30"
+)
 
 
 @pytest.fixture
@@ -54,6 +57,7 @@ def test_everyone_keeps_a_row_and_is_matched_by_id(files, run, tmp_path):
         ("id,theta,se\nann,0,0\n", "an SE is above 0"),
         ("id,theta,se\nann,high,1\n", "not a plain number"),
         ("id,theta,se\nann,52,3\nbo,61,3\n", "cannot be on one scale"),
+        (WITH_A_TOTAL, "line 5 is not on the scale"),
         ("id,theta_a,se_a\nann,0,1\n", "measures one ability, but"),
     ],
 )

@@ -57,6 +57,19 @@ def test_reverse_worded_items_count_backwards_and_the_table_says_so():
     assert any("count as they are scored" in line for line in unmarked.findings())
 
 
+def test_a_nominal_items_answers_count_in_order_of_slope():
+    slopes, intercepts = [[0, 2, -1], [1, 0.5, 0, -2]], [[0, -1, 0.5], [0, 1, 0.3, -0.4]]
+    found = oc.sum_table(oc.Bank.nominal(slopes, intercepts, metric=1))
+    ordered = [
+        twin.item(1, [0] * (len(a) - 1), model="nominal")
+        | {"slopes": np.sort(a), "intercepts": np.array(c)[np.argsort(a)]}
+        for a, c in zip(slopes, intercepts, strict=True)
+    ]
+    assert_matches(found.frame(), by_every_pattern(ordered, 1, (0, 1)))
+    assert set(found.frame()["nominal_points"]) == {"1: 1 2 0; 2: 3 2 1 0"}
+    assert "count_backwards" not in found.frame().columns
+
+
 @pytest.mark.parametrize("prior", [(0, 1), (2, 0.2)])
 def test_a_long_rasch_form_scores_as_its_answers_do(prior):
     # Under the narrow prior, the lowest sums lie more than 10 of its SDs away.

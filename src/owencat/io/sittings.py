@@ -88,8 +88,10 @@ def _scale(table: Table, ending: str, theta: Floats, se: Floats) -> tuple[float,
     sd = float(score.std() / theta.std() if spread else score_se[known].sum() / se[known].sum())
     mean = float(np.mean(score - sd * theta))
     if np.abs(mean + sd * theta - score).max() > 0.1 * sd:
+        origins = score - theta * np.median(score_se[known] / se[known])
+        odd = np.flatnonzero(known)[np.abs(origins - np.median(origins)).argmax()]
         raise InputError(
-            f"{table.name}: its scores are not all on one reporting scale. If its thetas are on "
-            "one scale, say which to report on with --scale"
+            f"{table.name}: the score in {table.place(odd)} is not on the scale of the others. "
+            "Delete that row if it is no person's, or else say which scale to use with --scale"
         )
     return round(mean, 8) + 0.0, round(sd, 8)

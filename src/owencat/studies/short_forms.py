@@ -16,7 +16,7 @@ from owencat.common.errors import InputError, some
 from owencat.common.options import Options
 from owencat.studies.populations import Population, is_distribution
 from owencat.studies.runner import run_study
-from owencat.studies.sum_tables import HIGHEST_SUM, by_ability, scores_of_sums
+from owencat.studies.sum_tables import HIGHEST_SUM, by_ability, points_of, scores_of_sums
 from owencat.studies.tasks import Task
 
 CONTENT_RULES = (
@@ -183,7 +183,7 @@ def _precision_of(
         assert rows.abilities is not None
         if rows.path is not None and (own.categories - 1).sum() <= HIGHEST_SUM:
             answers = rows.path["response"].reshape(count, -1)
-            sums = np.where(own.reverse_worded, own.categories - 1 - answers, answers).sum(axis=1)
+            sums = points_of(own)[np.arange(len(own)), answers].sum(axis=1)
             table = scores_of_sums(own)
             found["sum"] = judged(table["theta"][sums], table["se"][sums], rows.abilities)
         found[name] = judged(rows.outcomes["theta"], rows.outcomes["se"], rows.abilities)

@@ -15,9 +15,10 @@ from owencat.cat.records import Z95
 from owencat.cat.results import FIGURES, bands_of, decision_names, on_scale
 from owencat.cat.summed_scores import posterior_moments, with_items
 from owencat.cat.words import words_for
-from owencat.common.arrays import Floats, Integers
+from owencat.common.arrays import Flags, Floats, Integers
 from owencat.common.display import Table, counted, for_notebook
 from owencat.common.errors import InputError, some
+from owencat.models import NOMINAL
 
 HIGHEST_SUM = 4000
 """The time grows with the square of a form's length."""
@@ -64,12 +65,21 @@ def _thetas(form: Bank, reach: Floats) -> Floats:
     return np.interp(np.linspace(0, counts[-1], points), counts, survey)
 
 
+def points_of(form: Bank) -> Integers:
+    """Items × categories: what each answer adds to the sum, which is its rank from the low end.
+
+    So reverse-worded items count backwards, and a nominal item's answers in order of slope.
+    """
+    upward = form.category_scores * np.where(form.reverse_worded, -1, 1)[:, None]
+    return np.asarray(upward.argsort(kind="stable").argsort())
+
+
 def _log_chances(form: Bank, thetas: Floats) -> Floats:
-    """Of each sum (rows) at each theta, times `_HEADROOM`. Reverse-worded items count backwards."""
-    parts, steps = [], np.where(form.reverse_worded, -1, 1)
+    """Of each sum (rows) at each theta, times `_HEADROOM`."""
+    parts, ranked = [], points_of(form).argsort()
     for some_thetas in np.array_split(thetas, -(-len(thetas) // _THETAS_AT_ONCE)):
         items = np.split(np.exp(log_curves(form, some_thetas)[0]), category_starts(form)[1:-1])
-        counted_up = (chances[::step] for chances, step in zip(items, steps, strict=True))
+        counted_up = (own[order[: len(own)]] for own, order in zip(items, ranked, strict=True))
         parts.append(with_items(np.full((1, len(some_thetas)), _HEADROOM), counted_up))
     with np.errstate(divide="ignore"):
         return np.log(np.hstack(parts))
@@ -122,13 +132,28 @@ def _rows(form: Bank, scoring: Scoring) -> pl.DataFrame:
         columns["decision"] = pl.Series(decision_names(scoring)).gather(levels)
     if form.categories.max() > 2:
         columns["sum_from_1"] = sums + len(form)
-    if backwards := _ids(form, form.reverse_worded):
+    if backwards := _backwards(form):
         columns["count_backwards"] = ", ".join(backwards)
+    if nominal := _nominal_points(form):
+        columns["nominal_points"] = "; ".join(nominal)
     return pl.DataFrame(columns)
 
 
-def _ids(form: Bank, chosen: Any) -> list[str]:
+def _ids(form: Bank, chosen: Flags) -> list[str]:
     return [form.id_of(item) for item in np.flatnonzero(chosen)]
+
+
+def _backwards(form: Bank) -> list[str]:
+    return _ids(form, form.reverse_worded & (form.model != NOMINAL))
+
+
+def _nominal_points(form: Bank) -> list[str]:
+    """For each nominal item, what its categories add to the sum, as in `q1: 2 0 1`."""
+    points = points_of(form)
+    return [
+        f"{form.id_of(item)}: {' '.join(map(str, points[item, : form.categories[item]]))}"
+        for item in np.flatnonzero(form.model == NOMINAL)
+    ]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -183,10 +208,15 @@ class SumTable:
                 "Under sum, each item's lowest answer counts 0. If each counts 1 on your form, "
                 "look under sum_from_1."
             )
-        if backwards := [name for form in forms for name in _ids(form, form.reverse_worded)]:
+        if backwards := [name for form in forms for name in _backwards(form)]:
             findings.append(
                 "Count these reverse-worded items backwards, so that their highest answer adds the "
                 f"least: {some(backwards, len(backwards))}."
+            )
+        if nominal := [points for form in forms for points in _nominal_points(form)]:
+            findings.append(
+                "Nominal items have no order of their own. Their categories, from the first, add "
+                f"these points to the sum. {'; '.join(nominal)}."
             )
         if unmarked := [name for form in forms for name in _ids(form, ~form.selectable)]:
             findings.append(
