@@ -15,6 +15,7 @@ _HOMES = {
     "agreement": "api.analyses",
     "compare": "api.analyses",
     "subscores": "api.analyses",
+    "person_reports": "api.person_reports",
     "report": "reports.report",
     "reproduce": "studies.reproduce",
     "Profile": "studies.profile",

@@ -29,6 +29,7 @@ COMMANDS = {
     "take": "take one test in the terminal",
     "serve": "give tests live, in the browser and through an HTTP API",
     "export": "write the results and responses of a served test",
+    "report": "write each person's own result as one printable page",
 }
 _EXTRAS = {
     "server": "fastapi starlette uvicorn sqlalchemy alembic markdown_it nh3 quickjs",

@@ -20,6 +20,7 @@ from owencat.server.database import Database
 from owencat.server.examinees import Id
 from owencat.server.exports import result_columns, write_export
 from owencat.server.options import EXPORTS, ExportOptions
+from owencat.server.person_reports import as_html, as_zip, reports_of
 from owencat.server.records import Records, is_over, stem_of
 from owencat.server.schema import attempts, roster, tests, versions
 from owencat.server.stored_attempt import Row
@@ -39,6 +40,11 @@ def _export_options(
 
 
 ExportQuery = Annotated[ExportOptions, Depends(_export_options)]
+
+
+def _download(content: bytes, name: str) -> Response:
+    saved_as = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return Response(content, headers=saved_as, media_type="application/octet-stream")
 
 
 def admin_routes(database: Database, served: Collection[str], secret: str) -> APIRouter:
@@ -158,7 +164,29 @@ def admin_routes(database: Database, served: Collection[str], secret: str) -> AP
         with tempfile.TemporaryDirectory() as folder, open_records(test, options) as records:
             write_export(records, part, Path(folder, name))
             content = Path(folder, name).read_bytes()
-        saved_as = {"Content-Disposition": f'attachment; filename="{name}"'}
-        return Response(content, headers=saved_as, media_type="application/octet-stream")
+        return _download(content, name)
+
+    @router.get("/tests/{test}/reports", response_class=Response)
+    def reports(
+        test: Id,
+        options: ExportQuery,
+        id: Annotated[str | None, Query(pattern=WITHOUT_NUL)] = None,
+        earlier: Text = "",
+        format: Literal["html", "zip"] = "html",
+    ) -> Response:
+        """Everyone's own printable page, or one person's. A zip has a file for each person.
+
+        `earlier` names the tests that were earlier sittings of this one, with commas between them.
+        """
+        with open_records(test, options) as records:
+            others = [
+                Records(database, records.connection, name, ExportOptions(finished=True))
+                for name in dict.fromkeys(earlier.split(","))
+                if name not in ("", test)
+            ]
+            found = reports_of(records, others, id)
+        if not found:
+            raise HTTPException(404, "There is no attempt to report on. A pilot's have no score.")
+        return _download((as_zip if format == "zip" else as_html)(found), f"reports.{format}")
 
     return router

@@ -1,7 +1,8 @@
 """A person's prior and earlier result, as the tables `roster` and `attempts` hold them.
 
 One ability has a column for each number. Several have two columns of JSON, which are keyed by the
-abilities' names and hold only what is the person's own.
+abilities' names and hold only what is the person's own. Only reports use the earlier result's
+standard errors, which are a list in JSON.
 """
 
 import json
@@ -19,8 +20,14 @@ from owencat.server.bodies import StartBody
 PRIOR_COLUMNS = ("prior_mean", "prior_sd", "earlier", "dimension_priors", "dimension_earlier")
 
 
-def prior_columns(test: AdaptiveTest, prior: Any, earlier: Any) -> dict[str, Any]:
-    """The columns for a mean and SD and any earlier theta, or for a list of each by ability."""
+def prior_columns(test: AdaptiveTest, prior: Any, earlier: Any, se: Any = None) -> dict[str, Any]:
+    """The columns for a mean and SD, any earlier theta and its SE, or lists of those by ability."""
+    errors = se if isinstance(se, list) else [se]
+    stated = json.dumps(errors) if any(errors) else None
+    return _start_columns(test, prior, earlier) | {"earlier_se": stated}
+
+
+def _start_columns(test: AdaptiveTest, prior: Any, earlier: Any) -> dict[str, Any]:
     names = test.bank.dimensions
     if not names:
         return dict(zip(PRIOR_COLUMNS, (*prior, earlier, None, None), strict=True))
@@ -59,3 +66,13 @@ def prior_arrays(test: AdaptiveTest, row: Mapping[str, Any]) -> tuple[Floats, Fl
     prior, earlier = stored_prior(test, row)
     priors = np.atleast_2d(prior)
     return priors, np.broadcast_to(np.array(earlier, dtype=float), len(priors))
+
+
+def earlier_results(
+    test: AdaptiveTest, row: Mapping[str, Any]
+) -> list[tuple[float | None, float | None]]:
+    """The theta and SE of a row's earlier result on each ability, with None for what it lacks."""
+    earlier, blank = stored_prior(test, row)[1], [None] * max(len(test.bank.dimensions), 1)
+    thetas = (earlier or blank) if test.bank.dimensions else [earlier]
+    errors = json.loads(row["earlier_se"]) if row["earlier_se"] else blank
+    return list(zip(thetas, errors, strict=True))

@@ -96,10 +96,10 @@ class Records:
             stored.end_if_overdue(self._now)
         return found
 
-    def chunks(self) -> Iterator[list[StoredAttempt]]:
-        """Every selected attempt in order of starting, in chunks of a few hundred."""
+    def chunks(self, *filters: Any) -> Iterator[list[StoredAttempt]]:
+        """The selected attempts that pass the filters, in order of starting and in chunks."""
         last = 0
-        while chunk := self.find_attempts(attempts.c.number > last, limit=_CHUNK_SIZE):
+        while chunk := self.find_attempts(attempts.c.number > last, *filters, limit=_CHUNK_SIZE):
             yield chunk
             last = chunk[-1].row["number"]
 

@@ -13,6 +13,7 @@ from owencat.common.arrays import Floats
 from owencat.common.errors import InputError, notice, refuse, some
 from owencat.io.people import stated_priors
 from owencat.io.person_ids import person_id_column
+from owencat.io.person_names import name_parts, with_names
 from owencat.io.response_options import ResponseOptions
 from owencat.io.tables import Table, read_table
 from owencat.server.bodies import LONGEST_NAME
@@ -20,9 +21,6 @@ from owencat.server.priors import prior_columns
 
 SHORTEST_CODE = 8
 _FARTHEST_SDS, _FARTHEST_MEAN_SDS = 6, 2
-_NAMES = ("name", "full name", "student name", "pupil name", "pupil")
-_FIRST_NAMES = ("first name", "given name", "forename")
-_LAST_NAMES = ("last name", "family name", "surname")
 _PRIOR_HEADINGS = ("prior_mean", "mean", "prior_sd", "sd", "theta", "se")
 # Characters that are easily mistaken for others, such as 0 and O, are left out.
 _CODE_CHARACTERS = "23456789ABCDEFGHJKMNPQRSTVWXYZ"
@@ -53,13 +51,8 @@ def read_roster(path: str, test: AdaptiveTest) -> list[RosterEntry]:
 
     With several abilities, those are theta_NAME, mean_NAME and sd_NAME.
     """
-    table = read_table(path, subject="roster")
-    name, code = table.find(*_NAMES), table.find("code", "entry code")
-    parts = [part for names in (_FIRST_NAMES, _LAST_NAMES) if (part := table.find(*names))]
-    if name is None and parts:
-        name, joined = "name", pl.concat_str(parts, separator=" ", ignore_nulls=True)
-        frame = table.frame.with_columns(name=joined.replace("", None))
-        table = table.with_frame(frame, table.lines)
+    table, name = with_names(read_table(path, subject="roster"))
+    code = table.find("code", "entry code")
     column = person_id_column(table, ResponseOptions(), ()) or name
     if column is None or not len(table):
         raise InputError(f"{path}: a roster has the heading id or name, and a row for each person")
@@ -84,7 +77,7 @@ def read_roster(path: str, test: AdaptiveTest) -> list[RosterEntry]:
                 )
     refuse(table.name, faults)
     stated = _stated_priors(table, test.bank.dimensions)
-    read = {column, name, code, *parts, *stated}
+    read = {column, name, code, *name_parts(table), *stated}
     if unused := [c for c in table.columns if c not in read and table.text(c).count()]:
         notice(f"{table.name}: these columns are not used: {some(unused, 20)}")
     source = None
@@ -97,10 +90,12 @@ def read_roster(path: str, test: AdaptiveTest) -> list[RosterEntry]:
     for ability, ending in enumerate([f"_{name}" for name in test.bank.dimensions] or [""]):
         means = priors[..., 0].reshape(len(ids), -1)[:, ability]
         _check_means(table, ending, means, *np.atleast_2d(usual)[ability])
-    thetas = [None] * len(ids)
+    thetas = errors = [None] * len(ids)
     if earlier is not None:
-        thetas = np.where(np.isnan(earlier), np.array(None), earlier)[..., 0].tolist()
-    stored = (prior_columns(test, *own) for own in zip(priors.tolist(), thetas, strict=True))
+        known = np.where(np.isnan(earlier), np.array(None), earlier)
+        thetas, errors = known[..., 0].tolist(), known[..., 1].tolist()
+    each = zip(priors.tolist(), thetas, errors, strict=True)
+    stored = (prior_columns(test, *own) for own in each)
     return list(map(RosterEntry, ids, names, codes, stored))
 
 

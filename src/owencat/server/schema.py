@@ -55,6 +55,7 @@ roster = Table(
     Column("earlier", Double, doc="The theta of an earlier result, at which the test starts."),
     Column("dimension_priors", Text, doc="JSON: the person's own priors, by ability."),
     Column("dimension_earlier", Text, doc="JSON: their earlier thetas, by ability."),
+    Column("earlier_se", Text, doc="JSON: a list of the earlier result's SE on each ability."),
     UniqueConstraint("test", "code", name="one_person_a_code"),
 )
 
@@ -82,6 +83,7 @@ attempts = Table(
     Column("earlier", Double),
     Column("dimension_priors", Text),
     Column("dimension_earlier", Text),
+    Column("earlier_se", Text),
     UniqueConstraint("id", name="one_attempt_an_id"),
     UniqueConstraint("test", "person", name="one_attempt_a_person"),
     Index("attempts_in_order", "test", "number"),

@@ -105,13 +105,31 @@ function offer(select, choices) {
   select.replaceChildren(...choices.map(([value, text]) => new Option(text, value, false, value === chosen)));
 }
 
+const titleOf = ({ name, title }) => (title === name ? name : `${title} (${name})`);
+
+/** The other tests that could be earlier sittings of this one. Only the administrator knows which are. */
+function offerSittings(test, tests) {
+  const abilities = ({ dimensions }) => (dimensions.length ? dimensions : [""]);
+  const alike = (other) => abilities(other).some((name) => abilities(test).includes(name));
+  const others = tests.filter((other) => other !== test && !other.pilot && other.finished && alike(other));
+  const content = JSON.stringify([test.name, others.map(titleOf)]);
+  if (drawn.get("earlier") === content) return;
+  drawn.set("earlier", content);
+  const ticked = earlierTests();
+  const box = ({ name }) => make("input", { type: "checkbox", value: name, checked: ticked.includes(name) });
+  $("earlier").replaceChildren(...others.map((other) => make("label", {}, box(other), titleOf(other))));
+  $("sittings").hidden = !others.length;
+}
+
+const earlierTests = () => [...$("earlier").querySelectorAll(":checked")].map(({ value }) => value);
+
 async function refresh() {
   const own = ++turn;
   const tests = await read("tests");
   $("in").hidden = true;
   $("desk").hidden = $("out").hidden = false;
   document.querySelector("main").className = "wide";
-  offer($("test"), tests.map(({ name, title }) => [name, title === name ? name : `${title} (${name})`]));
+  offer($("test"), tests.map((test) => [test.name, titleOf(test)]));
   const test = tests.find(({ name }) => name === $("test").value);
   offer($("version"), [["", "All"], ...test.versions.map((number) => [`${number}`, `${number}`])]);
   const cap = test.max_exposure ? ` Exposure is capped at ${cellText("exposure", test.max_exposure)}.` : "";
@@ -126,6 +144,8 @@ async function refresh() {
   if ($("link").href !== link) $("link").href = $("link").textContent = link;
   $("marking").hidden = test.versions.length < 2;
   $("codes").hidden = !test.roster;
+  $("reporting").hidden = $("report").hidden = test.pilot;
+  offerSittings(test, tests);
   const page = await read(ofTest("attempts"), { ...selection(), find: $("find").value, before });
   if (own !== turn) return;
   const merged = page.abilities.flatMap((ability) => OF_ABILITY.map((name) => `${name}_${ability}`));
@@ -204,13 +224,27 @@ async function erase() {
   await showAll();
 }
 
-async function download({ target }) {
-  const [part, format] = [target.dataset.part, $("format").value];
-  const file = await (await call(ofTest(`export/${part}`), { ...selection(), format })).blob();
-  const href = URL.createObjectURL(file);
-  make("a", { href, download: `${$("test").value}-${part}.${format}` }).click();
+async function save(path, query, name) {
+  const download = `${$("test").value}-${name}.${query.format}`;
+  const href = URL.createObjectURL(await (await call(ofTest(path), { ...selection(), ...query })).blob());
+  make("a", { href, download }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
+
+function download({ target }) {
+  const { part } = target.dataset;
+  return save(`export/${part}`, { format: $("format").value }, part);
+}
+
+const saveReports = (format, id) =>
+  save("reports", { format, id, earlier: earlierTests().join() }, id ? `report-${id}` : "reports");
+
+/** The dialog would hide any message, so it closes if there is one. */
+const savePerson = () =>
+  saveReports("html", opened).catch((error) => {
+    $("person").close();
+    throw error;
+  });
 
 function signOut() {
   sessionStorage.removeItem("owencat admin");
@@ -231,7 +265,11 @@ const handlers = [
     return showAll();
   }],
   ["out", "click", () => (signOut(), location.reload())],
-  ["test", "change", () => (($("version").value = $("without").value = $("keys").value = ""), showAll())],
+  ["test", "change", () => {
+    $("version").value = $("without").value = $("keys").value = "";
+    $("earlier").replaceChildren();
+    return showAll();
+  }],
   ["version", "change", showAll],
   ["without", "change", showAll],
   ["keys", "change", showAll],
@@ -241,6 +279,9 @@ const handlers = [
   ["resum", "click", showAbilities],
   ["recount", "click", showItems],
   ["close", "click", () => $("person").close()],
+  ["print", "click", () => saveReports("html")],
+  ["send", "click", () => saveReports("zip")],
+  ["report", "click", savePerson],
   ["erase", "click", erase],
 ];
 for (const [id, event, task] of handlers) $(id).addEventListener(event, telling(task));

@@ -1,0 +1,1 @@
+"""A person's own report: one printable page, in words that the person understands."""
