@@ -12,6 +12,7 @@ from owencat.api.calibration import person_fit as person_fit
 from owencat.api.change import change as change
 from owencat.api.forms import best_form as best_form
 from owencat.api.forms import sum_table as sum_table
+from owencat.api.person_reports import person_reports as person_reports
 from owencat.cat.attempt import Attempt as Attempt
 from owencat.cat.attempt import Item as Item
 from owencat.cat.bank import Bank as Bank

@@ -20,8 +20,9 @@ from owencat.io.serving_settings import read_settings
 from owencat.io.tables import TableOptions, is_path, read_table
 from owencat.reports.page import check_report
 from owencat.reports.person.documents import document, file_names, pages
-from owencat.reports.person.reading import Results, read_results, scoring_for
+from owencat.reports.person.reading import Results, is_same_scale, read_results, scoring_for
 from owencat.reports.person.sittings import Report, history_of, matched
+from owencat.studies.change import Changing
 from owencat.studies.study import Study
 
 Reported = FilePath | Frame | Study | Result | Attempt
@@ -41,6 +42,7 @@ def person_reports(
     scale: str | tuple[Real, Real] | None = None,
     bands: str | Keyed[str, Real] | None = None,
     cuts: str | Real | Sequence[Real] | None = None,
+    id_column: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> dict[str, Path]:
@@ -60,29 +62,35 @@ def person_reports(
         note: a paragraph of your own to end each page, such as what to do next.
         name: the person's name, if the results are of one person.
         scale, bands, cuts: as in a design, whose own they replace.
-        sheet, encoding: as for `read_responses`. They apply to the file of `results`.
+        id_column: the column that names the people, if it is not headed as an id.
+        sheet, encoding: as for `read_responses`.
     """
     if path is None and folder is None:
         raise InputError("say where to write: one file for everyone, or a folder with a file each")
     if path is not None:
         check_report(path)
-    stated, own_title = _design(
-        results.design if isinstance(results, Study) and design is None else design
-    )
+    if design is None and isinstance(results, Study):
+        design = results.design
+    stated, own_title = _design(design)
     given = dict(zip(REPORTING_OPTIONS, (scale, bands, cuts), strict=True))
     stated |= {option: value for option, value in given.items() if value is not None}
-    current = _read(
-        results, "results", reading=TableOptions.of({"sheet": sheet, "encoding": encoding})
-    )
+    options = Changing.of({"scale": scale, "id_column": id_column})
+    reading = TableOptions.of({"sheet": sheet, "encoding": encoding})
+    current = _read(results, "results", options, reading)
     scoring, sittings = scoring_for(current, Scoring.of(stated)), current.sittings
     if name is not None:
         if len(sittings) > 1:
             raise InputError("name is for one person; give several people a column named name")
         sittings = [replace(sittings[0], name=name)]
-    occasions = [
-        matched(sittings, (past := _read(source, label)).sittings, past.source)
-        for label, source in _labelled(earlier)
-    ]
+    occasions = []
+    for label, source in _labelled(earlier):
+        past = _read(source, label, options, reading)
+        if past.scale and not is_same_scale(past.scale, scoring.scale or past.scale):
+            raise InputError(
+                f"{past.source}: its scores are on another reporting scale. If its thetas are on "
+                "the same scale as the results', say which to report on with --scale"
+            )
+        occasions.append(matched(sittings, past.sittings, past.source))
     title = title or own_title or "Test result"
     reports = [
         Report(sitting, scoring, title, history_of(sitting, list(filter(None, others))), note)
@@ -114,17 +122,17 @@ def _labelled(earlier: Any) -> list[tuple[str, Any]]:
     ]
 
 
-def _read(source: Any, label: str, reading: TableOptions | None = None) -> Results:
-    """Read the current results by the options in `reading`, or else an earlier sitting's."""
+def _read(source: Any, label: str, options: Changing, reading: TableOptions) -> Results:
     if isinstance(source, Attempt):
         source = source.result
     if isinstance(source, Result):
-        source = pl.DataFrame([for_json(source.columns())])
-    elif isinstance(source, Study):
+        table = read_table(pl.DataFrame([{"id": 1, **for_json(source.columns())}]), subject=label)
+        read = read_results(table, label, Changing(scale=options.scale))
+        return read._replace(sittings=[replace(read.sittings[0], id=None)])
+    if isinstance(source, Study):
         source = source.frame()
-    options = reading or TableOptions()
-    table = read_table(source, sheet=options.sheet, encoding=options.encoding, subject=label)
-    return read_results(table, label, needs_se=reading is not None)
+    table = read_table(source, sheet=reading.sheet, encoding=reading.encoding, subject=label)
+    return read_results(table, label, options)
 
 
 def _write(
@@ -134,10 +142,8 @@ def _write(
     if folder is not None:
         try:
             Path(folder).mkdir(exist_ok=True)
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"{folder}: this cannot be a folder: {getattr(error, 'strerror', error)}"
-            ) from None
+        except OSError as error:
+            raise InputError(f"{folder}: this folder cannot be made: {error.strerror}") from None
         files = [Path(folder, name) for name in file_names(reports)]
     contents = [(file, [part]) for file, part in zip(files, parts, strict=False)]
     if path is not None:

@@ -9,6 +9,7 @@ from owencat.common.display import counted
 from owencat.common.errors import InputError
 from owencat.io.overwriting import Output
 from owencat.io.tables import TableOptions
+from owencat.studies.change import Changing
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -29,7 +30,8 @@ def configure(parser: ArgumentParser) -> None:
     group.add_argument("--folder", type=Output, metavar="FOLDER", help=text)
     others = Scoring.model_fields.keys() - {"scale", "bands", "cuts"}
     add_options(parser, "in place of the design's", Scoring, skip=others)
-    add_options(parser, "reading RESULTS", TableOptions, skip=["format"])
+    add_options(parser, "matching people", Changing, skip=["confidence", "scale", "carried"])
+    add_options(parser, "reading the results", TableOptions, skip=["format"])
 
 
 def run(args: Namespace) -> None:
@@ -42,7 +44,7 @@ def run(args: Namespace) -> None:
         args.results,
         args.out,
         **{name: getattr(args, name) for name in ("folder", "earlier", "design", "title", "note")},
-        **given(args, Scoring),
+        **(given(args, Scoring) | given(args, Changing)),
         **given(args, TableOptions),
     )
     say_written(args, args.out, args.folder and f"{counted(len(files), 'file')} in {args.folder}")

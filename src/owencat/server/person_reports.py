@@ -12,7 +12,6 @@ from owencat.cat.abilities import COMPOSITE
 from owencat.common.errors import InputError
 from owencat.reports.person.documents import document, file_names, pages
 from owencat.reports.person.sittings import (
-    ONLY_ABILITY,
     Report,
     Sitting,
     column_of,
@@ -23,6 +22,7 @@ from owencat.server.priors import earlier_results
 from owencat.server.records import Records
 from owencat.server.schema import attempts
 from owencat.server.stored_attempt import StoredAttempt
+from owencat.studies.change import ONLY_ABILITY
 
 T = TypeVar("T")
 
@@ -72,8 +72,7 @@ def reports_of(records: Records, earlier: Sequence[Records], person: str | None)
 
 
 def _came_before(other: Sitting, sitting: Sitting) -> bool:
-    assert other.started is not None and sitting.started is not None
-    return other.started <= sitting.started and is_same_person(other, sitting)
+    return not other.is_after(sitting) and is_same_person(other, sitting)
 
 
 def _stated_sitting(stored: StoredAttempt) -> Sitting:

@@ -12,8 +12,8 @@ from typing import Any
 from jinja2 import Environment
 
 from owencat.common.errors import notice, printable, some
-from owencat.reports.person.changes import reliability_of
-from owencat.reports.person.sheet import Sheet
+from owencat.reports.person.changes import directions_of
+from owencat.reports.person.sheet import fitted_sheet
 from owencat.reports.person.sittings import Report
 
 _LONGEST_STEM = 40
@@ -30,10 +30,10 @@ def _macros() -> Any:
 
 def pages(reports: Sequence[Report]) -> Iterator[str]:
     """Each person's page, as a part of a document."""
-    reliability, overfull = reliability_of(reports), []
+    directions, overfull = directions_of(reports), []
     for report in reports:
-        sheet = Sheet(report, reliability)
-        if not sheet.fits:
+        sheet = fitted_sheet(report, directions)
+        if not sheet.type_size.fits:
             overfull.append(report.sitting.id or "the report")
         yield str(_macros().page(sheet))
     if overfull:

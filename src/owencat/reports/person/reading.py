@@ -1,27 +1,29 @@
 """Read a table of results, as `--out` and the server's export write it."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from owencat.cat.abilities import COMPOSITE
 from owencat.cat.design import Scoring
 from owencat.cat.results import FIGURES, bands_of, decision_names
 from owencat.common.arrays import Floats
 from owencat.common.errors import InputError, notice, refuse, some
 from owencat.io.cells import as_labels
 from owencat.io.headers import NO_VALUE
-from owencat.io.person_ids import person_id_column
 from owencat.io.person_names import with_names
-from owencat.io.response_options import ResponseOptions
-from owencat.io.tables import Table
-from owencat.reports.person.sittings import ONLY_ABILITY, Sitting, column_of
+from owencat.io.sittings import read_sitting
+from owencat.io.tables import Table, TableOptions
+from owencat.reports.person.sittings import Sitting, column_of
+from owencat.studies.change import ONLY_ABILITY, Changing
+from owencat.studies.reliable_change import Scores
 
 Scale = tuple[float, float]
 
-_THETA_OF_ABILITY = re.compile(r"theta[_ .](.+)", re.IGNORECASE | re.DOTALL)
 _DECISION = re.compile(r"fail|pass|level \d+")
 _CODES = ("stop", "flag", "decision")
 _ROUNDING = 0.06  # In units of theta: how far a score may be off in a table that was rounded.
@@ -36,108 +38,82 @@ class Results(NamedTuple):
     """The reporting scale that the table's scores are on, if it has any."""
 
 
-def read_results(table: Table, label: str = "", needs_se: bool = True) -> Results:
+def read_results(table: Table, label: str, options: Changing) -> Results:
     """A sitting for each row. Columns that a report has no use for are ignored."""
     table, name = with_names(table)
-    abilities, faults = _abilities(table), list[str]()
-    numbers = ["items", *(column_of(figure, own) for figure in FIGURES for own in abilities)]
-    columns: dict[str, list[Any]] = {}
-    for heading in numbers:
-        if column := table.find(heading):
-            values = table.numbers(column, faults)
-            columns[heading] = np.where(np.isnan(values), np.array(None), values).tolist()
-    for heading in (*_CODES, *(column_of("flag", own) for own in abilities)):
+    if table.find("step") and table.find("item"):
+        raise InputError(f"{table.name}: this has a row for each answer; give the results")
+    read = read_sitting(table.name, table, options, TableOptions())
+    scores = {own.lower() if own.lower() == COMPOSITE else own: s for own, s in read.scores.items()}
+    if ONLY_ABILITY in scores:
+        _check_one_ability(table, scores)
+        scores = {ONLY_ABILITY: scores[ONLY_ABILITY]}
+    columns: dict[str, list[Any]] = {"id": read.ids.to_list()}
+    for ability, own in scores.items():
+        columns |= _figures(table, ability, own) | _bands(table, ability, own.theta)
+    for heading in (*_CODES, *(column_of("flag", ability) for ability in scores)):
         if column := table.find(heading):
             codes = table.text(column).fill_null("").str.to_lowercase()
             columns[heading] = [None if code in NO_VALUE else code for code in codes]
+    # The responses may have brought along a column of the user's own by one of these names.
     if not all(_DECISION.fullmatch(code) for code in columns.get("decision", ()) if code):
         del columns["decision"]
-    refuse(table.name, faults if len(table) else ["it has no rows"])
-    for ability in abilities:
-        _check_scores(table, columns, ability, needs_se)
-        columns |= _bands(table, columns, ability)
+    if column := table.find("items"):
+        columns["items"] = _listed(table.numbers(column))
     if name:
         columns["name"] = [None if text == "NA" else text for text in as_labels(table.text(name))]
     if column := table.find("started"):
         columns["started"] = list(map(_time, table.text(column)))
-    columns["id"] = _ids(table, name)
     rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-    sittings = [Sitting.of(row, abilities, label) for row in rows]
-    return Results(table.name, sittings, _scale(table, abilities))
+    sittings = [Sitting.of(row, list(scores), label) for row in rows]
+    scale = read.scale or (None if options.scale else _bare_scale(table))
+    return Results(table.name, sittings, scale)
 
 
-def _abilities(table: Table) -> list[str]:
-    found = (_THETA_OF_ABILITY.fullmatch(column) for column in table.columns)
-    several = [match[1] for match in found if match]
-    several = [name.lower() if name.lower() == "composite" else name for name in several]
-    if table.find("theta"):
-        if table.find("step") and table.find("item"):
-            raise InputError(f"{table.name}: this has a row for each answer; give the results")
-        if mixed := [name for name in several if table.find(f"items_{name}")]:
-            raise InputError(
-                f"{table.name}: it has scores on one ability and also on {some(mixed)}. Export "
-                "one version of the test at a time, with --version"
-            )
-        return [ONLY_ABILITY]
-    if not several:
+def _check_one_ability(table: Table, abilities: Iterable[str]) -> None:
+    if others := [name for name in abilities if name and table.find(f"items_{name}")]:
         raise InputError(
-            f"{table.name}: no column is named theta. Give results as --out writes them, from a "
-            f"test that is not a pilot. It has: {some(table.columns, 20)}"
+            f"{table.name}: it has scores on one ability and also on {some(others)}. Export one "
+            "version of the test at a time, with --version"
         )
-    return several
 
 
-def _check_scores(
-    table: Table, columns: dict[str, list[Any]], ability: str, needs_se: bool
-) -> None:
-    names, blank = [column_of(figure, ability) for figure in FIGURES], [None] * len(table)
-    if needs_se:
-        table.need(names[1])
-    faults = []
-    figures = zip(*(columns.get(name, blank) for name in names), strict=True)
-    for row, (theta, se, lower, upper) in enumerate(figures):
-        if theta is None:
-            continue
-        if (se is None and needs_se) or (se is not None and se <= 0):
-            faults.append(f"{table.place(row, names[1])}: a score needs an SE above 0")
-        elif lower is not None and upper is not None and not lower <= theta <= upper:
-            faults.append(f"{table.place(row, names[0])}: this is outside its own interval")
+def _listed(values: Floats) -> list[Any]:
+    return list(np.where(np.isnan(values), np.array(None), values))
+
+
+def _figures(table: Table, ability: str, scores: Scores) -> dict[str, list[Any]]:
+    theta, se = scores.theta, scores.se
+    ends = [table.find(column_of(end, ability)) for end in ("lower", "upper")]
+    lower, upper = (table.numbers(end) if end else np.full(len(table), np.nan) for end in ends)
+    wrong = {
+        "has no SE": ~np.isnan(theta) & np.isnan(se),
+        "is outside its own interval": (theta < lower) | (theta > upper),
+    }
+    faults = [
+        f"{table.place(row, column_of('theta', ability))}: this score {fault}"
+        for fault, rows in wrong.items()
+        for row in np.flatnonzero(rows)
+    ]
     refuse(table.name, faults)
+    figures = zip(FIGURES, (theta, se, lower, upper), strict=True)
+    return {column_of(figure, ability): _listed(values) for figure, values in figures}
 
 
-def _bands(table: Table, columns: dict[str, list[Any]], ability: str) -> dict[str, list[Any]]:
+def _bands(table: Table, ability: str, thetas: Floats) -> dict[str, list[Any]]:
     """The column of bands, if each is one range of scores. A school's own `band` would not be."""
     heading = column_of("band", ability)
     if not (column := table.find(heading)):
         return {}
     # R writes NA for no band, while "None" may be the lowest band of a symptom.
     bands = [None if band == "NA" else band for band in table.text(column)]
-    pairs = zip(columns[column_of("theta", ability)], bands, strict=True)
+    pairs = zip(_listed(thetas), bands, strict=True)
     known = {theta: band for theta, band in pairs if theta is not None and band}
     runs = [band for band, _ in groupby(known[theta] for theta in sorted(known))]
     if len(runs) > len(set(runs)):
         notice(f"{table.name}: the column {column} does not follow the scores, so it is not used")
         return {}
     return {heading: bands}
-
-
-def _ids(table: Table, name: str | None) -> list[str | None]:
-    column = person_id_column(table, ResponseOptions(), ()) or name
-    if column is None:
-        if len(table) > 1:
-            raise InputError(f"{table.name}: it needs a column named id, to say whose each row is")
-        return [None]
-    ids, faults, firsts = as_labels(table.text(column)).to_list(), [], dict[str, int]()
-    for row, person in enumerate(ids):
-        if person is None:
-            faults.append(f"{table.place(row, column)}: every person needs an id")
-        elif (first := firsts.setdefault(person, row)) != row:
-            faults.append(
-                f"{table.place(row, column)}: {table.place(first)} has the same id; give each "
-                "sitting a table of its own"
-            )
-    refuse(table.name, faults)
-    return ids
 
 
 def _time(text: str | None) -> datetime | None:
@@ -149,33 +125,20 @@ def _time(text: str | None) -> datetime | None:
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
-def _scale(table: Table, abilities: list[str]) -> Scale | None:
-    """The line from theta to the score. A column of marks that is named `score` lies on none."""
-    pairs = [
-        (table.find(column_of(figure, ability)), table.find(column_of(scaled, ability)))
-        for ability in abilities
-        for figure, scaled in (
-            ("theta", "score"),
-            ("lower", "score_lower"),
-            ("upper", "score_upper"),
-        )
-    ]
-    points = [[table.numbers(x), table.numbers(y, [])] for x, y in pairs if x and y]
-    thetas, scores = np.concatenate(points, axis=1) if points else np.empty((2, 0))
-    known = ~np.isnan(thetas + scores)
-    thetas, scores = thetas[known], scores[known]
-    if not len(thetas):
+def _bare_scale(table: Table) -> Scale | None:
+    """The scale of a column `score` that has no SE, as in 0.1.0. Marks by that name have none."""
+    if not ((theta := table.find("theta")) and (score := table.find("score"))):
         return None
+    points = np.array([table.numbers(theta), table.numbers(score, faults=[])])
+    thetas, scores = points[:, ~np.isnan(points).any(axis=0)]
     if len(set(thetas)) > 2:
         sd, mean = np.polyfit(thetas, scores, 1)
         if sd > 0 and _agree(scores, mean + sd * thetas, sd):
             return round(float(mean), 8), round(float(sd), 8)
-    if table.find(column_of("score_se", abilities[0])):
-        raise InputError(
-            f"{table.name}: its scores are not all on one scale. If versions of the test differ, "
-            "export one at a time, with --version"
+    if len(scores):
+        notice(
+            f"{table.name}: no scale leads from theta to its column {score}, so that is not used"
         )
-    notice(f"{table.name}: its column score shows no scale of theta, so it is not used")
     return None
 
 
@@ -183,19 +146,20 @@ def _agree(scores: Floats, others: Floats, sd: float) -> bool:
     return bool(np.abs(scores - others).max() <= _ROUNDING * sd)
 
 
+def is_same_scale(one: Scale, other: Scale) -> bool:
+    """Whether two reporting scales differ by no more than a table's rounding could make them."""
+    return _agree(np.array(one), np.array(other), one[1])
+
+
 def scoring_for(results: Results, stated: Scoring) -> Scoring:
     """The scale, bands and cuts to report by. A design must not contradict the results."""
     scoring = stated.model_copy(update={"scale": stated.scale or results.scale})
     advice = "Give the design that they were scored with"
-    if results.scale and scoring.scale:
-        own, given = (mean + sd * np.array([-1, 1]) for mean, sd in (results.scale, scoring.scale))
-        if not _agree(own, given, scoring.scale[1]):
-            scales = ("{:g},{:g}".format(*scale) for scale in (results.scale, scoring.scale))
-            raise InputError(
-                "{}: the scores are on the scale {}, not {}. {}".format(
-                    results.source, *scales, advice
-                )
-            )
+    if results.scale and scoring.scale and not is_same_scale(results.scale, scoring.scale):
+        found, other = ("{:g},{:g}".format(*own) for own in (results.scale, scoring.scale))
+        raise InputError(
+            f"{results.source}: the scores are on the scale {found}, not {other}. {advice}"
+        )
     scores = [(own.id, s) for own in results.sittings for s in own.scores.values() if s and s.band]
     names, places = bands_of(scoring, np.array([score.theta for _, score in scores]))
     for (person, score), place in zip(scores, places, strict=True):
@@ -214,9 +178,9 @@ def scoring_for(results: Results, stated: Scoring) -> Scoring:
 
 
 def _could_decide(sitting: Sitting, scoring: Scoring) -> bool:
-    """A rule that stops at a sure decision need not side with the score, but stays near it."""
     score, names = sitting.scores.get(sitting.main or ""), decision_names(scoring)
     if score is None or sitting.decision not in names:
         return score is None
-    lowest, highest = np.searchsorted(scoring.cuts, [score.lower, score.upper], side="right")
-    return bool(lowest <= names.index(sitting.decision) <= highest)
+    lowest, highest = np.searchsorted(scoring.cuts, score.theta + np.array([-1, 1]) * _ROUNDING)
+    # A rule that stops at a sure decision need not side with the score.
+    return sitting.stop == "decision" or bool(lowest <= names.index(sitting.decision) <= highest)

@@ -1,78 +1,38 @@
-"""Lay out one person's page, in type that is small enough for it to fit one sheet of paper."""
+"""What one person's page says: its sections, tables and sentences."""
 
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import NamedTuple
-from unicodedata import east_asian_width
+from collections.abc import Iterator
 
 from owencat.cat.abilities import COMPOSITE
 from owencat.common.display import counted
 from owencat.reports.person import words
-from owencat.reports.person.changes import Reliability
+from owencat.reports.person.changes import Directions
+from owencat.reports.person.layout import Bar, Cell, Column, Section, type_size
 from owencat.reports.person.ruler import Ruler, written
-from owencat.reports.person.sittings import ONLY_ABILITY, Report, Score, Sitting
+from owencat.reports.person.sittings import Report, Score, Sitting
+from owencat.studies.change import ONLY_ABILITY
 
-MOST_SITTINGS = 8
-MOST_SIDE_BY_SIDE = 6
+_SITTINGS_TRIED = (12, 8, 5, 3, 1)
+_COMFORTABLE_POINTS = 7
+_MOST_SIDE_BY_SIDE = 6
 _MOST_BANDS_LISTED = 12
-
-# In points: what both A4 and Letter leave inside the margins of sheet.html.
-_WIDTH, _HEIGHT = 510, 705
-_TYPE_SIZES = [size / 4 for size in range(46, 19, -1)]
-# In ems. Browsers' fonts differ, so a letter is taken to be as wide as in the widest usual one.
-_LETTER, _CAPITAL, _LINE = 0.56, 0.8, 1.3
+_SCORE_COLUMNS = (Column("Score", 10), Column("Likely range", 22), Column("Picture", 24, True))
 
 
-class Bar(NamedTuple):
-    """Where a score and its interval are drawn, in percent."""
-
-    score: float
-    lower: float
-    upper: float
-
-
-class Cell(NamedTuple):
-    """A table's cell: text with a remark below it, or else a picture."""
-
-    text: str = ""
-    remark: str = ""
-    bar: Bar | None = None
-
-
-class Column(NamedTuple):
-    """A table's column. Its width is relative to the others'."""
-
-    heading: str
-    width: float
-    is_picture: bool = False
-
-
-@dataclass
-class Section:
-    """A heading with what comes under it, in this order."""
-
-    heading: str
-    figures: list[tuple[str, str]] = field(default_factory=list)
-    bar: Bar | None = None
-    columns: list[Column] = field(default_factory=list)
-    rows: list[list[Cell]] = field(default_factory=list)
-    sentences: list[str] = field(default_factory=list)
-
-    @property
-    def shares(self) -> list[float]:
-        """Each column's share of the table's width."""
-        total = sum(column.width for column in self.columns)
-        return [column.width / total for column in self.columns]
+def fitted_sheet(report: Report, directions: Directions) -> "Sheet":
+    """A page that leaves out the oldest sittings, if they would make its type too small."""
+    for shown in dict.fromkeys(min(most, len(report.earlier)) for most in _SITTINGS_TRIED):
+        sheet = Sheet(report, directions, shown)
+        if sheet.type_size.points >= _COMFORTABLE_POINTS:
+            break
+    return sheet
 
 
 class Sheet:
     """What sheet.html shows of one report."""
 
-    def __init__(self, report: Report, reliability: Reliability) -> None:
-        self._now, self._reliability = report.sitting, reliability
-        self._earlier = report.earlier[-MOST_SITTINGS:] if self._now.has_score else []
+    def __init__(self, report: Report, directions: Directions, sittings_shown: int) -> None:
+        self._now, self._directions = report.sitting, directions
+        self._earlier = report.earlier[-sittings_shown:] if self._now.has_score else []
         self._left_out = len(report.earlier) - len(self._earlier)
         sittings = [self._now, *self._earlier]
         self.ruler = Ruler(
@@ -88,9 +48,8 @@ class Sheet:
         if self._now.has_score:
             parts = (self._main_score(), self._profile(), self._history(), self._explanation())
             self.sections = [part for part in parts if part]
-        fitting = (size for size in _TYPE_SIZES if size * self._height(_WIDTH / size) < _HEIGHT)
-        size = next(fitting, None)
-        self.fits, self.type_size = size is not None, size or _TYPE_SIZES[-1]
+        texts = [" · ".join(self.facts), self.warning or "", self.note]
+        self.type_size = type_size([self.title, self.person], texts, self.sections)
 
     def _facts(self) -> Iterator[str]:
         now = self._now
@@ -141,9 +100,9 @@ class Sheet:
             return "", ""
         # The reader will check this against the two numbers on the page.
         rise = self.ruler.rounded(now.theta) - self.ruler.rounded(then.theta)
-        is_reliable = self._reliability[then, now]
-        self._unjudged |= is_reliable is None
-        return written(rise, sign=True), words.verdict(is_reliable, now.theta - then.theta)
+        direction = self._directions[then, now]
+        self._unjudged |= direction is None
+        return written(rise, sign=True), words.VERDICTS[direction]
 
     def _profile(self) -> Section | None:
         if not self._areas:
@@ -177,7 +136,7 @@ class Sheet:
 
     @property
     def _is_side_by_side(self) -> bool:
-        return bool(self._areas) and len(self._now.scores) <= MOST_SIDE_BY_SIDE
+        return bool(self._areas) and len(self._now.scores) <= _MOST_SIDE_BY_SIDE
 
     def _history(self) -> Section | None:
         main = self._now.main
@@ -185,6 +144,8 @@ class Sheet:
             section = self._every_history()
         elif main is not None and any(earlier.scores[main] for earlier in self._earlier):
             section = self._history_of(main)
+        elif len(self._earlier) > 1:
+            return Section("Earlier sittings", sentences=[words.ONLY_THE_LATEST])
         else:
             return None
         if self._left_out:
@@ -236,54 +197,3 @@ class Sheet:
             *([words.RELIABLE_CHANGE + unjudged] if self._earlier else []),
         ]
         return Section("How to read this page", sentences=sentences)
-
-    def _height(self, width: float) -> float:
-        """No less than the page's height in ems, at this width. It follows sheet.html's styles."""
-        height = 1.6 * _height(self.title, width / 1.6 / _BOLD) + 1.5
-        height += 1.25 * _height(self.person, width / 1.25 / _BOLD)
-        height += _height(" · ".join(self.facts), width)
-        boxed = [text for text in (self.warning, self.note) if text]
-        height += sum(_height(text, (width - 2) / _BOLD) + 1.8 for text in boxed)
-        for section in self.sections:
-            height += 3 + sum(_height(sentence, width) + 0.4 for sentence in section.sentences)
-            if section.figures:
-                band = section.figures[-1][1]
-                height += 2.2 + 1.6 * _height(band, width * 0.4 / 1.6 / _BOLD) + 5.6
-            widths = [share * width - 0.6 for share in section.shares]
-            if section.rows:
-                headings = [Cell(column.heading) for column in section.columns]
-                height += _row_height(headings, [width / _BOLD for width in widths]) + 0.5
-                height += sum(_row_height(row, widths) for row in section.rows)
-        return height
-
-
-_BOLD = 1.15
-_SCORE_COLUMNS = (Column("Score", 9), Column("Likely range", 20), Column("Picture", 24, True))
-
-
-def _row_height(cells: Sequence[Cell], widths: Sequence[float]) -> float:
-    return 0.45 + max(
-        _height(cell.text, width) + 0.85 * _height(cell.remark, width / 0.85)
-        for cell, width in zip(cells, widths, strict=True)
-    )
-
-
-def _height(text: str, width: float) -> float:
-    """The height of text that wraps between words, and within any word too long for a line."""
-    lines, used = 0, math.inf
-    for length in _word_lengths(text):
-        used += _LETTER / 2 + length
-        if used > width:
-            lines += math.ceil(length / width)
-            used = length % width
-    return lines * _LINE
-
-
-@lru_cache(4096)
-def _word_lengths(text: str) -> list[float]:
-    def letter(character: str) -> float:
-        if character in "MWmw@%" or east_asian_width(character) in "WF":
-            return 1.0
-        return _LETTER if character.isascii() and not character.isupper() else _CAPITAL
-
-    return [sum(map(letter, word)) for word in text.split()]

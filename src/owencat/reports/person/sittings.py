@@ -10,9 +10,7 @@ from owencat.cat.design import Scoring
 from owencat.cat.records import Z95
 from owencat.common.errors import InputError, notice, some
 from owencat.io.headers import fold
-
-ONLY_ABILITY = ""
-"""The name under which a test of one ability keeps its score."""
+from owencat.studies.change import ONLY_ABILITY
 
 
 class Score(NamedTuple):
@@ -28,8 +26,9 @@ class Score(NamedTuple):
     @classmethod
     def of(cls, row: Mapping[str, Any], ability: str) -> "Score | None":
         """From a row of results. Without answers there is none, whatever the prior suggests."""
-        score = cls(*(row.get(column_of(name, ability)) for name in cls._fields))  # type: ignore[arg-type]
-        if score.theta is None or score.flag == "no_answers" or row.get("items") == 0:
+        figures: list[Any] = [row.get(column_of(name, ability)) for name in cls._fields]
+        score = cls(*figures)
+        if figures[0] is None or score.flag == "no_answers" or row.get("items") == 0:
             return None
         if score.se is not None and None in (score.lower, score.upper):
             reach = Z95 * score.se
@@ -54,13 +53,13 @@ class Sitting:
     """What to call it, as an earlier sitting."""
     started: datetime | None = None
     items: int | None = None
-    finished: bool = True
-    ended_early: bool = False
+    stop: str | None = "complete"
+    """Why the test ended, or None while it goes on."""
     decision: str | None = None
 
     @classmethod
     def of(cls, row: Mapping[str, Any], abilities: Sequence[str], label: str = "") -> "Sitting":
-        """From a row of results. A test without a reason for stopping is still going on."""
+        """From a row of results."""
         return cls(
             id=row.get("id"),
             scores={ability: Score.of(row, ability) for ability in abilities},
@@ -68,10 +67,19 @@ class Sitting:
             label=label,
             started=row.get("started"),
             items=None if row.get("items") is None else int(row["items"]),
-            finished="stop" not in row or row["stop"] is not None,
-            ended_early=row.get("stop") == "ended",
+            stop=row.get("stop", cls.stop),
             decision=row.get("decision"),
         )
+
+    @property
+    def finished(self) -> bool:
+        """Whether the test is over."""
+        return self.stop is not None
+
+    @property
+    def ended_early(self) -> bool:
+        """Whether it was cut short, as by a time limit."""
+        return self.stop == "ended"
 
     @property
     def main(self) -> str | None:
@@ -82,6 +90,10 @@ class Sitting:
     def has_score(self) -> bool:
         """Whether any ability has a score."""
         return any(self.scores.values())
+
+    def is_after(self, other: "Sitting") -> bool:
+        """Whether this is known to have started after the other."""
+        return bool(self.started and other.started and self.started > other.started)
 
 
 @dataclass(frozen=True)
@@ -131,7 +143,7 @@ def matched(
     found = [by_id.get(sitting.id) for sitting in sittings]
     if None in (sittings[0].id, earlier[0].id):
         if len(sittings) + len(earlier) > 2:
-            raise InputError(f"{source}: people are matched by id, so both results need ids")
+            raise InputError(f"{source}: people are matched by id, and a lone result has none")
         found = [earlier[0]]
     if not any(found):
         own, theirs = (some([str(row.id) for row in rows[:3]]) for rows in (sittings, earlier))
@@ -144,7 +156,7 @@ def matched(
         if other and not is_same_person(sitting, other):
             renamed.append(str(sitting.id))
             found[place] = None
-        elif other and other.started and sitting.started and other.started > sitting.started:
+        elif other and other.is_after(sitting):
             raise InputError(
                 f"{source}: id {other.id!r:.80} sat this after the test that is being reported. "
                 "Report the latest results, and give the others as the earlier ones"

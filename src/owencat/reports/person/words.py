@@ -11,16 +11,22 @@ from owencat.reports.person.sittings import Score, Sitting
 
 DIRECTION = "A higher score means more of what the test measures."
 LIKELY_RANGE = (
-    "No test measures exactly, so a score is an estimate. The likely range shows where the true "
-    "level probably is. A range like this holds the true level about 95 times in 100."
+    "No test measures exactly, so the score here is an estimate. The likely range shows "
+    "where the true score probably is. A range like this holds the true score about 95 times in "
+    "100."
 )
-COMPARING_AREAS = "If two areas' ranges overlap a lot, their true levels may well be the same."
+COMPARING_AREAS = "If two areas' ranges overlap a lot, their true scores may well be the same."
 RELIABLE_CHANGE = (
     "Scores vary a little from one sitting to the next even when nothing has changed. A change is "
     "reliable if it is larger than that alone is likely to explain. A smaller change may be real "
     "too, but the test cannot tell."
 )
-CHANGE_UNJUDGED = "A change cannot be judged if the precision of either score is not known."
+CHANGE_UNJUDGED = (
+    "A change cannot be judged if an earlier score has no known range, or if the change goes "
+    "beyond what one of the tests could measure."
+)
+VERDICTS = {1: "reliable rise", -1: "reliable fall", 0: "not reliable", None: "cannot be judged"}
+ONLY_THE_LATEST = "There is room only for the change since the latest of them."
 NO_ANSWERS = "There is no score, because no answers were scored."
 OVERALL_WITH_GAPS = "Some areas had no answers, so the overall score may rest partly on a guess."
 
@@ -28,13 +34,13 @@ OVERALL_WITH_GAPS = "Some areas had no answers, so the overall score may rest pa
 FLAGS = {
     "all_lowest": (
         "all answers lowest",
-        "Every answer was at the low end, so the test cannot show how low the true level is. It "
-        "may be lower than the score.",
+        "Every answer was at the low end, so the test cannot show how low the true score is. It "
+        "may be lower than the score here.",
     ),
     "all_highest": (
         "all answers highest",
-        "Every answer was at the high end, so the test cannot show how high the true level is. It "
-        "may be higher than the score.",
+        "Every answer was at the high end, so the test cannot show how high the true score is. It "
+        "may be higher than the score here.",
     ),
     "at_limit": (
         "at the limit",
@@ -54,7 +60,7 @@ def date(time: datetime) -> str:
 
 def occasion(sitting: Sitting) -> str:
     """What to call an earlier sitting."""
-    parts = [sitting.label, sitting.started and date(sitting.started)]
+    parts = [sitting.label, date(sitting.started) if sitting.started else ""]
     return ", ".join(filter(None, parts)) + (" (ended early)" if sitting.ended_early else "")
 
 
@@ -117,7 +123,7 @@ def about_band(ruler: Ruler, score: Score) -> str | None:
     band = ruler.band(score)
     if not ruler.bands:
         return band and (
-            f"The score is in the band “{band}”. The true level could be in another band, if the "
+            f"The score is in the band “{band}”. The true score could be in another band, if the "
             "likely range reaches one."
         )
     span = _span(ruler.edges, ruler.band_place(score.theta))
@@ -126,7 +132,7 @@ def about_band(ruler: Ruler, score: Score) -> str | None:
         text = f"The score is below the lowest band, which starts at {written(ruler.edges[0])}."
     if others := other_bands(ruler, score):
         return (
-            f"{text} The likely range crosses the edge of a band, so the true level could instead "
+            f"{text} The likely range crosses the edge of a band, so the true score could instead "
             f"be {others}."
         )
     if band and ruler.interval(score):
@@ -153,22 +159,13 @@ def about_decision(ruler: Ruler, sitting: Sitting, score: Score) -> str | None:
         of_cut = f" of {written(cuts[0])}" if cuts else ""
         text = f"Decision: {'at or above' if level else 'below'} the cut score{of_cut}."
     if cuts and level != by_score:
-        return f"{text} This was decided from the answers themselves, and the score is close."
+        return f"{text} The answers settled this, although the score is across the cut."
     if not (cuts and (interval := ruler.interval(score))):
         return text
     lower, upper = map(ruler.value, interval)
     if any(lower < cut <= upper for cut in cuts):
         return (
             f"{text} The likely range includes {'a' if has_levels else 'the'} cut score, so the "
-            "true level could be on the other side of it."
+            "true score could be on the other side of it."
         )
     return f"{text} The whole likely range agrees with this decision."
-
-
-def verdict(is_reliable: bool | None, rise: float) -> str:
-    """What can be said of a change."""
-    if is_reliable is None:
-        return "cannot be judged"
-    if not is_reliable:
-        return "no reliable change"
-    return "reliably higher" if rise > 0 else "reliably lower"
