@@ -15,7 +15,7 @@ _SITTINGS_TRIED = (12, 8, 5, 3, 1)
 _COMFORTABLE_POINTS = 7
 _MOST_SIDE_BY_SIDE = 6
 _MOST_BANDS_LISTED = 12
-_SCORE_COLUMNS = (Column("Score", 10), Column("Likely range", 22), Column("Picture", 24, True))
+_SCORE_COLUMNS = (Column("Score", 13), Column("Likely range", 22), Column("Picture", 24, True))
 
 
 def fitted_sheet(report: Report, directions: Directions) -> "Sheet":
