@@ -215,7 +215,7 @@ def test_a_users_own_columns_are_not_taken_for_ours(caplog):
     shown = page(table(*rows), None)
     assert figure(shown, "Score") == "−2.00"
     assert not re.search("Band|Decision", shown.text)
-    assert len(caplog.records) == 2
+    assert len(caplog.records) == 3
 
 
 def test_a_score_without_its_se_still_gives_the_scale():

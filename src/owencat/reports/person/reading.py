@@ -55,8 +55,9 @@ def read_results(table: Table, label: str, options: Changing) -> Results:
         if column := table.find(heading):
             codes = table.text(column).fill_null("").str.to_lowercase()
             columns[heading] = [None if code in NO_VALUE else code for code in codes]
-    # The responses may have brought along a column of the user's own by one of these names.
+    # The responses may have brought along a column of the user's own by this name.
     if not all(_DECISION.fullmatch(code) for code in columns.get("decision", ()) if code):
+        notice(f"{table.name}: the column decision is not pass, fail or a level, so it is not used")
         del columns["decision"]
     if column := table.find("items"):
         columns["items"] = _listed(table.numbers(column))
