@@ -15,6 +15,7 @@ _HOMES = {
     "agreement": "api.analyses",
     "compare": "api.analyses",
     "subscores": "api.analyses",
+    "person_reports": "api.person_reports",
     "change": "api.change",
     "best_form": "api.forms",
     "sum_table": "api.forms",
