@@ -22,7 +22,7 @@ from owencat.io.banks import BankOptions
 from owencat.io.response_options import ResponseOptions
 from owencat.io.tables import TableOptions
 from owencat.studies.bank_check import CheckOptions
-from owencat.studies.options import Replaying, Running, Simulating
+from owencat.studies.options import Conditioning, Drawing, Replaying, Rescoring, Running, Simulating
 from owencat.studies.reproduce import PARTS, Reproducing
 
 HEADER = '''\
@@ -70,9 +70,23 @@ GROUPS = {
     "ReplayKeywords": Group(
         "Replay options", Replaying.model_fields, ("StudyKeywords", "ResponseKeywords"), ("seed",)
     ),
+    "DrawKeywords": Group("Plausible values", Drawing.model_fields),
+    "ConditionKeywords": Group(
+        "Options for conditioning plausible values", Conditioning.model_fields, ("DrawKeywords",)
+    ),
+    "SimulateAndDrawKeywords": Group("", {}, ("SimulateKeywords", "DrawKeywords")),
+    "ReplayAndDrawKeywords": Group("", {}, ("ReplayKeywords", "ConditionKeywords")),
     "AdaptiveTestKeywords": Group("", {}, ("DesignKeywords", "BankKeywords")),
     "ScoreKeywords": Group(
-        "", {}, ("ScoringKeywords", "StudyKeywords", "BankKeywords", "ResponseKeywords")
+        "Options of a scoring run",
+        Rescoring.model_fields,
+        (
+            "ScoringKeywords",
+            "StudyKeywords",
+            "BankKeywords",
+            "ResponseKeywords",
+            "ConditionKeywords",
+        ),
     ),
     "CalibrateKeywords": Group(
         "Calibration options",
@@ -96,6 +110,7 @@ RULE = "Callable[[Situation], str | Integer]"
 # What an option takes, where that cannot be worked out from its annotation.
 TAKES = {
     "attributes": "TableSource",
+    "background": "TableSource",
     "blueprint": "TableSource | None",
     "correlations": "Correlations | TableSource",
     "first_item": "Label",

@@ -32,7 +32,15 @@ from owencat.common.argument_types import (
 )
 from owencat.common.errors import InputError, notice
 from owencat.studies.cap_check import check_exposure
-from owencat.studies.options import DEFAULT_EXAMINEES, Replaying, Running, Simulating
+from owencat.studies.options import (
+    DEFAULT_EXAMINEES,
+    Conditioning,
+    Drawing,
+    Replaying,
+    Rescoring,
+    Running,
+    Simulating,
+)
 from owencat.studies.runner import Watcher, filling_gaps, run_study
 from owencat.studies.study import Study
 from owencat.studies.tasks import Task
@@ -40,9 +48,9 @@ from owencat.studies.tasks import Task
 if TYPE_CHECKING:
     from owencat.api.keywords import (
         AdaptiveTestKeywords,
-        ReplayKeywords,
+        ReplayAndDrawKeywords,
         ScoreKeywords,
-        SimulateKeywords,
+        SimulateAndDrawKeywords,
     )
 
 
@@ -180,7 +188,7 @@ class AdaptiveTest:
         keep: bool = True,
         executor: Executor | DaskClient | None = None,
         watchers: Sequence[Watcher] = (),
-        **options: Unpack[SimulateKeywords],
+        **options: Unpack[SimulateAndDrawKeywords],
     ) -> Study:
         """Give the test to simulated people.
 
@@ -193,7 +201,8 @@ class AdaptiveTest:
             watchers: functions that are called with the results in order, some thousands of
                 people at a time. A `Profile` is one.
         """
-        run = Simulating.of({"examinees": examinees, "seed": seed, **options})
+        remaining = {"examinees": examinees, "seed": seed, **options}
+        asked, run = Conditioning.of(Drawing.take(remaining)), Simulating.of(remaining)
         population = inputs.population_from(run.population, self.bank.dimensions)
         count = run.examinees or (len(population.values) if population.kind == "listed" else None)
         priors, earlier = inputs.priors_from(run.priors, None, count, self.bank, self.design)
@@ -211,7 +220,7 @@ class AdaptiveTest:
             earlier=earlier,
         )
         conditions = inputs.described(run, "priors", "seen", "truth", "population")
-        return run_study(self.engine, task, run.threads, executor, keep, watchers, conditions)
+        return _run(self.engine, task, asked, run.threads, executor, keep, watchers, conditions)
 
     def replay(
         self,
@@ -222,7 +231,7 @@ class AdaptiveTest:
         keep: bool = True,
         executor: Executor | DaskClient | None = None,
         watchers: Sequence[Watcher] = (),
-        **options: Unpack[ReplayKeywords],
+        **options: Unpack[ReplayAndDrawKeywords],
     ) -> Study:
         """Find the adaptive test that each person would have had, from answers already collected.
 
@@ -232,11 +241,13 @@ class AdaptiveTest:
             responses: `Responses`, or anything that `read_responses` takes.
             trace, keep, executor, watchers: as for `simulate`.
         """
-        task, run, conditions = plan_replay(self, responses, {"seed": seed, **options})
+        remaining = {"seed": seed, **options}
+        asked = inputs.conditioning_from(remaining)
+        task, run, conditions = plan_replay(self, responses, remaining)
         if run.fill:
             task = filling_gaps(self.engine, task, run.threads)
         task = replace(task, trace=trace)
-        return run_study(self.engine, task, run.threads, executor, keep, watchers, conditions)
+        return _run(self.engine, task, asked, run.threads, executor, keep, watchers, conditions)
 
     def score(
         self,
@@ -273,15 +284,41 @@ def score(
         keep, watchers: as for `AdaptiveTest.simulate`.
     """
     remaining = dict(options)
+    asked, run = inputs.conditioning_from(remaining), Rescoring.of(Rescoring.take(remaining))
     bank, answers = inputs.bank_and_responses(bank, responses, remaining)
-    run = Running.of(Running.take(remaining))
     design = Design.of(dict(Scoring.of(with_bank_priors(bank, remaining))))
     check_scoring(bank, design)
-    task = _task_for(SCORE, answers, run, bank, design)
-    if task.earlier is not None:
+    task = replace(_task_for(SCORE, answers, run, bank, design), seed=run.seed or 0)
+    if task.earlier is not None and not asked.plausible_values:
         notice("Earlier results only choose where a test starts, so they change no score here.")
     conditions = inputs.described(run, "priors")
-    return run_study(Scorer(bank, design), task, run.threads, None, keep, watchers, conditions)
+    return _run(Scorer(bank, design), task, asked, run.threads, None, keep, watchers, conditions)
+
+
+def _run(
+    engine: Scorer,
+    task: Task,
+    asked: Conditioning,
+    threads: int | None,
+    executor: Executor | DaskClient | None,
+    keep: bool,
+    watchers: Sequence[Watcher],
+    conditions: dict[str, Any],
+) -> Study:
+    """Run a study, with any plausible values that are asked for."""
+    if not (count := asked.plausible_values) or not task.count:
+        return run_study(engine, task, threads, executor, keep, watchers, conditions)
+    from owencat.api.background import background_from
+    from owencat.studies.plausible.running import check_room, run_and_draw
+
+    check_room(task.count, count, len(engine.bank.dimensions) or 1)
+    background = background_from(task, asked, engine.bank.dimensions)
+    conditions |= inputs.described(asked, "group", "reference", "background", "weighting")
+    conditions |= {"plausible_values": count}
+    conditions |= {n: list(own) for n in ("covariates", "factors") if (own := getattr(asked, n))}
+    return run_and_draw(
+        engine, task, background, count, threads, executor, keep, watchers, conditions
+    )
 
 
 def plan_replay(

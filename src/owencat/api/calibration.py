@@ -12,6 +12,7 @@ import polars as pl
 from pydantic import create_model, model_validator
 
 from owencat.api import inputs
+from owencat.api.background import groups_from
 from owencat.calibration.anchoring import Fitter, fit_anchored
 from owencat.calibration.cohorts import find_cohorts
 from owencat.calibration.estimates import reverse_worded_marks
@@ -31,13 +32,11 @@ from owencat.common.arrays import Floats
 from owencat.common.errors import InputError, notice, some
 from owencat.common.options import Listed, Options
 from owencat.diagnostics.checks import Diagnosing, Diagnostics
-from owencat.diagnostics.dif import Groups
 from owencat.diagnostics.dimensionality import item_groups
 from owencat.diagnostics.item_fit import Estimated
 from owencat.diagnostics.keys import Choices
 from owencat.diagnostics.person_fit import with_person_fit
 from owencat.io.banks import BankOptions, read_bank, read_bank_to_copy
-from owencat.io.headers import NO_VALUE, fold
 from owencat.io.item_names import match_items
 from owencat.io.people import read_priors
 from owencat.io.questions import rating_sizes
@@ -119,7 +118,7 @@ def calibrate(
     answers, choices = _read(responses, how_read, [bank for bank in (known, sheet) if bank])
     if known is not None:
         answers = replace(answers, item_ids=_spelt_as(answers.item_ids, known))
-    groups = _groups(answers, grouping)
+    groups = groups_from(grouping.group, grouping.reference, answers, answers.people)
     if sheet is not None:
         name = str(questions) if is_path(questions) else "questions"
         sheet = _questions(sheet, name, answers.item_ids, known)
@@ -214,8 +213,9 @@ def person_fit(
     from owencat.api.adaptive_test import score
 
     remaining: dict[str, Any] = dict(options)
+    asked = inputs.conditioning_from(remaining)
     bank, answers = inputs.bank_and_responses(bank, responses, remaining)
-    return with_person_fit(score(bank, answers, **remaining).rows, answers).frame()
+    return with_person_fit(score(bank, answers, **remaining, **dict(asked)).rows, answers).frame()
 
 
 def _spelt_as(names: tuple[str, ...], bank: Bank) -> tuple[str, ...]:
@@ -269,23 +269,6 @@ def _choices(reading: Reading, keyed: list[int]) -> Choices:
     words = [None if omit else word for word, omit in zip(answers.words, omits, strict=True)]
     chosen = np.array(options)[answers.tokens[given]]
     return Choices(responses.item_ids, words, people, items[given], chosen, responses.scores[given])
-
-
-def _groups(answers: Responses, asked: Grouping) -> Groups | None:
-    if asked.group is None:
-        return None
-    if isinstance(asked.group, str):
-        carried = [] if answers.people is None else answers.people.get_columns()
-        column = next((c for c in carried if fold(c.name) == fold(asked.group)), None)
-        if column is None:
-            raise InputError(f"group: no column {asked.group!r} has one value for each person")
-    else:
-        labels = [None if label is None else str(label) for label in asked.group]
-        if len(labels) != len(answers):
-            raise InputError(f"group has {len(labels):,} labels for {len(answers):,} people")
-        column = pl.Series("group", labels, dtype=pl.String)
-    blank = column.str.to_lowercase().is_in(list(NO_VALUE)).fill_null(False)
-    return Groups.of(column.set(blank, None), answers.weights, asked.reference)
 
 
 def _starts(answers: Responses, grouping: Grouping, anchor: Bank | None) -> Floats | None:

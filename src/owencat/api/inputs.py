@@ -19,6 +19,7 @@ from owencat.common.argument_types import TableSource
 from owencat.common.arrays import Floats
 from owencat.common.errors import InputError, some
 from owencat.common.options import Options
+from owencat.studies.options import Conditioning
 from owencat.studies.populations import Population, is_distribution
 
 if TYPE_CHECKING:
@@ -50,6 +51,17 @@ def design_from(options: dict[str, Any], bank: Bank, encoding: str | None = None
             read = read_blueprint if name == "blueprint" else read_stimuli
             values[name] = read(source, encoding)
     return with_default_length(bank, Design.of(values))
+
+
+def conditioning_from(options: dict[str, Any]) -> Conditioning:
+    """The options for plausible values, which are removed. Their columns are never items."""
+    asked = Conditioning.of(Conditioning.take(options))
+    if asked.columns and asked.background is None:
+        from owencat.io.responses import ResponseOptions
+
+        carried = ResponseOptions.of({"carry": options.get("carry", ())}).carry
+        options["carry"] = (*carried, *asked.columns)
+    return asked
 
 
 def responses_from(

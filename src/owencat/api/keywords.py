@@ -12,7 +12,7 @@ from owencat.cat.chooser import Situation
 from owencat.cat.responses import Responses
 from owencat.common.argument_types import Integer, Keyed, Label, Real, TableSource
 
-ModelName = Literal["rasch", "1pl", "2pl", "3pl", "graded", "gpcm"]
+ModelName = Literal["rasch", "1pl", "2pl", "3pl", "graded", "gpcm", "nominal"]
 
 
 class ScoringKeywords(TypedDict, total=False):
@@ -78,7 +78,7 @@ class FileKeywords(TypedDict, total=False):
 
 class BankKeywords(FileKeywords, total=False):
     metric: Real | Literal["normal"] | None
-    model: Literal["rasch", "graded", "gpcm"] | None
+    model: Literal["rasch", "graded", "gpcm", "nominal"] | None
     columns: str | Keyed[Label, Label]
     where: str | Keyed[Label, Label]
     attributes: TableSource | None
@@ -124,16 +124,41 @@ class ReplayKeywords(StudyKeywords, ResponseKeywords, total=False):
     fill: bool
 
 
+class DrawKeywords(TypedDict, total=False):
+    plausible_values: Integer | None
+
+
+class ConditionKeywords(DrawKeywords, total=False):
+    group: str | Iterable[object] | None
+    reference: Label | None
+    covariates: Label | Iterable[Label]
+    factors: Label | Iterable[Label]
+    background: TableSource | None
+    weighting: Literal["frequency", "sampling"] | None
+
+
+class SimulateAndDrawKeywords(SimulateKeywords, DrawKeywords, total=False):
+    pass
+
+
+class ReplayAndDrawKeywords(ReplayKeywords, ConditionKeywords, total=False):
+    pass
+
+
 class AdaptiveTestKeywords(DesignKeywords, BankKeywords, total=False):
     pass
 
 
-class ScoreKeywords(ScoringKeywords, StudyKeywords, BankKeywords, ResponseKeywords, total=False):
-    pass
+class ScoreKeywords(
+    ScoringKeywords, StudyKeywords, BankKeywords, ResponseKeywords, ConditionKeywords, total=False
+):
+    seed: Integer | None
 
 
 class CalibrateKeywords(ResponseKeywords, total=False):
-    item_models: str | Keyed[Label, Literal["rasch", "1pl", "2pl", "3pl", "graded", "gpcm"]]
+    item_models: (
+        str | Keyed[Label, Literal["rasch", "1pl", "2pl", "3pl", "graded", "gpcm", "nominal"]]
+    )
     categories: str | Keyed[Label, Integer]
     item_priors: Literal["weak", "none"]
     guessing_prior: str | Iterable[Real] | None
@@ -160,7 +185,7 @@ class LinkKeywords(BankKeywords, total=False):
     base_sheet: str | Integer | None
     base_encoding: str | None
     base_metric: Real | Literal["normal"] | None
-    base_model: Literal["rasch", "graded", "gpcm"] | None
+    base_model: Literal["rasch", "graded", "gpcm", "nominal"] | None
     base_columns: str | Keyed[Label, Label]
     base_where: str | Keyed[Label, Label]
 
@@ -170,7 +195,7 @@ class CheckKeywords(TypedDict, total=False):
 
 
 class RecipeKeywords(TypedDict, total=False):
-    model: Literal["rasch", "2pl", "3pl", "graded", "gpcm"]
+    model: Literal["rasch", "2pl", "3pl", "graded", "gpcm", "nominal"]
     slopes: str | Iterable[Real]
     difficulties: str | Iterable[Real]
     guessing: Real

@@ -15,6 +15,7 @@ from owencat.calibration.families import Family
 from owencat.calibration.knots import whole_tests
 from owencat.calibration.marginal import FIXED, Part, Problem
 from owencat.calibration.populations import implied_population
+from owencat.calibration.weights import Weighting
 from owencat.cat.bank import MOST_CATEGORIES, STANDARD_NORMAL, Bank
 from owencat.cat.merging import rescaled
 from owencat.cat.responses import Responses
@@ -54,9 +55,7 @@ class Calibrating(Options):
     """Weak priors keep 3pl items and small samples stable."""
     guessing_prior: Listed[tuple[Shape, Shape]] | None = None
     """ALPHA,BETA of a beta prior on c, even with no other priors. The weak one is 4,16."""
-    weighting: Literal["frequency", "sampling"] | None = None
-    """Whether a weight counts people who gave those answers, or is a survey's sampling weight. By
-    default whole numbers are frequencies, and others are sampling weights."""
+    weighting: Weighting = None
     standard_errors: bool = True
     """They take most of the time in a large calibration, and show if the data settle every item."""
     max_iterations: int = Field(500, ge=1, le=100_000)

@@ -4,20 +4,28 @@ Both give the same estimates. But a frequency of 500 is the evidence of 500 peop
 weight of 500 is that of one.
 """
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import Field
 
 from owencat.cat.responses import Responses
 from owencat.common.arrays import Floats, are_frequencies, kish_scaled
 from owencat.common.errors import InputError
 
+Weighting = Annotated[
+    Literal["frequency", "sampling"] | None,
+    Field(
+        description="Whether a weight counts people who gave those answers, or is a survey's "
+        "sampling weight. By default whole numbers are frequencies, and others are sampling "
+        "weights."
+    ),
+]
+
 _MANY_ALIKE = 10
 
 
-def effective_weights(
-    responses: Responses, weighting: Literal["frequency", "sampling"] | None
-) -> Floats | None:
+def effective_weights(responses: Responses, weighting: Weighting) -> Floats | None:
     """Sampling weights, scaled to add up to Kish's effective sample size. Otherwise None."""
     weights = responses.weights
     if weights is None:

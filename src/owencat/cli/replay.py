@@ -19,14 +19,14 @@ from owencat.cli.studies import (
 from owencat.common.errors import InputError
 from owencat.io.banks import BankOptions
 from owencat.io.deck import read_deck
-from owencat.io.responses import ResponseOptions, read_responses
-from owencat.studies.options import Replaying
+from owencat.studies.options import Conditioning, Replaying
 from owencat.studies.subscores import measure_subscores
 
 
 def configure(parser: ArgumentParser) -> None:
     """Declare the arguments."""
     add_options(parser, "the study", Replaying)
+    add_options(parser, "plausible values", Conditioning)
     add_outputs(parser)
     add_design(parser)
     add_bank(parser)
@@ -44,11 +44,11 @@ def run(args: Namespace) -> None:
         return
     settings, outputs = Settings(args), Outputs(args)
     test = AdaptiveTest(settings.bank, **settings.options_for(BankOptions, Design))
-    responses = read_responses(args.responses, test.bank, **settings.options_for(ResponseOptions))
+    responses = settings.read_responses(test.bank)
     with dask_client(args) as client, outputs.watching("Replaying", len(responses)) as watch:
         study = test.replay(
             responses,
-            **settings.options_for(Replaying),
+            **settings.options_for(Replaying, Conditioning),
             trace=outputs.traced,
             keep=False,
             executor=client,
@@ -89,7 +89,7 @@ def _run_deck(args: Namespace) -> None:
                     responses, people=responses.people.with_columns(job=pl.lit(number))
                 )
             test = AdaptiveTest(job.bank, **(job.design | given(args, Design)))
-            options = given(args, Replaying)
+            options = given(args, Replaying) | given(args, Conditioning)
             study = test.replay(responses, **options, trace=outputs.traced, watchers=[watch])
             summaries.append((job.title, study.summary()))
     outputs.finish_all(summaries)

@@ -9,15 +9,15 @@ from owencat.cat.results import Rows
 from owencat.cli.options import add_options
 from owencat.cli.studies import Outputs, Settings, add_bank, add_outputs, add_responses
 from owencat.io.banks import BankOptions
-from owencat.io.responses import ResponseOptions, read_responses
-from owencat.studies.options import Running
+from owencat.studies.options import Conditioning, Rescoring
 from owencat.studies.subscores import MOST_SAMPLED, measure_subscores
 
 
 def configure(parser: ArgumentParser) -> None:
     """Declare the arguments."""
     add_options(parser, "scoring", Scoring)
-    add_options(parser, "running", Running)
+    add_options(parser, "running", Rescoring)
+    add_options(parser, "plausible values", Conditioning)
     add_outputs(parser, trace=False)
     text = "add lz*, which is low for answers that do not hang together, and its p"
     parser.add_argument("--person-fit", action="store_true", help=text)
@@ -31,9 +31,9 @@ def run(args: Namespace) -> None:
     from owencat.api.inputs import bank_from
 
     settings, outputs = Settings(args), Outputs(args)
-    options = settings.options_for(BankOptions, Scoring, Running)
+    options = settings.options_for(BankOptions, Scoring, Rescoring, Conditioning)
     bank = bank_from(settings.bank, options)
-    responses = read_responses(args.responses, bank, **settings.options_for(ResponseOptions))
+    responses = settings.read_responses(bank)
     with outputs.watching("Scoring", len(responses)) as watch:
         watcher = _adding_person_fit(watch, responses) if args.person_fit else watch
         study = score(bank, responses, **options, keep=False, watchers=[watcher])

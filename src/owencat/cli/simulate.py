@@ -9,7 +9,7 @@ from owencat.cli.options import add_options
 from owencat.cli.reporting import command_line, write_report
 from owencat.cli.studies import Outputs, Settings, add_bank, add_design, add_outputs, dask_client
 from owencat.io.banks import BankOptions
-from owencat.studies.options import Simulating
+from owencat.studies.options import Drawing, Simulating
 from owencat.studies.populations import is_distribution
 from owencat.studies.study import Study
 from owencat.studies.subscores import has_subscores, measure_subscores, most_retested
@@ -20,6 +20,7 @@ _WHOLE_TABLE = 10
 def configure(parser: ArgumentParser) -> None:
     """Declare the arguments."""
     add_options(parser, "the study", Simulating)
+    add_options(parser, "plausible values", Drawing)
     add_outputs(parser)
     add_design(parser)
     add_bank(parser)
@@ -35,7 +36,12 @@ def run(args: Namespace) -> None:
     test = AdaptiveTest(settings.bank, **settings.options_for(BankOptions, Design))
     with dask_client(args) as client, outputs.watching("Simulating", people) as watch:
         study = test.simulate(
-            **options, trace=outputs.traced, keep=False, executor=client, watchers=[watch]
+            **options,
+            **settings.options_for(Drawing),
+            trace=outputs.traced,
+            keep=False,
+            executor=client,
+            watchers=[watch],
         )
     subscores = None
     if has_subscores(study) and (count := _people_for_subscores(study)):

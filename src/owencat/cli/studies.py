@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from owencat.cat.bank import Bank
 from owencat.cat.design import Design
+from owencat.cat.responses import Responses
 from owencat.cat.results import Rows
 from owencat.cat.words import words_for
 from owencat.cli.options import add_json, add_options, given
@@ -17,9 +19,10 @@ from owencat.io.banks import BankOptions
 from owencat.io.design import is_design, read_design
 from owencat.io.output import check_output, table_writer
 from owencat.io.overwriting import Output
-from owencat.io.responses import ResponseOptions
+from owencat.io.responses import ResponseOptions, read_responses
 from owencat.studies.agreement import Agreement
 from owencat.studies.limits import limits_broken
+from owencat.studies.options import Conditioning
 from owencat.studies.profile import Profile
 from owencat.studies.subscores import Subscores
 from owencat.studies.summary import summary_tables
@@ -95,6 +98,14 @@ class Settings:
         for model in models:
             found |= model.take(dict(self._stored)) | given(self._args, model)
         return found
+
+    def read_responses(self, bank: Bank) -> Responses:
+        """The responses, with the columns of any group and covariates kept beside them."""
+        from owencat.api.inputs import conditioning_from
+
+        options = self.options_for(ResponseOptions, Conditioning)
+        conditioning_from(options)
+        return read_responses(self._args.responses, bank, **options)
 
 
 @contextmanager

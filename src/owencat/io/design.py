@@ -11,13 +11,13 @@ from owencat.common.errors import InputError, did_you_mean, refuse
 from owencat.io.banks import BankOptions
 from owencat.io.overwriting import check_input
 from owencat.io.response_options import ResponseOptions
-from owencat.studies.options import Replaying, Simulating
+from owencat.studies.options import Conditioning, Replaying, Simulating
 
 MOST_BYTES = 2**24
 # `serve` is the server's own table, which it checks itself.
-_MODELS = (Design, BankOptions, ResponseOptions, Simulating, Replaying)
+_MODELS = (Design, BankOptions, ResponseOptions, Simulating, Replaying, Conditioning)
 _KEYS = {"bank", "serve"}.union(*(model.model_fields for model in _MODELS)) - {"rule"}
-_FILES = ("bank", "attributes", "blueprint", "stimuli", "priors", "seen", "truth")
+_FILES = ("bank", "attributes", "blueprint", "stimuli", "priors", "seen", "truth", "background")
 _MAYBE_FILES = ("population", "key", "correlations")
 
 

@@ -167,6 +167,19 @@ def _prior_columns(table: Table) -> tuple[str | None, ...]:
     return mean, sd, theta, theta and table.find(*_STANDARD_ERRORS)
 
 
+def read_background(
+    source: Any, names: Sequence[str], ids: pl.Series | None, count: int
+) -> pl.DataFrame:
+    """These columns of a table, as text, in the order of the people. Those it lacks have nulls."""
+    table = read_table(source, subject="background")
+    columns = tuple(dict.fromkeys(map(table.need, names)))
+    rows = _rows_of(table.name, _ids(table, columns), len(table), ids, count)
+    if absent := int((rows < 0).sum()):
+        notice(f"{table.name}: {absent:,} of the people have no row here, so theirs are missing")
+    places = pl.Series(rows).replace(-1, None)
+    return pl.DataFrame([table.text(column).gather(places) for column in columns])
+
+
 def read_abilities(source: Any, dimensions: Sequence[str] = ()) -> Floats:
     """True abilities for a simulation: a list, a lone column, or a column such as theta.
 

@@ -11,7 +11,7 @@ import numpy as np
 from owencat.cat.engine import Engine, Scorer
 from owencat.cat.records import SCORE
 from owencat.cat.responses import Responses
-from owencat.cat.results import decision_names
+from owencat.cat.results import Rows, decision_names
 from owencat.cat.sampling import pick_people, responses_of
 from owencat.cat.words import in_words
 from owencat.common.arrays import Flags, Floats
@@ -240,15 +240,19 @@ def measure_agreement(engine: Engine, whole: Task, fill: bool, threads: int | No
 
 def scored_answers(study: Study, length: int | None = None) -> Responses:
     """The answers that counted in a traced study, or the first `length` of each person's."""
-    assert study.rows.path is not None
-    path, counts = study.rows.path, study.items.astype(np.int64)
-    path = path[
-        (study.engine.roles.columns["pretest"][path["item"]] == 0) & (path["response"] >= 0)
-    ]
+    return counted_answers(study.rows, study.engine.roles.columns["pretest"] != 0, length)
+
+
+def counted_answers(rows: Rows, pretest: Flags, length: int | None = None) -> Responses:
+    """The same of some traced rows, given which items are never scored."""
+    assert rows.path is not None
+    path, counts = rows.path, rows.outcomes["items"].astype(np.int64)
+    path = path[~pretest[path["item"]] & (path["response"] >= 0)]
     if length is not None:
         step = np.arange(len(path)) - np.repeat(np.cumsum(counts) - counts, counts)
         path, counts = path[step < length], np.minimum(counts, length)
-    return Responses((), path["item"], path["response"], np.append(0, np.cumsum(counts)))
+    items, scores = path["item"].astype(np.int32), path["response"].astype(np.int8)
+    return Responses((), items, scores, np.append(0, np.cumsum(counts)))
 
 
 def _lengths(longest: int) -> list[int]:

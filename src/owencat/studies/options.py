@@ -1,11 +1,12 @@
 """The options of a study. Those of the test that it studies are in its design."""
 
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from owencat.calibration.weights import Weighting
 from owencat.cat.saved import Seed
-from owencat.common.options import Options
+from owencat.common.options import Listed, Options
 from owencat.common.threads import Threads
 
 DEFAULT_EXAMINEES = 10_000
@@ -18,6 +19,13 @@ class Running(Options):
     """What is known of each person. A table of id, theta and se holds earlier results, which only
     choose where a test starts. One of id, mean and sd holds priors, which count in the score."""
     threads: Threads = None
+
+
+class Rescoring(Running):
+    """How answers that were already given are scored."""
+
+    seed: Seed | None = None
+    """The same seed gives the same plausible values. By default 0."""
 
 
 class Tailoring(Running):
@@ -47,3 +55,45 @@ class Replaying(Tailoring):
 
     fill: bool = False
     """Simulate unanswered items from each person's full-test score, instead of omitting them."""
+
+
+class Drawing(Options):
+    """Whether to draw plausible values."""
+
+    plausible_values: int | None = Field(None, ge=0, le=10_000)
+    """Draw this many abilities from each person's posterior, as pv1, pv2 and so on, and estimate
+    the population's mean and SD from them. Unlike theta, they have the population's spread."""
+
+
+class Conditioning(Drawing):
+    """What the population of the plausible values is fitted to, beside the answers."""
+
+    group: str | Listed[tuple[Any, ...]] | None = None
+    """The column that names each person's group. Each group gets its own mean and SD. In Python,
+    also a list of labels."""
+    reference: str | None = None
+    """The group that the others' gaps are measured from. By default, the largest."""
+    covariates: Listed[tuple[str, ...]] = ()
+    """Columns of numbers or categories that the plausible values are to be analysed with."""
+    factors: Listed[tuple[str, ...]] = ()
+    """More covariates, whose numbers are only labels, such as those of schools."""
+    background: Any = None
+    """A table of id, with the group and the covariates, if the responses do not have them."""
+    weighting: Weighting = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that are named."""
+        group = [self.group] if isinstance(self.group, str) else []
+        return (*group, *self.covariates, *self.factors)
+
+    @model_validator(mode="after")
+    def _each_has_a_use(self) -> Self:
+        for name in ("group", "covariates", "factors", "weighting"):
+            if getattr(self, name) and self.plausible_values is None:
+                raise ValueError(f"{name} is for plausible values; give plausible_values, say 10")
+        if self.reference is not None and self.group is None:
+            raise ValueError("reference needs group")
+        if self.background is not None and not self.columns:
+            raise ValueError("background needs group or covariates, to name its columns")
+        return self

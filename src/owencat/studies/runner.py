@@ -122,13 +122,18 @@ def run_study(
     keep: bool = True,
     watchers: Sequence[Watcher] = (),
     conditions: dict[str, Any] | None = None,
+    listener: Watcher | None = None,
 ) -> Study:
-    """Run a task of any size. Each watcher sees the results in order, some thousands at a time."""
+    """Run a task of any size. Each watcher sees the results in order, some thousands at a time.
+
+    So does the `listener`, which gets every step too, even if the task keeps no trace.
+    """
     if not whole.count:
         raise InputError("there is nobody in the responses")
     if keep and whole.count > (most := MOST_KEPT // (1 + len(engine.bank.dimensions))):
         raise InputError(f"at most {most:,} people's results are kept; pass keep=False")
     traced = whole.trace
+    whole = replace(whole, trace=True) if listener else whole
     if whole.mode == records.REPLAY and whole.responses and whole.responses.weights is not None:
         whole = replace(whole, trace=True)  # The tally weighs each person's items.
     tally, size = Tally(engine), _task_size(engine, whole)
@@ -148,6 +153,8 @@ def run_study(
                 rows = _rows(engine, whole, tally.people, *map(_joined, zip(*parts, strict=True)))
                 waiting.clear()
                 tally.add(rows)
+                if listener:
+                    listener(rows)
                 rows = rows if traced else replace(rows, path=None)
                 for watcher in watchers:
                     watcher(rows)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 import json
 from collections.abc import Sequence
@@ -63,6 +64,7 @@ class Study:
     """The study's own settings, beside the design's."""
     tally: Tally
     kept: Rows | None
+    plausible: dict[str, Any] | None = None
 
     @property
     def rows(self) -> Rows:
@@ -94,7 +96,10 @@ class Study:
             raise InputError("this study measures one ability")
         name = names[place_of("study", name, names)]
         kept = self.kept and self.kept.measures()[name]
-        return replace(self, tally=self.tally.measures[name], kept=kept)
+        plausible = self.plausible and dict(self.plausible)
+        if plausible and "by_dimension" in plausible:
+            plausible |= plausible.pop("by_dimension")[name]
+        return replace(self, tally=self.tally.measures[name], kept=kept, plausible=plausible)
 
     @property
     def theta(self) -> Floats:
@@ -186,6 +191,8 @@ class Study:
         summary = self.tally.summary(tailored=self.kind != "score")
         if self.kind != "score":
             summary["seed"] = self.seed
+        if self.plausible:
+            summary["plausible_values"] = copy.deepcopy(self.plausible)
         return summary | {
             "version": __version__,
             "bank": {

@@ -6,13 +6,15 @@ from typing import Any
 from owencat.cat.words import in_words
 from owencat.common.display import Number, Table, figure, percent
 from owencat.studies.limits import breaks_limit, content_of, misses_share
+from owencat.studies.plausible.tables import population_tables
 
 _OF_SCORES = ("validity", "rmse", "bias", "coverage", "mean_theta", "sd_theta", "mean_se")
 
 
 def summary_tables(title: str, summary: dict[str, Any]) -> list[Table]:
     """All the tables of a summary. Some may have no rows."""
-    return [summary_table(title, summary), ability_table(summary), content_table(summary)]
+    tables = [summary_table(title, summary), ability_table(summary), content_table(summary)]
+    return tables + population_tables(summary)
 
 
 def ability_table(summary: dict[str, Any]) -> Table:

@@ -1,0 +1,172 @@
+"""The latent regression: the population model under which plausible values are drawn.
+
+A person with predictors x, in a group whose residual covariance is Σ = L·Lᵀ, has abilities
+
+    θ ~ N(μ + Bᵀx, Σ)
+
+where μ is the design's prior mean. B and each Σ maximise the weighted marginal likelihood, by
+Fisher scoring. A step S in a covariance takes it to L·exp(S)·Lᵀ, which is always a covariance.
+With m and P for a person's posterior mean and covariance, let z = L⁻¹(m − μ − Bᵀx) and
+K = I − L⁻¹·P·L⁻ᵀ, which is their reliability. Then their scores are
+
+    for B:  x·(L⁻ᵀz)ᵀ          for S:  (z·zᵀ − K)/2
+
+and their information is x·xᵀ ⊗ L⁻ᵀ·K·L⁻¹ for B and, as for a normal posterior, K ⊗ K/2 for S.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import linalg
+
+from owencat.cat.engine import Scorer
+from owencat.cat.responses import Responses
+from owencat.common.arrays import Floats, Integers
+from owencat.common.errors import notice
+from owencat.studies.plausible.posteriors import Priors, posteriors_of
+
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+
+# Weak priors keep the fit finite where a category is rare or predictors repeat each other.
+_COEFFICIENT_SD = 2.0  # in SDs of the design's prior
+_PRIOR_PEOPLE = 1.0  # Each covariance is fitted as if the design's prior had been seen in so many.
+_MOST_STEPS = 100
+_SETTLED = 0.05  # The fit ends when its next step is this many standard errors long,
+_SMALLEST_STEP = 5e-4  # or this many SDs of ability.
+
+
+class Batch(NamedTuple):
+    """Some people who share a residual covariance, and who each gave an answer."""
+
+    people: Integers
+    answers: Responses
+    predictors: Any
+    """A sparse matrix, of people × coefficients."""
+    weights: Floats
+    spread: int
+    """Which of the residual covariances is theirs."""
+
+
+def _symmetric_basis(size: int) -> Floats:
+    """A flattened symmetric matrix for each element on or above the diagonal."""
+    rows, columns = np.triu_indices(size)
+    basis, each = np.zeros((len(rows), size, size)), np.arange(len(rows))
+    basis[each, rows, columns] = basis[each, columns, rows] = 1
+    return basis.reshape(len(rows), -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """One value of the parameters. As a vector, B's rows come first, and then each S."""
+
+    origin: Floats
+    coefficients: Floats
+    """Predictors × abilities."""
+    roots: Floats
+    """Each residual covariance's L."""
+
+    def priors(self, batch: Batch) -> Priors:
+        """What the model expects of these people before their answers."""
+        means = self.origin + batch.predictors @ self.coefficients
+        covariance = self.roots[batch.spread] @ self.roots[batch.spread].T
+        sds = np.sqrt(covariance.diagonal())
+        return Priors(means, np.broadcast_to(sds, means.shape), covariance / np.outer(sds, sds))
+
+    def slots(self, spread: int) -> Integers:
+        """The places in the vector of B and of one S."""
+        first, width = self.coefficients.size, len(_symmetric_basis(len(self.origin)))
+        return np.append(np.arange(first), first + spread * width + np.arange(width))
+
+    def moved(self, step: Floats) -> Self:
+        """The parameters after a step."""
+        shift, stretch = np.split(step, [self.coefficients.size])
+        stretch = stretch.reshape(len(self.roots), -1) @ _symmetric_basis(len(self.origin))
+        values, vectors = np.linalg.eigh(stretch.reshape(self.roots.shape))
+        return replace(
+            self,
+            coefficients=self.coefficients + shift.reshape(self.coefficients.shape),
+            roots=self.roots @ (vectors * np.exp(values[:, None] / 2)) @ vectors.mT,
+        )
+
+
+class _Sums(NamedTuple):
+    gradient: Floats
+    information: Floats
+    squared_scores: Floats
+
+
+def _sums(scorer: Scorer, model: Regression, batch: Batch, sampled: bool) -> _Sums:
+    """A batch's weighted sums, in the order of `Regression.slots`."""
+    priors, x, w = model.priors(batch), batch.predictors.toarray(), batch.weights[:, None]
+    found, (count, size) = posteriors_of(scorer, batch.answers, priors), priors.means.shape
+    whiten, basis = np.linalg.inv(model.roots[batch.spread]), _symmetric_basis(size)
+    z = (found.means - priors.means) @ whiten.T
+    k = np.eye(size) - whiten @ found.covariances @ whiten.T
+    of_b = (x[:, :, None] * (z @ whiten)[:, None]).reshape(count, -1)
+    of_s = (z[:, :, None] * z[:, None] - k).reshape(count, -1) @ basis.T / 2
+    scores = w * np.hstack([of_b, of_s])
+
+    # Lucky guesses can leave a posterior wider than its prior, which must not count against others.
+    k = np.maximum(k, 0) if size == 1 else k
+    precisions, in_b = whiten.T @ k @ whiten, np.empty((x.shape[1], size) * 2)
+    for one, other in np.ndindex(size, size):
+        in_b[:, one, :, other] = x.T @ (x * (w * precisions[:, [one], other]))
+    flat = k.reshape(count, -1)
+    pairs = (flat.T @ (w * flat)).reshape((size,) * 4).swapaxes(1, 2).reshape(size**2, -1)
+    information = linalg.block_diag(in_b.reshape(of_b.shape[1], -1), basis @ pairs @ basis.T / 2)
+    return _Sums(scores.sum(axis=0), information, scores.T @ scores if sampled else np.zeros(1))
+
+
+def _prior_terms(model: Regression, usual: Floats) -> tuple[Floats, Floats]:
+    """The gradient and curvature of the weak priors. `usual` is the design's covariance."""
+    size = len(usual)
+    basis, identity = _symmetric_basis(size), np.eye(size)
+    precisions = np.tile(1 / usual.diagonal(), len(model.coefficients)) / _COEFFICIENT_SD**2
+    gradients, blocks = [-precisions * model.coefficients.ravel()], [np.diag(precisions)]
+    for whiten in np.linalg.inv(model.roots):
+        seen = whiten @ usual @ whiten.T
+        gradients.append(_PRIOR_PEOPLE / 2 * basis @ (seen - identity).ravel())
+        blocks.append(_PRIOR_PEOPLE / 2 * basis @ np.kron(seen, identity) @ basis.T)
+    return np.concatenate(gradients), linalg.block_diag(*blocks)
+
+
+def fit_regression(
+    scorer: Scorer, batches: Sequence[Batch], sampled: bool, each: Mapper = map
+) -> tuple[Regression, Floats]:
+    """The best parameters, and a square root of the covariance of their errors.
+
+    With sampling weights, that covariance is the sandwich estimate. `each` may share out the work.
+    """
+    origin, sds = np.atleast_2d(scorer.priors).T
+    usual = np.outer(sds, sds) * (scorer.bank.correlations if scorer.bank.dimensions else 1)
+    spreads, width = max(batch.spread for batch in batches) + 1, batches[0].predictors.shape[1]
+    roots = np.tile(np.linalg.cholesky(usual), (spreads, 1, 1))
+    model = Regression(origin, np.zeros((width, len(sds))), roots)
+    last, share = None, 1.0
+    for _ in range(_MOST_STEPS):
+        gradient, information = _prior_terms(model, usual)
+        meat = information.copy()
+        found = each(lambda batch, at=model: _sums(scorer, at, batch, sampled), batches)  # type: ignore[misc]
+        for batch, sums in zip(batches, found, strict=True):
+            slots = model.slots(batch.spread)
+            gradient[slots] += sums.gradient
+            information[np.ix_(slots, slots)] += sums.information
+            meat[np.ix_(slots, slots)] += sums.squared_scores
+        step = linalg.cho_solve(linalg.cho_factor(information), gradient)
+        units = np.append(np.tile(sds, width), np.ones(len(step) - model.coefficients.size))
+        longest = np.abs(step / units).max()
+        if gradient @ step < _SETTLED**2 or longest * share < _SMALLEST_STEP:
+            break
+        # The information is not exact, so shorten the steps if the last went far past the maximum.
+        if last is not None and gradient @ last[0] < -last[1] / 2:
+            share /= 2
+        step *= share / max(longest, 1)
+        model, last = model.moved(step), (step, gradient @ step)
+    else:
+        notice(
+            "These answers say too little to settle the population's mean and SD, so the plausible "
+            "values depend on the prior, and their standard errors are too small."
+        )
+    return model, np.linalg.solve(information, np.linalg.cholesky(meat if sampled else information))
