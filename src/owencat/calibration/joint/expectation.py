@@ -256,3 +256,11 @@ def expect_jointly(sweep: JointSweep) -> None:
             sweep.log_likelihood += sweep.weights[person] * _correction(sweep, person, normal)
         for site in range(sweep.site_starts[person], sweep.site_starts[person + 1]):
             _count(sweep, person, site, normal)
+
+
+@entry
+def propagate_all(sweep: JointSweep) -> None:
+    """Find each person's posterior, and count nothing."""
+    size = (sweep.space.measure_count + 1) * sweep.space.stride
+    for person in range(sweep.first, sweep.stop):
+        _propagate(sweep, person, sweep.normals + (person - sweep.first) * size)
