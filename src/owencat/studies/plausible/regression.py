@@ -16,6 +16,7 @@ and their information is x·xᵀ ⊗ L⁻ᵀ·K·L⁻¹ for B and, as for a norm
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -33,7 +34,8 @@ Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 _COEFFICIENT_SD = 2.0  # in SDs of the design's prior
 _PRIOR_PEOPLE = 1.0  # Each covariance is fitted as if the design's prior had been seen in so many.
 _MOST_STEPS = 100
-_SETTLED = 0.05  # The fit ends when its next step is this many standard errors long,
+_NEAR = 0.2  # After a step that is this short, the maximum is taken to be near.
+_SETTLED = 0.03  # The fit ends when its next step is this many standard errors long,
 _SMALLEST_STEP = 5e-4  # or this many SDs of ability.
 
 
@@ -94,10 +96,13 @@ class Regression:
 class _Sums(NamedTuple):
     gradient: Floats
     information: Floats
-    squared_scores: Floats
+    """As it would be if the posteriors were normal. B's part is exact."""
+    products: Floats
+    """Of each person's scores, times their weight; and in `squares`, times its square."""
+    squares: Floats
 
 
-def _sums(scorer: Scorer, model: Regression, batch: Batch, sampled: bool) -> _Sums:
+def _sums(scorer: Scorer, model: Regression, batch: Batch) -> _Sums:
     """A batch's weighted sums, in the order of `Regression.slots`."""
     priors, x, w = model.priors(batch), batch.predictors.toarray(), batch.weights[:, None]
     found, (count, size) = posteriors_of(scorer, batch.answers, priors), priors.means.shape
@@ -106,17 +111,16 @@ def _sums(scorer: Scorer, model: Regression, batch: Batch, sampled: bool) -> _Su
     k = np.eye(size) - whiten @ found.covariances @ whiten.T
     of_b = (x[:, :, None] * (z @ whiten)[:, None]).reshape(count, -1)
     of_s = (z[:, :, None] * z[:, None] - k).reshape(count, -1) @ basis.T / 2
-    scores = w * np.hstack([of_b, of_s])
+    scores = np.hstack([of_b, of_s])
+    weighted = w * scores
 
-    # Lucky guesses can leave a posterior wider than its prior, which must not count against others.
-    k = np.maximum(k, 0) if size == 1 else k
     precisions, in_b = whiten.T @ k @ whiten, np.empty((x.shape[1], size) * 2)
     for one, other in np.ndindex(size, size):
         in_b[:, one, :, other] = x.T @ (x * (w * precisions[:, [one], other]))
     flat = k.reshape(count, -1)
     pairs = (flat.T @ (w * flat)).reshape((size,) * 4).swapaxes(1, 2).reshape(size**2, -1)
     information = linalg.block_diag(in_b.reshape(of_b.shape[1], -1), basis @ pairs @ basis.T / 2)
-    return _Sums(scores.sum(axis=0), information, scores.T @ scores if sampled else np.zeros(1))
+    return _Sums(weighted.sum(axis=0), information, weighted.T @ scores, weighted.T @ weighted)
 
 
 def _prior_terms(model: Regression, usual: Floats) -> tuple[Floats, Floats]:
@@ -132,6 +136,34 @@ def _prior_terms(model: Regression, usual: Floats) -> tuple[Floats, Floats]:
     return np.concatenate(gradients), linalg.block_diag(*blocks)
 
 
+def _totals(
+    scorer: Scorer, model: Regression, usual: Floats, batches: Sequence[Batch], each: Mapper
+) -> _Sums:
+    """Everyone's sums, with the priors'."""
+    gradient, curvature = _prior_terms(model, usual)
+    totals = _Sums(gradient, curvature.copy(), curvature.copy(), curvature.copy())
+    for batch, sums in zip(batches, each(partial(_sums, scorer, model), batches), strict=True):
+        slots = model.slots(batch.spread)
+        gradient[slots] += sums.gradient
+        for total, own in zip(totals[1:], sums[1:], strict=True):
+            total[np.ix_(slots, slots)] += own
+    # Lucky guesses can widen a posterior, so a few people may seem to have negative information.
+    values, vectors = np.linalg.eigh(totals.information - curvature)
+    totals.information[:] = (vectors * np.abs(values)) @ vectors.T + curvature
+    return totals
+
+
+def _near_maximum(sums: _Sums, coefficients: int) -> Floats:
+    """The information from the scores' products, which holds for posteriors of any shape.
+
+    A rare category has too few scores for that, so B's part is rescaled to the exact one.
+    """
+    of_b, rescaling = (slice(coefficients),) * 2, np.eye(len(sums.gradient))
+    exact, rough = np.linalg.cholesky([sums.information[of_b], sums.products[of_b]])
+    rescaling[of_b] = exact @ np.linalg.inv(rough)
+    return np.asarray(rescaling @ sums.products @ rescaling.T)
+
+
 def fit_regression(
     scorer: Scorer, batches: Sequence[Batch], sampled: bool, each: Mapper = map
 ) -> tuple[Regression, Floats]:
@@ -144,29 +176,24 @@ def fit_regression(
     spreads, width = max(batch.spread for batch in batches) + 1, batches[0].predictors.shape[1]
     roots = np.tile(np.linalg.cholesky(usual), (spreads, 1, 1))
     model = Regression(origin, np.zeros((width, len(sds))), roots)
-    last, share = None, 1.0
+    last, share, longest = None, 1.0, np.inf
     for _ in range(_MOST_STEPS):
-        gradient, information = _prior_terms(model, usual)
-        meat = information.copy()
-        found = each(lambda batch, at=model: _sums(scorer, at, batch, sampled), batches)  # type: ignore[misc]
-        for batch, sums in zip(batches, found, strict=True):
-            slots = model.slots(batch.spread)
-            gradient[slots] += sums.gradient
-            information[np.ix_(slots, slots)] += sums.information
-            meat[np.ix_(slots, slots)] += sums.squared_scores
-        step = linalg.cho_solve(linalg.cho_factor(information), gradient)
+        sums = _totals(scorer, model, usual, batches, each)
+        gradient, information = sums.gradient, _near_maximum(sums, model.coefficients.size)
+        step = np.linalg.solve(information if longest < _NEAR else sums.information, gradient)
         units = np.append(np.tile(sds, width), np.ones(len(step) - model.coefficients.size))
         longest = np.abs(step / units).max()
-        if gradient @ step < _SETTLED**2 or longest * share < _SMALLEST_STEP:
+        if gradient @ step < _SETTLED**2 or longest < _SMALLEST_STEP:
             break
         # The information is not exact, so shorten the steps if the last went far past the maximum.
-        if last is not None and gradient @ last[0] < -last[1] / 2:
-            share /= 2
+        overshot = last is not None and gradient @ last[0] < -last[1] / 2
+        share = share / 2 if overshot else min(1.2 * share, 1.0)
         step *= share / max(longest, 1)
         model, last = model.moved(step), (step, gradient @ step)
     else:
         notice(
-            "These answers say too little to settle the population's mean and SD, so the plausible "
-            "values depend on the prior, and their standard errors are too small."
+            "These answers say too little to settle the population's mean and SD, so the figures "
+            "from the plausible values depend on the prior."
         )
-    return model, np.linalg.solve(information, np.linalg.cholesky(meat if sampled else information))
+    meat = sums.squares if sampled else information
+    return model, np.linalg.solve(information, np.linalg.cholesky(meat))
