@@ -10,7 +10,7 @@ from owencat.api import inputs
 from owencat.calibration.weights import effective_weights
 from owencat.cat.responses import Responses
 from owencat.cat.starts import start_columns
-from owencat.common.arrays import Floats
+from owencat.common.arrays import Floats, Integers
 from owencat.common.errors import InputError, did_you_mean
 from owencat.diagnostics.dif import Groups
 from owencat.io.covariates import linear_predictors, predictors_of, without_blanks
@@ -56,7 +56,8 @@ def background_from(task: Task, asked: Conditioning, dimensions: Sequence[str]) 
     """All that the population model is to be conditioned on."""
     starts = {name: linear_predictors(own) for name, own in _starts(task, dimensions).items()}
     covariates = {name: own for name, own in starts.items() if own.shape[1]}
-    members, names = np.zeros(task.count, dtype=np.int64), []
+    members: Integers = np.zeros(task.count, dtype=np.int64)
+    names: list[str] = []
     if (answers := task.responses) is None:
         return Background(members, names, covariates)
     people = answers.people
@@ -80,7 +81,7 @@ def _starts(task: Task, dimensions: Sequence[str]) -> dict[str, Floats]:
 
     These go with ability, and they chose the items, so a model without them would be biased.
     """
-    found = {}
+    found: dict[str, Floats] = {}
     suffixes = [f"_{name}" for name in dimensions] or [""]
     for figure, table in (("mean", task.priors), ("theta", task.earlier)):
         if table is not None and len(table) > 1:

@@ -11,7 +11,8 @@ K = I − L⁻¹·P·L⁻ᵀ, which is their reliability. Then their scores are
 
     for B:  x·(L⁻ᵀz)ᵀ          for S:  (z·zᵀ − K)/2
 
-and their information is x·xᵀ ⊗ L⁻ᵀ·K·L⁻¹ for B and, as for a normal posterior, K ⊗ K/2 for S.
+and their information is x·xᵀ ⊗ L⁻ᵀ·K·L⁻¹ for B. For S it is K ⊗ K/2 if the posterior is normal,
+which serves for the first steps.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -188,7 +189,7 @@ def fit_regression(
         # The information is not exact, so shorten the steps if the last went far past the maximum.
         overshot = last is not None and gradient @ last[0] < -last[1] / 2
         share = share / 2 if overshot else min(1.2 * share, 1.0)
-        step *= share / max(longest, 1)
+        step = np.asarray(step * share / max(longest, 1))
         model, last = model.moved(step), (step, gradient @ step)
     else:
         notice(
