@@ -70,5 +70,7 @@ def test_figures_are_unbiased_and_their_intervals_cover(name, weighted):
         bias, covered = estimates.mean() - truth, np.mean((lower <= truth) & (truth <= upper))
         ratio = np.sqrt(np.mean(errors**2)) / estimates.std()
         print(f"  {figure}: bias {bias:+.3f}, covered {covered:.1%}, SE ratio {ratio:.2f}")
-        checks.append(abs(bias) < 0.3 * estimates.std() and 0.91 <= covered <= 0.99)
+        # The draws use the population's normal shape, which Rubin's rules do not credit to a share.
+        most = 1.0 if figure == "share" else 0.99
+        checks.append(abs(bias) < 0.3 * estimates.std() and 0.91 <= covered <= most)
     assert all(checks)

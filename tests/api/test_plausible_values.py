@@ -168,6 +168,14 @@ def test_several_abilities_get_the_peoples_own_correlations():
     assert above["share"] == pytest.approx((theta.sum(axis=1) >= 0).mean(), abs=0.02)
 
 
+def test_a_bifactor_models_abilities_stay_uncorrelated():
+    bank = oc.generate_bank(30, dimensions=4, structure="bifactor", seed=1)
+    theta = np.random.default_rng(1).normal(0, [1.3, 0.8, 0.8, 0.8], (3000, 4))
+    study = oc.score(bank, oc.draw_responses(bank, theta, 1), plausible_values=5)
+    drawn = [draws_of(study, f"_{name}").ravel() for name in bank.dimensions]
+    assert np.cov(drawn) == pytest.approx(np.cov(theta.T), abs=0.2)
+
+
 def test_simulated_tests_that_start_from_earlier_results_keep_the_spread():
     earlier = {"theta": np.random.default_rng(1).normal(0.5, 1.2, 4000), "se": np.full(4000, 0.5)}
     test = oc.AdaptiveTest("urry-b", max_items=4, pretest=["1", "2"])

@@ -23,6 +23,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import linalg
 
+from owencat.cat.abilities import Abilities
 from owencat.cat.engine import Scorer
 from owencat.cat.responses import Responses
 from owencat.common.arrays import Floats, Integers
@@ -52,9 +53,20 @@ class Batch(NamedTuple):
     """Which of the residual covariances is theirs."""
 
 
-def _symmetric_basis(size: int) -> Floats:
-    """A flattened symmetric matrix for each element on or above the diagonal."""
-    rows, columns = np.triu_indices(size)
+def _is_bifactor(directions: Floats) -> bool:
+    """Whether every item loads on a general ability, and on at most one of several others."""
+    loads = directions != 0
+    return bool(loads.shape[1] > 2 and loads.all(axis=0).any() and loads.sum(axis=1).max() == 2)
+
+
+def _basis_of(abilities: Abilities | None) -> Floats:
+    """A flattened symmetric matrix for each element of S that is free.
+
+    Answers can hardly tell a bifactor model's correlations from its variances, so those stay.
+    """
+    size = len(abilities) if abilities else 1
+    is_diagonal = abilities and _is_bifactor(abilities.directions)
+    rows, columns = np.diag_indices(size) if is_diagonal else np.triu_indices(size)
     basis, each = np.zeros((len(rows), size, size)), np.arange(len(rows))
     basis[each, rows, columns] = basis[each, columns, rows] = 1
     return basis.reshape(len(rows), -1)
@@ -69,6 +81,7 @@ class Regression:
     """Predictors × abilities."""
     roots: Floats
     """Each residual covariance's L."""
+    basis: Floats
 
     def priors(self, batch: Batch) -> Priors:
         """What the model expects of these people before their answers."""
@@ -79,13 +92,13 @@ class Regression:
 
     def slots(self, spread: int) -> Integers:
         """The places in the vector of B and of one S."""
-        first, width = self.coefficients.size, len(_symmetric_basis(len(self.origin)))
+        first, width = self.coefficients.size, len(self.basis)
         return np.append(np.arange(first), first + spread * width + np.arange(width))
 
     def moved(self, step: Floats) -> Self:
         """The parameters after a step."""
         shift, stretch = np.split(step, [self.coefficients.size])
-        stretch = stretch.reshape(len(self.roots), -1) @ _symmetric_basis(len(self.origin))
+        stretch = stretch.reshape(len(self.roots), -1) @ self.basis
         values, vectors = np.linalg.eigh(stretch.reshape(self.roots.shape))
         return replace(
             self,
@@ -107,7 +120,7 @@ def _sums(scorer: Scorer, model: Regression, batch: Batch) -> _Sums:
     """A batch's weighted sums, in the order of `Regression.slots`."""
     priors, x, w = model.priors(batch), batch.predictors.toarray(), batch.weights[:, None]
     found, (count, size) = posteriors_of(scorer, batch.answers, priors), priors.means.shape
-    whiten, basis = np.linalg.inv(model.roots[batch.spread]), _symmetric_basis(size)
+    whiten, basis = np.linalg.inv(model.roots[batch.spread]), model.basis
     z = (found.means - priors.means) @ whiten.T
     k = np.eye(size) - whiten @ found.covariances @ whiten.T
     of_b = (x[:, :, None] * (z @ whiten)[:, None]).reshape(count, -1)
@@ -127,7 +140,7 @@ def _sums(scorer: Scorer, model: Regression, batch: Batch) -> _Sums:
 def _prior_terms(model: Regression, usual: Floats) -> tuple[Floats, Floats]:
     """The gradient and curvature of the weak priors. `usual` is the design's covariance."""
     size = len(usual)
-    basis, identity = _symmetric_basis(size), np.eye(size)
+    basis, identity = model.basis, np.eye(size)
     precisions = np.tile(1 / usual.diagonal(), len(model.coefficients)) / _COEFFICIENT_SD**2
     gradients, blocks = [-precisions * model.coefficients.ravel()], [np.diag(precisions)]
     for whiten in np.linalg.inv(model.roots):
@@ -176,7 +189,7 @@ def fit_regression(
     usual = np.outer(sds, sds) * (scorer.bank.correlations if scorer.bank.dimensions else 1)
     spreads, width = max(batch.spread for batch in batches) + 1, batches[0].predictors.shape[1]
     roots = np.tile(np.linalg.cholesky(usual), (spreads, 1, 1))
-    model = Regression(origin, np.zeros((width, len(sds))), roots)
+    model = Regression(origin, np.zeros((width, len(sds))), roots, _basis_of(scorer.bank.abilities))
     last, share, longest = None, 1.0, np.inf
     for _ in range(_MOST_STEPS):
         sums = _totals(scorer, model, usual, batches, each)

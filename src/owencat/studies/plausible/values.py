@@ -130,8 +130,8 @@ def _batches(
     spreads = np.unique(owners, return_inverse=True)[1]
     intercepts = sparse.eye_array(len(sizes), format="csr")[background.members]
     predictors = sparse.hstack([intercepts, *background.covariates.values()], format="csr")
-    abilities = scorer.bank.abilities
-    _check_size(sizes.sum(), predictors.shape[1], spreads.max() + 1, len(abilities or "1"))
+    abilities, count = scorer.bank.abilities, len(scorer.bank.dimensions) or 1
+    _check_size(sizes.sum(), predictors.shape[1], spreads.max() + 1, count)
     sites = min(len(abilities.directions), answers.lengths.max()) if abilities else 1
     size = max(_SITES_AT_ONCE // max(sites, predictors.shape[1] // 32, 1), _FEWEST_AT_ONCE)
     bare = replace(answers, people=None, weights=None)
