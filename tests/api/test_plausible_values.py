@@ -255,6 +255,7 @@ def test_the_command_line_joins_a_log_to_a_table_of_people(survey, tmp_path, mon
         ({"plausible_values": None, "group": "g"}, "group is for plausible values"),
         ({"covariates": "age"}, "age"),
         ({"covariates": "typed"}, "has numbers, and also 'unknown'"),
+        ({"covariates": "z", "background": {"id": [1], "z": ["NA"]}}, "nobody has a value"),
         ({"factors": "x"}, "coefficients, and 2,000 people can support 400"),
         ({"group": "x"}, "must hold 2 to 100 groups"),
         ({"weighting": "sampling"}, "weighting needs weights"),

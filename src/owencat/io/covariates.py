@@ -24,6 +24,8 @@ def without_blanks(column: pl.Series) -> pl.Series:
 def predictors_of(column: pl.Series, is_factor: bool) -> Any:
     """A sparse matrix with a row for each person. Having no value is a category too."""
     column = without_blanks(column)
+    if not column.count():
+        raise InputError(f"covariates: nobody has a value in column {column.name}")
     numbers, is_text = parse_numbers(column)
     distinct = len(np.unique(numbers[~np.isnan(numbers)]))
     if not (is_factor or distinct <= MOST_CODES):
