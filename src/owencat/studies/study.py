@@ -64,7 +64,7 @@ class Study:
     """The study's own settings, beside the design's."""
     tally: Tally
     kept: Rows | None
-    plausible: dict[str, Any] | None = None
+    plausible: dict[str, object] | None = None
 
     @property
     def rows(self) -> Rows:
@@ -96,8 +96,8 @@ class Study:
             raise InputError("this study measures one ability")
         name = names[place_of("study", name, names)]
         kept = self.kept and self.kept.measures()[name]
-        plausible = self.plausible and dict(self.plausible)
-        if plausible and "by_dimension" in plausible:
+        plausible: dict[str, Any] = dict(self.plausible or {})
+        if "by_dimension" in plausible:
             plausible |= plausible.pop("by_dimension")[name]
         return replace(self, tally=self.tally.measures[name], kept=kept, plausible=plausible)
 

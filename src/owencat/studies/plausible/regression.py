@@ -202,8 +202,8 @@ def fit_regression(
         # The information is not exact, so shorten the steps if the last went far past the maximum.
         overshot = last is not None and gradient @ last[0] < -last[1] / 2
         share = share / 2 if overshot else min(1.2 * share, 1.0)
-        step = np.asarray(step * share / max(longest, 1))
-        model, last = model.moved(step), (step, gradient @ step)
+        step *= share / max(longest, 1)
+        model, last = model.moved(np.asarray(step, float)), (step, gradient @ step)
     else:
         notice(
             "These answers say too little to settle the population's mean and SD, so the figures "
