@@ -50,7 +50,7 @@ oc.score(bank, "answers.csv", select="fisher")  # type: ignore[call-arg]
 oc.score(bank, "answers.csv", scoring="mle")  # type: ignore[arg-type]
 oc.score(oc.read_responses("answers.csv"), "answers.csv")  # type: ignore[arg-type]
 
-oc.person_fit(bank, "answers.csv", seed=1)  # type: ignore[call-arg]
+oc.person_fit(bank, "answers.csv", examinees=1)  # type: ignore[call-arg]
 oc.person_fit(bank, "answers.csv", scoring="mle")  # type: ignore[arg-type]
 oc.person_fit(bank, study)  # type: ignore[arg-type]
 
