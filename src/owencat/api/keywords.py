@@ -133,12 +133,35 @@ class ReplayKeywords(StudyKeywords, ResponseKeywords, total=False):
     fill: bool
 
 
+class DrawKeywords(TypedDict, total=False):
+    plausible_values: Integer | None
+
+
+class ConditionKeywords(DrawKeywords, total=False):
+    group: str | Iterable[object] | None
+    reference: Label | None
+    covariates: Label | Iterable[Label]
+    factors: Label | Iterable[Label]
+    background: TableSource | None
+    weighting: Literal["frequency", "sampling"] | None
+
+
+class SimulateAndDrawKeywords(SimulateKeywords, DrawKeywords, total=False):
+    pass
+
+
+class ReplayAndDrawKeywords(ReplayKeywords, ConditionKeywords, total=False):
+    pass
+
+
 class AdaptiveTestKeywords(DesignKeywords, BankKeywords, total=False):
     pass
 
 
-class ScoreKeywords(ScoringKeywords, StudyKeywords, BankKeywords, ResponseKeywords, total=False):
-    pass
+class ScoreKeywords(
+    ScoringKeywords, StudyKeywords, BankKeywords, ResponseKeywords, ConditionKeywords, total=False
+):
+    seed: Integer | None
 
 
 class CalibrateKeywords(ResponseKeywords, total=False):

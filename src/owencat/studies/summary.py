@@ -6,6 +6,7 @@ from typing import Any
 from owencat.cat.words import in_words
 from owencat.common.display import Number, Table, figure, percent
 from owencat.studies.limits import breaks_limit, content_of, misses_share
+from owencat.studies.plausible.tables import population_tables
 
 _OF_SCORES = ("validity", "rmse", "bias", "coverage", "mean_theta", "sd_theta", "mean_se")
 
@@ -17,6 +18,7 @@ def summary_tables(title: str, summary: dict[str, Any]) -> list[Table]:
         ability_table(summary),
         route_table(summary),
         content_table(summary),
+        *population_tables(summary),
     ]
 
 
