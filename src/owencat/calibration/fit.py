@@ -11,8 +11,10 @@ import numpy as np
 from owencat._jit.vectors import WIDTH
 from owencat.calibration.ascent import ascend
 from owencat.calibration.cohorts import Cohorts, correlations
+from owencat.calibration.direction import direction
 from owencat.calibration.estimates import Estimates, assemble
 from owencat.calibration.expectation import NODE_BLOCK
+from owencat.calibration.families import NominalFamily
 from owencat.calibration.knots import WholeTests
 from owencat.calibration.marginal import FIXED, REACH, Point, Problem
 from owencat.calibration.populations import mixture, updated_population
@@ -142,7 +144,8 @@ def _first_spacing(problem: Problem) -> float:
 
 def _typical_slope(point: Point) -> float:
     """The median of the slopes that have priors, if there are enough to tell."""
-    own = [part.values(point.free)[(part.slots[:, 0] != FIXED), 0] for part in point.problem.parts]
+    parts = [part for part in point.problem.parts if not isinstance(part.family, NominalFamily)]
+    own = [part.values(point.free)[(part.slots[:, 0] != FIXED), 0] for part in parts]
     slopes = np.concatenate([[], *own])
     return float(np.median(slopes)) if point.problem.weak_priors and len(slopes) >= 8 else 0.0
 
@@ -194,7 +197,17 @@ def _orientation(point: Point) -> float:
     problem = point.problem
     if problem.log_sd_slot != FIXED:
         return 1.0
-    return math.copysign(1.0, sum(part.values(point.free)[:, 0].sum() for part in problem.parts))
+    return direction(problem.parts, point.free)[0]
+
+
+def _mention_convention(point: Point) -> None:
+    problem = point.problem
+    if problem.log_sd_slot == FIXED and (high := direction(problem.parts, point.free)[1]):
+        notice(
+            "Nominal items do not show which end of the scale is high, so it is taken to be that "
+            f"of {high}. To settle it, give --key with an option at the high end of any item, and "
+            "- for the others."
+        )
 
 
 def _reference(point: Point) -> Normal:
@@ -240,15 +253,11 @@ def _estimates(point: Point, blocks: list[Floats] | None, anchor: Bank | None) -
     (origin, unit), sign, found = point.problem.scale, _orientation(point), []
     for number, part in enumerate(point.problem.parts):
         family, values, errors = part.family, part.values(point.free), None
-        steps, per_logit = slice(1, family.categories), unit * float(anchor.metric if anchor else 1)
-        reported = family.reported(values)
-        reported[:, 0] = sign * reported[:, 0] / per_logit
-        reported[:, steps] = origin + unit * sign * reported[:, steps]
+        metric = float(anchor.metric if anchor else 1)
+        report = partial(family.on_scale, origin=origin, unit=sign * unit, metric=metric)
         if blocks is not None:
-            errors = delta_errors(family.reported, values, part.slots, blocks[number])
-            errors[:, 0] /= per_logit
-            errors[:, steps] *= unit
-        found.append(Estimates(family, reported, errors))
+            errors = delta_errors(report, values, part.slots, blocks[number])
+        found.append(Estimates(family, report(values), errors))
     return found
 
 
@@ -304,7 +313,8 @@ def fit(
     runaways = [
         ids[item]
         for part in problem.parts
-        for item in part.family.items[np.abs(part.values(point.free)[:, 0]) > RUNAWAY_SLOPE]
+        for item, values in zip(part.family.items, part.values(point.free), strict=True)
+        if np.abs(values[part.family.slopes]).mean() > RUNAWAY_SLOPE
     ]
     if runaways:
         trouble = f"the slopes of {some(runaways)} grow without limit"
@@ -312,6 +322,7 @@ def fit(
         blocks = covariances(point, is_sampled)
         trouble = UNDETERMINED if blocks is None else None
     mention_trouble(trouble, options)
+    _mention_convention(point)
     people, sample_size = _population(point), float(problem.weights @ (responses.lengths > 0))
     stated = updated_population(problem.scale, people, sample_size) if anchor else people
     bank = assemble(ids, setup.layout, _estimates(point, blocks, anchor), anchor)

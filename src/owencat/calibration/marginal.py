@@ -298,10 +298,11 @@ class Point:
         directions = np.zeros((2, problem.size + 1))
         shift, stretch = directions
         for part in problem.parts:
-            slopes, family = part.values(self.free)[:, :1], part.family
+            values, family = part.values(self.free), part.family
             intercepts = family.model.estimation.intercepts(family.categories)
-            shift[part.slots[:, intercepts]] = slopes * intercepts * self.sd
-            stretch[part.slots[:, :1]] = slopes * (problem.log_sd_slot == FIXED)
+            shift[part.slots[:, intercepts]] = family.shift(values) * self.sd
+            if problem.log_sd_slot == FIXED:
+                stretch[part.slots[:, family.slopes]] = values[:, family.slopes]
         directions = directions[:, :-1]
         information = self.mass.sum() * np.array([1, 2]) + directions**2 @ self.prior_curvature[:-1]
         return np.asarray(directions @ gradient / information @ directions)

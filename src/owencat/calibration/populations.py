@@ -6,6 +6,7 @@ import numpy as np
 
 from owencat.cat.bank import STANDARD_NORMAL, Bank, Normal
 from owencat.common.arrays import Floats
+from owencat.models import NOMINAL
 
 # Items that measure within these limits are taken to be on the usual scale.
 _FARTHEST_MIDDLE = 3.0
@@ -19,7 +20,8 @@ _LEAST_SHARE_OF_SD = 0.75
 def _where_items_measure(bank: Bank) -> Normal:
     """By quartiles, since a flat item's thresholds can be anywhere."""
     sloped = bank.a != 0
-    low, middle, high = np.nanquantile(bank.thresholds[sloped], [0.25, 0.5, 0.75])
+    places = np.where((bank.model == NOMINAL)[:, None], bank.b[:, None], bank.thresholds)
+    low, middle, high = np.nanquantile(places[sloped], [0.25, 0.5, 0.75])
     # Items of one difficulty still measure as far as their curves take to rise.
     rise = 1 / np.median(np.abs(bank.logistic_slopes[sloped]))
     return Normal(float(middle), float(max((high - low) / _QUARTILE_RANGE, rise)))

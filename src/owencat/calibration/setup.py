@@ -1,17 +1,17 @@
 """From responses and options to the estimation problem: which items are fitted, and how."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from owencat.calibration.bundles import bundle
 from owencat.calibration.cohorts import Cohorts, check_linked, first_means
-from owencat.calibration.families import Family
+from owencat.calibration.families import Family, NominalFamily
 from owencat.calibration.knots import whole_tests
 from owencat.calibration.marginal import FIXED, Part, Problem
 from owencat.calibration.populations import implied_population
@@ -22,7 +22,7 @@ from owencat.common.arrays import Flags, Floats, Integers, Texts
 from owencat.common.errors import InputError, did_you_mean, notice, some
 from owencat.common.options import Listed, Options, Paired
 from owencat.common.threads import Threads
-from owencat.models import MODELS, NAMES, POLYTOMOUS_NAMES, dichotomous, graded, partial_credit
+from owencat.models import MODELS, NAMES, POLYTOMOUS_NAMES, dichotomous, graded, nominal, partial_credit
 from owencat.models.interface import ItemModel
 
 # The names come from the list of models. Users' type checkers find them in `api/keywords.py`.
@@ -62,6 +62,26 @@ class Calibrating(Options):
     max_iterations: int = Field(500, ge=1, le=100_000)
     """Give up, and say so, after this many."""
     threads: Threads = None
+    _leanings: dict[str, Sequence[float]] = PrivateAttr(default_factory=dict)
+
+    def with_leanings(self, leanings: Mapping[str, Sequence[float]]) -> Self:
+        """The same options, knowing which categories of these nominal items are the high ones."""
+        options = self.model_copy()
+        options._leanings = self._leanings | dict(leanings)
+        return options
+
+    def leanings_of(self, items: Sequence[str], categories: int) -> Floats:
+        """Items × categories, with 0 throughout an item of which nothing is known."""
+        leanings = np.zeros((len(items), categories))
+        for row, name in zip(leanings, items, strict=True):
+            own = self._leanings.get(name, ())[:categories]
+            row[: len(own)] = own
+        return leanings
+
+    def is_nominal(self, anchor: Bank | None, item: str) -> bool:
+        """Whether this item is to be nominal, if it has more than two categories."""
+        model = self.item_models.get(item, self.model) or _usual_models(anchor)[1]
+        return model == nominal.MODEL.name
 
 
 @dataclass(frozen=True, eq=False)
@@ -264,10 +284,17 @@ def lay_out(responses: Responses, options: Calibrating, anchor: Bank | None) -> 
 
     families, row_count = [], 0
     row_of = np.full((len(ids), width), FIXED, dtype=np.int32)
+    is_nominal = (models[fitted] == nominal.MODEL.name) & (tops[fitted] > 1)
+    is_led = bool(anchors or not is_nominal.all() or options.leanings_of(ids, width)[fitted].any())
     for model, categories, items in _families(models, tops, fitted):
         rows = slice(row_count, row_count + len(items) * categories)
         row_of[items, :categories] = np.arange(rows.start, rows.stop).reshape(-1, categories)
-        families.append((Family(model, categories, items, np.zeros(len(items))), rows))
+        family = Family(model, categories, items, np.zeros(len(items)))
+        if model is nominal.MODEL:
+            shares = counts[items, :categories] / counts[items].sum(axis=1, keepdims=True)
+            leanings = options.leanings_of([ids[item] for item in items], categories)
+            family = NominalFamily(**vars(family), shares=shares, leanings=leanings, is_led=is_led)
+        families.append((family, rows))
         row_count = rows.stop
     if anchors:
         firsts = row_count + np.cumsum(anchors.categories, dtype=np.int64) - anchors.categories

@@ -8,8 +8,10 @@ import polars as pl
 from owencat.calibration.linking import Link
 from owencat.cat.bank import Bank
 from owencat.cat.merging import standard_errors
+from owencat.cat.unordered import parameter_columns
 from owencat.common.display import Number, Table, figure
 from owencat.diagnostics.checks import Diagnostics
+from owencat.models import NOMINAL
 
 ROWS_SHOWN = 20
 """In the terminal or a notebook."""
@@ -56,8 +58,10 @@ def parameter_table(bank: Bank, ids: Sequence[str], most: int) -> Table:
     if not ids:
         return Table("", None, [])
     bank = bank.subset([bank.positions[name] for name in ids])
-    steps = int(bank.categories.max()) - 1
-    columns, abilities, homes = {"a": bank.a}, bank.abilities, {}
+    ordered = bank.model != NOMINAL
+    steps = int(bank.categories[ordered].max(initial=1)) - 1
+    columns = {"a": np.where(ordered, bank.a, np.nan)} if ordered.any() else {}
+    abilities, homes = bank.abilities, {}
     if abilities and abilities.attribute:
         homes = {"ability": np.array(abilities.names)[abilities.home_of].tolist()}
     elif abilities:
@@ -67,17 +71,18 @@ def parameter_table(bank: Bank, ids: Sequence[str], most: int) -> Table:
         columns["b"] = np.where(bank.categories == 2, bank.b, np.nan)
     if bank.c.any():
         columns["c"] = np.where(bank.categories == 2, bank.c, np.nan)
+    stepped = ordered & (bank.categories > 2)
     for step in range(steps if steps > 1 else 0):
-        columns[f"b{step + 1}"] = np.where(bank.categories > 2, bank.thresholds[:, step], np.nan)
+        columns[f"b{step + 1}"] = np.where(stepped, bank.thresholds[:, step], np.nan)
+    columns |= parameter_columns(bank)
     cells = []
     for name, values in columns.items():
         errors = [se if se > 0 else None for se in standard_errors(bank, name)[:most]]
         cells.append([Number(v, ".2f", se) for v, se in zip(values[:most], errors, strict=False)])
     more = f" (the first {most:,} of {len(bank):,})" if len(bank) > most else ""
     rows = list(zip(bank.ids, *homes.values(), *cells, strict=False))
-    return Table(
-        f"Parameters and standard errors{more}", ["item", *homes, *columns], rows, digits=2
-    )
+    header = ["item", *homes, *(name.removeprefix("nominal_") for name in columns)]
+    return Table(f"Parameters and standard errors{more}", header, rows, digits=2)
 
 
 def link_table(title: str, link: Link) -> Table:

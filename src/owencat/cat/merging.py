@@ -9,11 +9,12 @@ import polars as pl
 
 from owencat.cat.abilities import Abilities, place_of
 from owencat.cat.bank import Bank
+from owencat.cat.unordered import INTERCEPT, SLOPE
 from owencat.common.arrays import Floats
 from owencat.common.errors import InputError, some
 from owencat.models import NAMES
 
-STANDARD_ERROR = re.compile(r"([ac]|b\d*)_se")
+STANDARD_ERROR = re.compile(rf"([ac]|b\d*|({SLOPE}|{INTERCEPT})\d+)_se")
 
 
 def standard_errors(bank: Bank, parameter: str) -> Floats:
@@ -28,7 +29,9 @@ def rescaled(bank: Bank, slopes: float, unit: float = 1.0, origin: float = 0.0) 
     attributes: dict[str, Iterable[object]] = dict(bank.attributes)
     of_slopes = {f"a_{name}_se" for name in bank.dimensions}
     for name in (n for n in bank.attributes if STANDARD_ERROR.fullmatch(n) or n in of_slopes):
-        factor = {"a": slopes, "b": unit, "c": 1.0}[name[0]]
+        factor = {"b": unit, "c": 1.0}.get(name[0], slopes)
+        if name.startswith(INTERCEPT):  # At another origin, it needs the covariance with the slope.
+            factor = np.nan if origin else slopes * unit
         errors = standard_errors(bank, name.removesuffix("_se")) * factor
         attributes[name] = ["" if np.isnan(error) else f"{error:.4g}" for error in errors]
     a, abilities = bank.a, bank.abilities

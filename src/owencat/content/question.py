@@ -41,13 +41,14 @@ class Question:
     scores: tuple[int, ...] = ()
     """The score of each option."""
     keys: tuple[str, ...] = ()
-    """The right answers to a question without options."""
+    """The right answers to a question without options. If a choice question is scored by the
+    option chosen, these are the letters of its right options."""
     tolerance: str = "0"
 
     @property
     def categories(self) -> int:
         """The number of possible scores, which run from 0."""
-        return len(self.options) if self.kind == "rating" else 2
+        return max((1, *self.scores)) + 1
 
     @property
     def contents(self) -> list[Content]:

@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from owencat.cat.abilities import signed_lengths
 from owencat.cat.bank import FARTHEST
+from owencat.cat.unordered import INTERCEPT, SLOPE
 from owencat.common.arrays import Flags, Floats, Texts
 from owencat.common.errors import InputError, some
 from owencat.io.bank_columns import as_chances, numbered
 from owencat.io.headers import NO_VALUE, fold
 from owencat.io.tables import Table, parse_numbers
+from owencat.models import nominal
 
 CATEGORY_COUNTS = ("ncat", "ncats", "cats", "categories")
 
@@ -29,6 +31,8 @@ class Parameters:
     """The model of an item with several thresholds, where the format tells."""
     remark: str = ""
     """What had to be assumed, which the user is told."""
+    category_scores: Floats | None = None
+    """Rows × categories, if any row is nominal. The other rows are NaN."""
 
 
 @dataclass
@@ -101,6 +105,44 @@ class Cells:
         thresholds[flat] = places[flat]
         return self.parameters(np.where(flat, 0.0, a), thresholds, steps_model)
 
+    def categories(self, prefix: str) -> Floats:
+        """Items × the roles with this prefix and a number, which start at 0 or at 1."""
+        return self.from_zero(prefix) if f"{prefix}0" in self.roles else self.numbered(prefix)
+
+    def from_zero(self, prefix: str) -> Floats:
+        """Items × the roles prefix0, prefix1…"""
+        return np.column_stack([self.numbers(f"{prefix}0"), self.numbered(prefix)])
+
+    def with_nominal_columns(self, found: Parameters) -> Parameters:
+        """As `with_nominal`, from the columns of each category's slope and intercept."""
+        slopes, intercepts = self.categories(SLOPE), self.categories(INTERCEPT)
+        both = ~np.isnan(slopes[:, 0]) & ~np.isnan(found.thresholds[:, 0])
+        self.fault(both, "the item has a difficulty beside its nominal parameters; clear one")
+        return self.with_nominal(found, slopes, intercepts)
+
+    def with_nominal(self, found: Parameters, slopes: Floats, intercepts: Floats) -> Parameters:
+        """The parameters, with a nominal item in each row that has slopes for its categories."""
+        width = max(slopes.shape[1], intercepts.shape[1], found.thresholds.shape[1] + 1)
+        slopes, intercepts = widened(slopes, width), widened(intercepts, width)
+        given = np.isfinite(slopes)
+        own = given.any(axis=1) | ~np.isnan(intercepts).all(axis=1)
+        broken = (given != np.isfinite(intercepts)) | (given > np.minimum.accumulate(given, axis=1))
+        broken = own & (broken.any(axis=1) | ~given[:, 1])
+        cause = "a nominal item needs a slope and an intercept for each of two or more categories"
+        self.fault(broken, cause)
+        own &= ~broken
+        a, thresholds = found.a.copy(), widened(found.thresholds, width - 1)
+        scores = np.full(slopes.shape, np.nan)
+        a[own], thresholds[own], scores[own] = nominal.from_slopes_and_intercepts(
+            slopes[own], intercepts[own]
+        )
+        if self.loadings is not None:  # These give such an item only its direction.
+            self.fault(own & ~self.loadings.any(axis=1) & (a != 0), "the item has no slopes")
+            self.loadings[own] = np.nan_to_num(self.loadings * (a / found.a)[:, None])[own]
+        others = "" if found.steps_model is None else found.steps_model
+        models = np.where(own, nominal.MODEL.name, others).astype(object)
+        return replace(found, a=a, thresholds=thresholds, steps_model=models, category_scores=scores)
+
     def fault(self, rows: Flags, cause: str, column: str | None = None) -> None:
         """Note one fault for all these rows, quoting the first one's cell if a column is given."""
         places = np.flatnonzero(rows).tolist()
@@ -172,6 +214,11 @@ def multidimensional(source: str, evidence: str) -> InputError:
 def lacking(source: str, model: str, evidence: str) -> InputError:
     """The error for items of a model that owencat does not have."""
     return InputError(f"{source}: {evidence}, and owencat cannot score {model} items")
+
+
+def widened(values: Floats, width: int) -> Floats:
+    """A copy with columns of NaN added, up to this many."""
+    return np.pad(values, ((0, 0), (0, width - values.shape[1])), constant_values=np.nan)
 
 
 def steps_or_single(single: Floats, steps: Floats) -> Floats:

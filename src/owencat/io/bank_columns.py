@@ -2,10 +2,11 @@
 
 import csv
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
+from owencat.cat.unordered import INTERCEPT, SLOPE
 from owencat.common.arrays import Floats
 from owencat.common.errors import InputError, did_you_mean, refuse, some
 from owencat.io.headers import NO_VALUE, ROW_NAMES, find_name, fold
@@ -61,9 +62,10 @@ MODEL_NAMES = {
     **dict.fromkeys(["1plm", "2plm", "3plm", "4plm"], "dichotomous"),
     **dict.fromkeys(["gr", "grm", "gradedresponse"], "graded"),
     **dict.fromkeys(["gpc", "pcm", "pc", "partialcredit", "gpcmirt"], "gpcm"),
+    "nrm": "nominal",
 }
 _OTHER_MODEL = re.compile(
-    r"5plm?|m[1-4]pl|[2-4]plnrm|nominal|nrm|g?gum|ideal|unfolding|sequential|tutz|g?rsm|mgrm"
+    r"5plm?|m[1-4]pl|[2-4]plnrm|g?gum|ideal|unfolding|sequential|tutz|g?rsm|mgrm"
 )
 
 
@@ -76,6 +78,8 @@ def words_of(name: str) -> list[str]:
 
 def role_of(name: str) -> str | None:
     """The role that a name suggests: `Slope (a)` is a, and `Threshold 2` is b2."""
+    if of_category := re.fullmatch(r"nominal(slope|intercept)([0-9]{1,2})", fold(name)):
+        return f"{SLOPE if of_category[1] == 'slope' else INTERCEPT}{int(of_category[2])}"
     words = words_of(name)
     if role := _ROLE_OF.get("".join(words)):
         return role
@@ -148,6 +152,11 @@ def names_in_cell(text: str) -> list[str]:
     return [name.strip() for name in cells]
 
 
+def cell_of_names(names: Iterable[str]) -> str:
+    """The reverse of `names_in_cell`."""
+    return "|".join('"{}"'.format(n.replace('"', '""')) if set(n) & set('|"') else n for n in names)
+
+
 def listed_abilities(table: Table) -> list[str]:
     """The names that the column `dimensions` lists. They are abilities only if they have slopes."""
     return names_in_cell(stated_dimensions(table))
@@ -197,6 +206,8 @@ def assign_roles(
 
 def _checked(role: str) -> str:
     role = role.lower()
+    if re.fullmatch(rf"({SLOPE}|{INTERCEPT})[1-9]?[0-9]", role):
+        return role
     if role in ROLES or re.fullmatch(rf"({'|'.join(NUMBERED_ROLES)})[1-9][0-9]?", role):
         return role
     raise InputError(

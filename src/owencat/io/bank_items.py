@@ -11,17 +11,18 @@ from owencat.cat.bank import (
     Fault,
     parameter_faults,
 )
+from owencat.cat.unordered import INTERCEPT, SLOPE
 from owencat.common.arrays import Flags, Floats, Integers, Texts
 from owencat.common.errors import InputError, refuse
 from owencat.io.bank_abilities import StatedAbilities, with_stated_abilities
 from owencat.io.bank_attributes import attributes_of, default_ids, item_ids
-from owencat.io.bank_cells import Cells, Parameters
+from owencat.io.bank_cells import Cells, Parameters, widened
 from owencat.io.bank_columns import (
     MODEL_NAMES,
 )
 from owencat.io.bank_scale import metric_of, population_of
 from owencat.io.formats.banks.interface import BankFormat
-from owencat.models import NAMES
+from owencat.models import NAMES, NOMINAL
 
 
 class Items(NamedTuple):
@@ -53,7 +54,9 @@ def read_items(
     _check_asymptotes(cells, c, d)
     _note_faults(cells, parameter_faults(a, thresholds, c, d, model))
     slopes = a if cells.loadings is None else cells.loadings
-    kept = _first_of_each(cells, ids, np.column_stack([slopes, c, d, model, thresholds]), blank)
+    scores = _category_scores(cells, found, model)
+    parameters = np.column_stack([slopes, c, d, model, thresholds, scores])
+    kept = _first_of_each(cells, ids, parameters, blank)
     try:
         metric, metric_from = metric_of(cells, layout, stated_metric, blank)
     except InputError as error:
@@ -76,10 +79,25 @@ def read_items(
         model=np.array(NAMES)[model[kept]] if model.any() else NAMES[0],
         ids=None if kept_ids.equals(default_ids(len(kept_ids))) else kept_ids.to_list(),
         attributes=attributes_of(cells, ids, kept),
+        category_scores=scores[kept],
     )
     if abilities:
         bank = with_stated_abilities(bank, abilities, cells, np.flatnonzero(kept))
     return Items(bank, metric_from, uncalibrated)
+
+
+def _category_scores(cells: Cells, found: Parameters, model: Integers) -> Floats:
+    """Those of the nominal items, which must be just the rows that have nominal parameters."""
+    given, column = found.category_scores, cells.roles.get("model")
+    scores = widened(np.zeros((len(model), 0)), 1) if given is None else given
+    has_scores, is_named = ~np.isnan(scores[:, 0]), cells.model_names() == NAMES[NOMINAL]
+    is_named = (is_named | (model == NOMINAL)) & ~np.isnan(found.thresholds[:, 0])
+    cause = f"needs the columns {SLOPE}0, {INTERCEPT}0, {SLOPE}1 and so on"
+    cells.fault(is_named & ~has_scores, cause if column else f"a nominal item {cause}", column)
+    if scores.shape[1] > 2:
+        other = ~np.isnan(scores[:, 2]) & (model != NOMINAL)
+        cells.fault(other, "is not the model of this row's nominal parameters", column)
+    return scores
 
 
 def _check_asymptotes(cells: Cells, c: Floats, d: Floats) -> None:
@@ -127,7 +145,8 @@ def _models(cells: Cells, found: Parameters, stepped: Flags) -> Integers:
     for source in (found.steps_model, asked):
         if source is not None:
             models = np.where(models == "", source, models)
-    if asked and (other := stepped & (models != asked) & (models != "dichotomous")).any():
+    exempt = ["dichotomous", NAMES[NOMINAL]]  # `--model` is for rows that have thresholds.
+    if asked and (other := stepped & (models != asked) & ~np.isin(models, exempt)).any():
         cells.faults.append(
             f"{cells.table.place(int(other.argmax()))}: --model {cells.model} contradicts the "
             f"file, by which this item is {models[other][0]}"

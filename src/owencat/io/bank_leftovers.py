@@ -49,7 +49,8 @@ _TERM = re.compile(
 )
 # The start of a header that `write_bank` wrote. It marks any attribute that could be misread.
 _WRITTEN = re.compile(
-    r"(id,(a,b,c(,d)?|a|alphaj)(,(b|betaj|deltaj)\d+)*(,model)?,metric|a,b,c,d,id,metric|"
+    r"(id(,a,b,c(,d)?|,a|,alphaj)?(,(b|betaj|deltaj|nominal_slope|nominal_intercept)\d+)*"
+    r"(?<!^id)(,model)?,metric|a,b,c,d,id,metric|"
     r"id,a1(,a\d+)*(,d,g,u)?(,ak\d+)*(,d\d+)*)(,|$)"
 )
 

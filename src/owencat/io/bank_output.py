@@ -10,6 +10,7 @@ import polars as pl
 
 from owencat.cat.abilities import Abilities
 from owencat.cat.bank import Bank
+from owencat.cat.unordered import has_nominal, parameter_columns, slopes_and_intercepts
 from owencat.common.argument_types import FilePath
 from owencat.common.arrays import Floats
 from owencat.common.errors import InputError, notice, some
@@ -19,6 +20,7 @@ from owencat.io.bank_columns import (
     DIMENSIONS,
     POPULATION_COLUMNS,
     STEMS,
+    cell_of_names,
     correlation_column,
     is_like_option,
     is_named_after,
@@ -26,10 +28,10 @@ from owencat.io.bank_columns import (
 from owencat.io.bank_leftovers import may_be_misread
 from owencat.io.headers import fold
 from owencat.io.output import write_table
-from owencat.models import DICHOTOMOUS, MODELS, NAMES, dichotomous, graded, partial_credit
+from owencat.models import DICHOTOMOUS, MODELS, NAMES, NOMINAL, dichotomous, graded, nominal, partial_credit
 
 _PARTIAL_CREDIT = MODELS.index(partial_credit.MODEL)
-_IN_OTHER_LAYOUTS = {dichotomous.MODEL.name, graded.MODEL.name, partial_credit.MODEL.name}
+_IN_OTHER_LAYOUTS = {model.MODEL.name for model in (dichotomous, graded, partial_credit, nominal)}
 _Columns = dict[str, Floats | pl.Series]
 
 
@@ -55,20 +57,32 @@ def _logistic_slopes(bank: Bank, layout: str) -> Floats:
 
 
 def _owencat(bank: Bank) -> _Columns:
-    binary = bank.model == DICHOTOMOUS
+    binary, ordered = bank.model == DICHOTOMOUS, bank.model != NOMINAL
     columns: _Columns = {"id": pl.Series(bank.ids)}
-    if bank.abilities is None or bank.abilities.slopes is None:
-        columns["a"] = bank.a
-    else:
+    if bank.abilities is not None and bank.abilities.slopes is not None:
         columns |= {f"a_{name}": a for name, a in zip(bank.dimensions, bank.slopes.T, strict=True)}
+    elif ordered.any():
+        columns["a"] = np.where(ordered, bank.a, np.nan)
     if binary.any():
         columns |= {"b": np.where(binary, bank.b, np.nan), "c": np.where(binary, bank.c, np.nan)}
     if (bank.d < 1).any():
         columns["d"] = np.where(binary, bank.d, np.nan)
+    if (stepped := ordered & ~binary).any():
+        steps = bank.thresholds[:, : bank.categories[stepped].max() - 1]
+        columns |= _numbered("b", np.where(stepped[:, None], steps, np.nan))
+    if not ordered.all():
+        columns |= parameter_columns(bank)
     if not binary.all():
-        columns |= _numbered("b", np.where(binary[:, None], np.nan, _steps(bank)))
         columns["model"] = pl.Series(NAMES).gather(bank.model)
     return columns | _metric(bank, bank.metric)
+
+
+def _against_the_first(bank: Bank, a: Floats) -> tuple[Floats, Floats]:
+    """The slopes and intercepts at D = 1 of nominal and dichotomous items, less category 0's."""
+    slopes, intercepts = ((v - v[:, :1]) * float(bank.metric) for v in slopes_and_intercepts(bank))
+    binary = bank.model == DICHOTOMOUS
+    slopes[binary, 1], intercepts[binary, 1] = a[binary], -(a * bank.b)[binary]
+    return slopes, intercepts
 
 
 def _catr(bank: Bank) -> _Columns:
@@ -93,6 +107,13 @@ def _catr(bank: Bank) -> _Columns:
             "a catR bank has one model, so it cannot hold this mixture of "
             f"{' and '.join(bank.model_counts)} items; the mirt layout can"
         )
+    if has_nominal(bank):
+        slopes, intercepts = _against_the_first(bank, a)
+        return {
+            f"{name}{category}": values[:, category]
+            for category in range(1, slopes.shape[1])
+            for name, values in (("alpha", slopes), ("c", intercepts))
+        }
     steps = _numbered("deltaj" if _PARTIAL_CREDIT in models else "betaj", _steps(bank))
     return {"alphaj": a, **steps}
 
@@ -105,15 +126,17 @@ def _mirt(bank: Bank) -> _Columns:
     )
     intercepts = -a[:, None] * _steps(bank) + 0.0
     intercepts[credit] = np.cumsum(intercepts[credit], axis=1)
+    if (own := bank.model == NOMINAL).any():
+        intercepts[own] = _against_the_first(bank, a)[1][own, 1:]
+        credit |= own
     columns: _Columns = {"id": pl.Series(bank.ids)}
     columns |= _numbered("a", bank.slopes * float(bank.metric))
     if binary.any():
         plain = {"d": intercepts[:, 0], "g": bank.c, "u": bank.d}
         columns |= {name: np.where(binary, values, np.nan) for name, values in plain.items()}
     if credit.any():
-        weights = np.arange(bank.categories[credit].max(), dtype=float)
-        scored = credit[:, None] & (weights < bank.categories[:, None])
-        columns |= _numbered("ak", np.where(scored, weights, np.nan), 0)
+        weights = bank.category_scores[:, : bank.categories[credit].max()]
+        columns |= _numbered("ak", np.where(credit[:, None], weights, np.nan), 0)
         columns["d0"] = np.where(credit, 0.0, np.nan)
     if not binary.all():
         columns |= _numbered("d", np.where(binary[:, None], np.nan, intercepts))
@@ -138,8 +161,7 @@ def ability_cells(
     names: Sequence[str], populations: Floats | None, correlations: Floats | None
 ) -> dict[str, str | float]:
     """What every row says of the abilities, where each has a column of slopes."""
-    quoted = ('"{}"'.format(n.replace('"', '""')) if set(n) & set('|"') else n for n in names)
-    cells: dict[str, str | float] = {DIMENSIONS: "|".join(quoted)}
+    cells: dict[str, str | float] = {DIMENSIONS: cell_of_names(names)}
     if populations is not None and (populations == populations[0]).all():
         cells |= zip(POPULATION_COLUMNS, populations[0].tolist(), strict=True)
     elif populations is not None:

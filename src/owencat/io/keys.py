@@ -1,6 +1,6 @@
 """Mark the answers in a file that are not yet scores, as the server would have marked them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,9 +18,11 @@ from owencat.io.cells import plain_text
 from owencat.io.coding import highest_answer, tally
 from owencat.io.headers import fold, is_word
 from owencat.io.item_names import match_items
+from owencat.io.options import ItemOptions, read_options
 from owencat.io.questions import read_keyed
 from owencat.io.response_options import ResponseOptions
 from owencat.io.tables import is_path, read_table
+from owencat.models import NOMINAL
 
 _TABLES = (".csv", ".tsv", ".txt", ".dat", ".key", ".xlsx", ".xls", ".ods", ".json", ".parquet")
 
@@ -32,14 +34,27 @@ class Marks:
     questions: dict[int, Question] = field(default_factory=dict)
     scores: dict[int, dict[int, int]] = field(default_factory=dict)
     """For each such item, the score of each token that is an answer to it."""
+    options: dict[int, ItemOptions] = field(default_factory=dict)
+    """The items whose scores are the options chosen. They are not among the `questions`."""
 
 
 def mark_answers(
-    answers: Answers, meanings: Meanings, banks: Sequence[Bank], settings: ResponseOptions
+    answers: Answers,
+    meanings: Meanings,
+    bank: Bank | None,
+    sheets: Sequence[Bank],
+    settings: ResponseOptions,
 ) -> Marks:
     """Mark by the user's key or, if the cells are not scores, by the banks' own questions."""
-    questions = _questions(answers, meanings, banks, settings)
-    words, marks = answers.words, Marks(questions)
+    banks, key = sheets if bank is None else [bank], settings.key
+    columns = [
+        n for b in banks for n in b.attributes if isinstance(key, str) and fold(n) == fold(key)
+    ]
+    keys = None if key is None or columns else _read_key(answers, banks, settings)
+    options = read_options(answers, meanings, bank, banks, settings, keys, columns)
+    questions = _questions(answers, meanings, banks, settings, keys, columns, options)
+    scores = {item: own.categories for item, own in options.items()}
+    words, marks = answers.words, Marks(questions, scores, options)
     used = {
         item: [
             t for t in np.flatnonzero(answers.counts[item] * ~meanings.stated).tolist() if words[t]
@@ -93,19 +108,22 @@ def _codes(
 
 
 def _questions(
-    answers: Answers, meanings: Meanings, banks: Sequence[Bank], settings: ResponseOptions
+    answers: Answers,
+    meanings: Meanings,
+    banks: Sequence[Bank],
+    settings: ResponseOptions,
+    keys: list[str] | None,
+    columns: list[str],
+    skipped: Collection[int],
 ) -> dict[int, Question]:
     key, ids, subject = settings.key, answers.item_ids, answers.table.name
     counts = answers.counts * ~(meanings.gaps | meanings.stated)
-    columns = [
-        n for b in banks for n in b.attributes if isinstance(key, str) and fold(n) == fold(key)
-    ]
-    if key is not None and not columns:
-        keys = _read_key(answers, banks, settings)
+    counts[list(skipped)] = 0
+    if keys is not None:
         bare = Bank(0, np.zeros(len(ids)), metric=1, ids=ids, attributes={"key": keys})
         return read_keyed(
             bare,
-            [n for n, text in enumerate(keys) if text != "-"],
+            [n for n, text in enumerate(keys) if text != "-" and n not in skipped],
             "the key",
             None,
             settings.language,
@@ -115,14 +133,13 @@ def _questions(
         return {}
     questions: dict[int, Question] = {}
     for bank in (bank for bank in banks if bank.attributes):
-        places = {
-            place: item for item, place in enumerate(match_items(ids, bank.ids)) if place >= 0
-        }
+        matched = enumerate(match_items(ids, bank.ids))
+        places = {place: item for item, place in matched if place >= 0 and item not in skipped}
         column = next((name for name in columns if name in bank.attributes), None)
         for place, question in read_keyed(
             bank, places, "the bank", column, settings.language
         ).items():
-            if question.kind == "rating" or bank.categories[place] == 2:
+            if question.kind == "rating" or bank.categories[place] == 2 or bank.model[place] == NOMINAL:
                 questions[places[place]] = question
     ratings = {item: q for item, q in questions.items() if q.kind == "rating"}
     keyed = {item: q for item, q in questions.items() if item not in ratings}
@@ -168,7 +185,7 @@ def _check_fit(answers: Answers, marks: Marks, meanings: Meanings) -> None:
     keys = {key for q in marks.questions.values() for key in (q.keys if _is_bare(q) else "0")}
     if set(meanings.numbers[totals > 0]) == {0, 1} and not keys <= {"0", "1"}:
         raise InputError(f"{answers.table.name}: the answers are already 0 and 1; drop --key")
-    if totals.sum() > 20 and not any(any(scores.values()) for scores in marks.scores.values()):
+    if totals.sum() > 20 and not any(any(marks.scores[item].values()) for item in marks.questions):
         shown = some([answers.words[token] for token in np.flatnonzero(totals)])
         raise InputError(f"{answers.table.name}: no answer is in the key; the answers are {shown}")
 

@@ -8,9 +8,11 @@ from pathlib import Path
 from owencat.cat.bank import Bank
 from owencat.common.errors import notice, refuse, some
 from owencat.content.keys import TRUE_FALSE, Places, alternatives, by_letter, by_text, right_options
+from owencat.content.labels import categories_of_options
 from owencat.content.numbers import numbers_in, numbers_in_key
 from owencat.content.question import LETTERS, Content, Kind, Media, Question
 from owencat.io.headers import fold
+from owencat.io.labels import labels_of, takes_options
 from owencat.io.question_columns import QuestionColumns, has_questions
 
 MEDIA_TYPES = {
@@ -36,7 +38,7 @@ _YES, _NO = {"yes", "y", "true", "1", "x"}, {"", "no", "n", "false", "0"}
 _EMBEDDED = re.compile(r"!\[([^\[\]]*)\]\(([^()]+)\)")
 _DOUBTS: list[tuple[Callable[[Question], bool], str]] = [
     (
-        lambda question: question.kind == "choice" and sum(question.scores) > 1,
+        lambda question: question.kind == "choice" and question.scores.count(1) > 1,
         "the key names several options. Only one can be chosen, and any one of them alone earns "
         "the point",
     ),
@@ -104,8 +106,16 @@ def read_keyed(
     They are for marking only, so they need no stems, no media files and no match with the bank's
     categories. The key `-` stands for no key.
     """
+    return _Sheet(bank, subject, language, key_column).keyed_questions(items)
+
+
+def read_with_options(
+    bank: Bank, items: Iterable[int], subject: str, key_column: str | None, language: str | None
+) -> dict[int, Question]:
+    """As `read_keyed`, for items that are scored by the option chosen, and so need no key."""
     sheet = _Sheet(bank, subject, language, key_column)
-    return sheet.questions([item for item in items if sheet.is_keyed(item)], "item {}".format)
+    sheet.needs_no_key[:] = True
+    return sheet.keyed_questions(items)
 
 
 class _Sheet:
@@ -116,7 +126,7 @@ class _Sheet:
     ) -> None:
         self.bank, self.subject, self.language = bank, subject, language
         self.columns = QuestionColumns(bank, subject, key_column)
-        self.cell = self.columns.cell
+        self.cell, self.needs_no_key = self.columns.cell, takes_options(bank)
         # A `type` column with values such as algebra or geometry is an ordinary attribute.
         types = bank.attributes.get(self.columns.names.get("type", ""), ())
         if not any(fold(value) in _TYPES for value in set(types)):
@@ -135,7 +145,14 @@ class _Sheet:
         key, options = self.cell("key", item), self.options(item)
         if key == "-":
             return "-" in options or (bool(options) and self.type_of(item) == "rating")
-        return bool(key) or (len(options) > 1 and self.kind(item, key, options) == "rating")
+        return bool(key) or (len(options) > 1 and self.kind(item, key, options) == "rating") or self.is_opinion(item, key, options)
+
+    def is_opinion(self, item: int, key: str, options: list[str]) -> bool:
+        """Whether a question has options and no key, and can be scored without one."""
+        return bool(self.needs_no_key[item] and options and not key)
+
+    def keyed_questions(self, items: Iterable[int]) -> dict[int, Question]:
+        return self.questions([item for item in items if self.is_keyed(item)], "item {}".format)
 
     def questions(self, items: list[int], place: Callable[[str], str]) -> dict[int, Question]:
         readings, questions = self.key_readings(items), {}
@@ -174,7 +191,7 @@ class _Sheet:
 
     def question(self, item: int, readings: set[Places]) -> Question:
         key, texts = self.cell("key", item), self.options(item)
-        kind = self.kind(item, key, texts)
+        kind = "rating" if self.is_opinion(item, key, texts) else self.kind(item, key, texts)
         question = Question(kind, self.content("stem", self.cell("stem", item)))
         if kind != "rating" and not key:
             raise _Fault("key", "give the right answer, or the type rating if there is none")
@@ -256,7 +273,7 @@ class _ShownSheet(_Sheet):
 
     def __init__(self, bank: Bank, subject: str, language: str | None, folder: Path) -> None:
         super().__init__(bank, subject, language)
-        self.folder = folder
+        self.folder, self.labels = folder, labels_of(bank)
 
     def question(self, item: int, readings: set[Places]) -> Question:
         media = tuple(
@@ -268,6 +285,8 @@ class _ShownSheet(_Sheet):
             raise _Fault("stem", "the question is blank")
         question, context = super().question(item, readings), self.cell("context", item)
         categories = self.bank.categories[item]
+        if self.needs_no_key[item]:
+            question = self.by_option(question, item)
         if self.bank.a[item] and categories != question.categories:
             raise _Fault(
                 "type",
@@ -280,6 +299,21 @@ class _ShownSheet(_Sheet):
             stem=replace(question.stem, media=question.stem.media + media),
             context=self.content("context", context) if context else None,
         )
+
+    def by_option(self, question: Question, item: int) -> Question:
+        """The question with each option's category for its score."""
+        labels = self.labels[item] or tuple(LETTERS[: self.bank.categories[item]])
+        texts = [option.text for option in question.options]
+        if not (categories := categories_of_options(labels, texts)):
+            raise _Fault(
+                "type",
+                f"the item's parameters are for the options {some(labels, 8)}, but the question's "
+                f"{len(texts)} are not those. If nobody in the pilot chose one, calibrate with "
+                "--questions, which keeps it",
+            )
+        scores = question.scores if question.kind == "choice" else ()
+        keys = tuple(LETTERS[place] for place, score in enumerate(scores) if score)
+        return replace(question, scores=tuple(categories), keys=keys)
 
     def kind(self, item: int, key: str, options: list[str]) -> Kind:
         written = self.cell("type", item)

@@ -1,5 +1,6 @@
 """How to read a table of responses."""
 
+from collections.abc import Callable
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -54,6 +55,11 @@ class ResponseOptions(TableOptions):
     skip_unknown: bool = False
     """Leave out answers to items that the bank does not have."""
 
+    @property
+    def are_options(self) -> bool:
+        """Whether the cells are known to hold chosen options, whose order means nothing."""
+        return self.key is not None
+
     @model_validator(mode="after")
     def _omits_are_explained(self) -> Self:
         if self.omitted and not self.omits:
@@ -63,3 +69,19 @@ class ResponseOptions(TableOptions):
         if both := set(self.missing) & set(self.omitted):
             raise ValueError(f"the code {min(both)} cannot be both missing and omitted")
         return self
+
+
+class NominalReading(ResponseOptions):
+    """How to read responses for a calibration that has nominal items."""
+
+    is_nominal: Callable[[str], bool]
+    """Whether a new item is one of them."""
+    anchor: Any
+    """The bank of the items that are not new, if any."""
+    sizes: dict[str, int]
+    """The numbers of categories that the user stated."""
+
+    @property
+    def are_options(self) -> bool:
+        """The cells of nominal items always are."""
+        return True

@@ -71,7 +71,7 @@ def read_answers(
     answers, settings, layout = gather(source, bank, settings, questions)
     name, in_memory = answers.table.name, not is_path(source)
     meanings = Meanings(answers.words, settings, in_memory)
-    marks = mark_answers(answers, meanings, questions if bank is None else [bank], settings)
+    marks = mark_answers(answers, meanings, bank, questions, settings)
     item_ids, items, categories = tuple(answers.item_ids), np.arange(len(answers.item_ids)), None
     if bank is not None:
         item_ids, items = bank.ids, np.array([bank.positions[item] for item in answers.item_ids])
@@ -89,7 +89,7 @@ def read_answers(
         answers.people,
         weights,
     )
-    if bank is None:
+    if bank is None and not marks.options:
         check_ends(name, responses, int(scale.lowest.max()), settings)
     reading = Reading(responses, answers, meanings, marks)
     if categories is None:
@@ -117,6 +117,7 @@ def _facts(reading: Reading, scale: Scale, weights: str | None) -> list[str]:
     facts = {
         f"{from_one:,} written from 1": from_one,
         f"{marked:,} marked by their keys": marked,
+        f"{len(reading.marks.options):,} scored by the option chosen": reading.marks.options,
         f"weights from {weights}": weights,
         f"each row is a person, though ids repeat: {some(repeated)}": repeated,
         f"kept with the people: {some(carried, 10)}": carried,

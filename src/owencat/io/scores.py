@@ -1,6 +1,7 @@
 """Turn answers as they were written into checked scores."""
 
 import shlex
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from owencat.io.answers import Answers, Meanings
 from owencat.io.coding import LOWEST_CODE, highest_answer, lowest_categories, tally
 from owencat.io.keys import Marks
 from owencat.io.long import TRACE_COLUMNS
+from owencat.io.options import ItemOptions
 from owencat.io.response_options import ResponseOptions
 
 _UNREADABLE = -2
@@ -41,7 +43,7 @@ def score_tokens(
 ) -> Scale:
     """Give each item's spellings their scores. `categories` are the bank's, if there is one."""
     numbers = np.where(meanings.gaps | meanings.omitted, np.nan, meanings.numbers)
-    numeric = ~np.isin(np.arange(len(answers.item_ids)), list(marks.questions))
+    numeric = ~np.isin(np.arange(len(answers.item_ids)), list(marks.scores))
     values = tally(answers.counts, numbers) * numeric[:, None]
     coding = settings.coding
     if (
@@ -73,7 +75,8 @@ def score_tokens(
         scores[item, list(by_token)] = list(by_token.values())
     if numeric.all() and answers.asked is None and not alone:
         _check_for_wrong_answers(answers, meanings, scores)
-    return Scale(scores, lowest, _faults(answers, meanings, scores, numeric, lowest, categories))
+    faults = _faults(answers, meanings, scores, numeric, lowest, categories, marks.options)
+    return Scale(scores, lowest, faults)
 
 
 def _check_for_wrong_answers(
@@ -100,6 +103,7 @@ def _faults(
     numeric: Flags,
     lowest: Integers,
     categories: Integers | None,
+    options: Mapping[int, ItemOptions],
 ) -> list[str]:
     """Describe the cells that have no score, once for each cause."""
     bad = answers.counts * (scores == _UNREADABLE)
@@ -107,10 +111,13 @@ def _faults(
     texts = np.isnan(meanings.numbers) & np.array([any(map(str.isalnum, w)) for w in answers.words])
     causes: dict[tuple[str, str], list[int]] = {}
     for token in tokens.tolist():
-        word, number, item = answers.words[token], meanings.numbers[token], bad[:, token].argmax()
+        word, number = answers.words[token], meanings.numbers[token]
+        item = int(bad[:, token].argmax())
         cause = "is not a score" if numeric[item] else "does not look like an option"
         if numeric[item] and categories is not None:
             cause += f" from {lowest[item]} to {categories[item] - 1 + lowest[item]}"
+        elif item in options and options[item].labels:
+            cause = f"is none of the options {some(options[item].labels, 8)}"
         # A code applies to every item, so it is advised only if no item has it as an answer.
         unused = bad[:, token].sum() == answers.counts[:, token].sum()
         if number % 1 > 0:
@@ -124,11 +131,13 @@ def _faults(
         elif unused and not (0 < number < LOWEST_CODE or (np.isnan(number) and word.isdigit())):
             code = shlex.quote(word[:40])
             fix = f". If it means no answer, give --missing {code}"
-            fix += "" if numeric[item] else f", or --omitted {code} --omits wrong"
+            fix += "" if numeric[item] or item in options else f", or --omitted {code} --omits wrong"
             if categories is None and LOWEST_CODE <= number <= 9:
                 fix += f"; if it is an answer, --highest {number:g}"
         elif (
-            categories is not None and number == categories[item] and not _has(answers, meanings, 0)
+            categories is not None
+            and number == categories[item]
+            and not (item in options or _has(answers, meanings, 0))
         ):
             fix = ". If the categories start at 1, give --coding 1; for chosen options, --key"
         else:

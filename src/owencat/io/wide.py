@@ -125,7 +125,7 @@ def _own_items(
         rows = spread_rows(table.sheet.cells.height, len(columns))
         sample = Sample(table, columns, rows, settings)
         certain = np.array([column in known for column in columns])
-        kept = find_items(table.name, columns, sample, certain, settings.key is not None)
+        kept = find_items(table.name, columns, sample, certain, settings.are_options)
         columns = [column for column, is_item in zip(columns, kept, strict=True) if is_item]
     if not columns:
         raise InputError(

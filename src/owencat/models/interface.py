@@ -44,6 +44,7 @@ class Estimation:
     """A model as calibration sees it: a slope, and then other parameters that have no limits.
 
     Each array has a row for each item, and all the items have the same number of categories.
+    A nominal item has several slopes, and `reported` gives its categories' intercepts.
     """
 
     has_floor: bool

@@ -15,7 +15,7 @@ import numpy as np
 
 from owencat.common.arrays import Floats, Integers
 from owencat.models import partial_credit
-from owencat.models.interface import Extent, noise_of
+from owencat.models.interface import Estimation, Extent, noise_of
 from owencat.models.records import FAR, Curves
 
 _LEAST_GAP = 1e-7  # between a score and category 0's, so that their curves cross somewhere
@@ -40,6 +40,17 @@ def from_slopes_and_intercepts(slopes: Floats, intercepts: Floats) -> tuple[Floa
     scores[:, 1:] = np.where(is_tied, scores[:, :1] + inward, scores[:, 1:])
     rises = np.where(a == 0, 1.0, a)[:, None] * (scores[:, 1:] - scores[:, :1])
     return a, (intercepts[:, :1] - intercepts[:, 1:]) / rises, scores
+
+
+def to_slopes_and_intercepts(
+    a: Floats, thresholds: Floats, scores: Floats
+) -> tuple[Floats, Floats]:
+    """The reverse of `from_slopes_and_intercepts`. Each item's values sum to 0, as Bock's do."""
+    slopes, intercepts = (
+        a[:, None] * (values - np.nanmean(values, axis=1, keepdims=True)) + 0.0
+        for values in (scores, -_steps(thresholds, scores))
+    )
+    return slopes, intercepts
 
 
 def location(thresholds: Floats, scores: Floats) -> Floats:
@@ -76,6 +87,30 @@ def _extent(curves: Curves, items: Integers, thresholds: Floats, fisher: bool) -
     return Extent(noise_of(steepness / 2), -far, far)
 
 
+# Estimation. The parameters are contrasts of the categories' slopes, and then of their intercepts.
+# The contrasts are orthonormal, so that one prior for all of them treats every category alike.
+
+
+def contrasts(categories: int) -> Floats:
+    """Categories × parameters: Helmert's contrasts, scaled to a length of 1."""
+    rows, columns = np.arange(categories)[:, None], np.arange(1, categories)
+    weights = np.where(rows < columns, -1, columns * (rows == columns))
+    return np.asarray(weights / np.sqrt(columns * (columns + 1)))
+
+
+def by_category(values: Floats) -> tuple[Floats, Floats]:
+    """Each category's slope and intercept, from the parameters."""
+    slopes, intercepts = np.hsplit(values, 2)
+    weights = contrasts(slopes.shape[1] + 1).T
+    return slopes @ weights, intercepts @ weights
+
+
+def _scores(values: Floats, chances: Floats, theta: Floats) -> Floats:
+    weights = contrasts(chances.shape[1])
+    of_intercepts = weights[:, :, None] - (weights.T @ chances)[:, None]
+    return np.concatenate([of_intercepts * theta, of_intercepts], axis=2)
+
+
 MODEL = replace(
     partial_credit.MODEL,
     name="nominal",
@@ -83,4 +118,11 @@ MODEL = replace(
     steps=_steps,
     modes=_modes,
     extent=_extent,
+    estimation=Estimation(
+        has_floor=False,
+        intercepts=lambda categories: range(categories - 1, 2 * categories - 2),
+        start=lambda counts, means, floor: np.log(counts) @ contrasts(counts.shape[1]),
+        reported=lambda values, slopes: by_category(values)[1],
+        scores=_scores,
+    ),
 )

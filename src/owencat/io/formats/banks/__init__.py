@@ -33,6 +33,7 @@ FORMATS: tuple[BankFormat, ...] = (
     catr.FORMAT,
     promis.FORMAT,
     naep.FORMAT,
+    mirt.NOMINAL_FORMAT,
     mirt.FORMAT,
     plain.FORMAT,
 )

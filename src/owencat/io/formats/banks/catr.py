@@ -1,6 +1,8 @@
 """The item matrices of R's catR. Its dichotomous a, b, c, d are a plain table, unless named."""
 
-from owencat.io.bank_cells import Cells, Parameters, lacking
+import numpy as np
+
+from owencat.io.bank_cells import Cells, Parameters
 from owencat.io.formats.banks.interface import BankFormat, BankSource
 
 _COLUMNS = {
@@ -29,10 +31,17 @@ def _recognises(source: BankSource) -> bool:
     return any(source.has(*names) for names in _SIGNATURES)
 
 
+def _nominal(cells: Cells) -> Parameters:
+    """Category 0 has a slope and an intercept of 0, which are not written."""
+    first = np.where(np.isnan(cells.numbers("alpha1")), np.nan, 0.0)[:, None]
+    slopes, intercepts = (np.hstack([first, cells.numbered(role)]) for role in ("alpha", "offset"))
+    return cells.with_nominal(cells.parameters(first[:, 0], first * np.nan), slopes, intercepts)
+
+
 def _read(cells: Cells) -> Parameters:
     roles = cells.roles
     if "alpha1" in roles:
-        raise lacking(cells.table.name, "nominal", "alpha1, c1… are catR's nominal model")
+        return _nominal(cells)
     a = cells.numbers("a", 1.0)
     if "b1" in roles:
         return cells.parameters(a, cells.steps("b"), "graded")

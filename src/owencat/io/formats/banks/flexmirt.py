@@ -92,9 +92,10 @@ def _parameters(row: Floats) -> dict[str, float]:
             values, np.cumsum([1, steps, factors, 1])
         )
         trend = _trend(steps)
-        if kind[0] or other_kind[0] or not np.allclose(trend @ scoring, np.arange(steps + 1)):
-            raise ValueError("of nominal items, only partial credit with trend contrasts is read")
-        return _numbered("a", slopes) | _numbered("d", trend @ contrasts, 0)
+        if kind[0] or other_kind[0]:
+            raise ValueError("a nominal item is read only with trend contrasts")
+        weights = _numbered("ak", trend @ scoring, 0)
+        return _numbered("a", slopes) | weights | _numbered("d", trend @ contrasts, 0)
     raise ValueError(
         f"{len(values)} parameters do not fit flexMIRT's model {model:g} with {row[2]:g} categories"
     )

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
+from owencat.cat.unordered import INTERCEPT, SLOPE
 from owencat.common.arrays import Floats
 from owencat.common.errors import InputError, some
 from owencat.io.bank_cells import Cells, Parameters, lacking, steps_or_single
@@ -17,7 +18,6 @@ from owencat.io.tables import Table
 _LACKING = {
     "5PL": "logs|s",
     "unfolding (GGUM)": "t1",
-    "nominal": "c1",
     "unipolar log-logistic": "loglambda1",
     "monotonic polynomial": "xi1",
 }
@@ -46,7 +46,6 @@ _SIGNATURES = (
     ("a1", "a2", r"b\d*", "(logit)?g", "(logit)?u"),
     ("a1", "b1", "t1"),
     ("a1", "b1", "b2", "c"),
-    ("a1", "a2", "c1", "c2"),
     ("eta1", "loglambda1"),
     ("omega", "xi1"),
 )
@@ -149,11 +148,8 @@ def _intercepts(cells: Cells, a: Floats) -> Parameters:
     credit = ~np.isnan(start)
     cause = "makes this a nested logit item, which owencat cannot score"
     cells.fault(credit & ~np.isnan(single), cause, roles.get("intercept0"))
-    weights = cells.numbered("ak")
-    nominal = (np.abs(weights - np.arange(1, weights.shape[1] + 1)) > 1e-6).any(axis=1)
-    nominal |= np.nan_to_num(cells.numbers("ak0")) != 0
-    cause = "its weights ak are not 0, 1, 2…, so it is a nominal item, which owencat cannot score"
-    cells.fault(nominal, cause)
+    weights = cells.from_zero("ak")
+    nominal = (np.abs(weights - np.arange(weights.shape[1])) > 1e-6).any(axis=1)
     intercepts = steps_or_single(single, cells.steps("intercept"))
     intercepts[credit] = np.diff(intercepts[credit], axis=1, prepend=start[credit, None])
     cause = (
@@ -165,7 +161,10 @@ def _intercepts(cells: Cells, a: Floats) -> Parameters:
     found = cells.from_intercepts(a, intercepts, models)
     if (~credit & ~np.isnan(cells.numbers("intercept2"))).any():
         found.remark = "Sequential items, which owencat cannot score, look like graded ones here"
-    return found
+    if not nominal.any():
+        return found
+    both = a[:, None] * weights, cells.from_zero("intercept")
+    return cells.with_nominal(found, *(np.where(nominal[:, None], v, np.nan) for v in both))
 
 
 def _shifted_steps(cells: Cells) -> Parameters:
@@ -183,4 +182,18 @@ def _shifted_steps(cells: Cells) -> Parameters:
     return cells.parameters(a, steps - np.nan_to_num(shift)[:, None], "gpcm")
 
 
+def _read_nominal(cells: Cells) -> Parameters:
+    """Read `IRTpars`, in which a1, c1… belong to a nominal item's categories."""
+    return cells.with_nominal_columns(cells.parameters(cells.numbers("a"), _difficulties(cells)))
+
+
+NOMINAL_FORMAT = BankFormat(
+    "mirt-nominal",
+    "mirt",
+    lambda source: source.has(*(f"(items)?{name}" for name in ("a1", "a2", "c1", "c2"))),
+    {role: _COLUMNS[role] for role in ("b", "b#", "c", "d")}
+    | {"a": "(items)?a", f"{SLOPE}#": r"(items)?a\d+", f"{INTERCEPT}#": r"(items)?c\d+"},
+    _read_nominal,
+    metric=1.0,
+)
 FORMAT = BankFormat("mirt", "mirt", _recognises, _COLUMNS, _read, _tabulate, metric=1.0)

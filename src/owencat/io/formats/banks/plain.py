@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from owencat.cat.unordered import INTERCEPT, SLOPE
 from owencat.common.arrays import Floats
 from owencat.common.errors import InputError, some
 from owencat.io.bank_cells import CATEGORY_COUNTS, Cells, Parameters, steps_or_single
@@ -11,11 +12,23 @@ from owencat.io.bank_leftovers import SLIPS, is_statistic
 from owencat.io.formats.banks.interface import BankFormat
 from owencat.io.tables import parse_numbers
 
-STEP_ROLES = {"b", "b1", "intercept", "intercept1"}
+_NOMINAL_ROLES = {f"{SLOPE}1", f"{INTERCEPT}1"}
+_ORDERED_ROLES = {"b", "b1", "intercept", "intercept1"}
+STEP_ROLES = _ORDERED_ROLES | _NOMINAL_ROLES
 _FEWEST_FALLING = 5
 
 
 def read(cells: Cells) -> Parameters:
+    """Read the rows of ordered items, and then those of any nominal ones."""
+    if not cells.roles.keys() & _NOMINAL_ROLES:
+        return _read_ordered(cells)
+    if cells.roles.keys() & _ORDERED_ROLES:
+        return cells.with_nominal_columns(_read_ordered(cells))
+    a = cells.slopes()
+    return cells.with_nominal_columns(cells.parameters(a, np.full((len(a), 1), np.nan)))
+
+
+def _read_ordered(cells: Cells) -> Parameters:
     """Read slopes, with difficulties or with intercepts."""
     remark = _recognise_falling_intercepts(cells)
     _check_names(cells)

@@ -113,12 +113,13 @@ def _item(cells: Cells) -> Parameters:
     # The scores of a partial credit item are a, 2a, 3a…, up to the rounding of a printed table.
     categories = np.arange(1, width + 1)
     uneven = np.abs(scores[:, :width] - a[:, None] * categories) > 0.006 * (categories + 1)
-    cause = (
-        "its categories have slopes of their own, so it is a nominal item, which owencat cannot "
-        'score. TAM fits partial credit items with irtmodel = "GPCM"'
-    )
-    cells.fault((uneven & ~np.isnan(sums[:, :width])).any(axis=1), cause)
-    return cells.from_intercepts(a, -np.diff(sums, axis=1, prepend=0), "gpcm")
+    found = cells.from_intercepts(a, -np.diff(sums, axis=1, prepend=0), "gpcm")
+    given = ~np.isnan(sums[:, :width])
+    if not (nominal := (uneven & given).any(axis=1)[:, None]).any():
+        return found
+    both = np.where(given, scores[:, :width], np.nan), -sums[:, :width]
+    slopes, intercepts = (np.where(nominal, np.pad(v, ((0, 0), (1, 0))), np.nan) for v in both)
+    return cells.with_nominal(found, slopes, intercepts)
 
 
 FORMAT = BankFormat(
