@@ -12,6 +12,7 @@ import polars as pl
 from pydantic import create_model, model_validator
 
 from owencat.api import inputs
+from owencat.api.nominal_items import NewLabels, refuse_nominal_items, with_nominal_items
 from owencat.calibration.anchoring import fit_anchored
 from owencat.calibration.cohorts import find_cohorts
 from owencat.calibration.fit import Fit, fit
@@ -21,11 +22,12 @@ from owencat.calibration.prediction_errors import with_prediction_errors
 from owencat.calibration.result import Calibration
 from owencat.calibration.setup import Calibrating
 from owencat.calibration.wording import Fitter, Wording
-from owencat.cat.bank import REVERSE_WORDED, STANDARD_NORMAL, Bank
+from owencat.cat.bank import MOST_CATEGORIES, REVERSE_WORDED, STANDARD_NORMAL, Bank
 from owencat.cat.merging import STANDARD_ERROR, with_attributes
 from owencat.cat.prediction import PREDICTION_COLUMNS
 from owencat.cat.responses import NOT_PRESENTED, Responses
 from owencat.cat.starts import START_COLUMN, own_starts, start_columns
+from owencat.cat.unordered import ANSWER_COUNT, CATEGORY_LABELS, CATEGORY_POINTS
 from owencat.common.argument_types import TableSource
 from owencat.common.arrays import Floats
 from owencat.common.errors import InputError, notice, some, without_notices
@@ -39,6 +41,7 @@ from owencat.diagnostics.person_fit import with_person_fit
 from owencat.io.banks import BankOptions, read_bank, read_bank_to_copy
 from owencat.io.headers import NO_VALUE, fold
 from owencat.io.item_names import match_items
+from owencat.io.options import ItemOptions
 from owencat.io.people import read_priors
 from owencat.io.questions import rating_sizes, scored_backward
 from owencat.io.responses import (
@@ -116,7 +119,9 @@ def calibrate(
     sheet = None if questions is None else read_bank_to_copy(questions, keep_uncalibrated=True)
     if known and structuring.dimensions and not known.dimensions:
         known = _as_battery(known, structuring.dimensions, sheet)
-    answers, choices, marked = _read(responses, how_read, [bank for bank in (known, sheet) if bank])
+    how_read = with_nominal_items(how_read, settings, known)
+    tables = [bank for bank in (known, sheet) if bank]
+    answers, choices, marked, chosen = _read(responses, how_read, tables)
     if known is not None:
         answers = replace(answers, item_ids=_spelt_as(answers.item_ids, known))
     groups = _groups(answers, grouping)
@@ -125,18 +130,25 @@ def calibrate(
         sheet = _questions(sheet, name, answers.item_ids, known)
         categories = _rating_categories(sheet, name, answers) | settings.categories
         settings = Calibrating.of(settings.model_dump() | {"categories": categories})
+    labelled = NewLabels.of(answers.item_ids, chosen, known)
+    settings = labelled.settings(settings)
     fitter: Fitter = fit
     if structure := find_structure(answers.item_ids, structuring, sheet, known):
         from owencat.calibration.joint.fit import fit_jointly
 
         _refuse_own_starts(answers, grouping, structure)
+        refuse_nominal_items(answers.item_ids, settings, known)
         fitter = partial(fit_jointly, structure, groups is not None)
     cohorts = find_cohorts(answers, groups, _starts(answers, grouping, known), known)
     wording = _wording(known, sheet, marked)
+    wording = replace(wording, ratings=wording.ratings | labelled.keyless)
     anchored = fit_anchored(answers, settings, known, cohorts, partial(wording.fit, fitter))
     found, drifted = anchored.fit, anchored.drifted
     new = tuple(name for name in found.models if name not in drifted)
-    bank = anchored.bank
+    bank, found = (
+        labelled.added_to(anchored.bank),
+        replace(found, bank=labelled.added_to(found.bank)),
+    )
     if sheet is not None:
         sheet = _without_reverse(sheet, wording.unreversed(bank))
         bank = with_attributes(bank, sheet.attributes, sheet.positions)
@@ -243,22 +255,26 @@ def _is_scored(source: object) -> bool:
 
 def _read(
     source: Responses | TableSource, settings: ResponseOptions, tables: list[Bank]
-) -> tuple[Responses, Callable[[], Choices] | None, list[str]]:
-    """The scores, a way to get any options that a key marked, and the items that were marked."""
+) -> tuple[Responses, Callable[[], Choices] | None, list[str], dict[int, ItemOptions]]:
+    """The scores, a way to get any options that a key marked, and the items that were marked.
+
+    Last come the items that are scored by the option chosen.
+    """
     if isinstance(source, Responses):
-        return read_responses(source), None, []
+        return read_responses(source), None, [], {}
     if _is_scored(source) and not tables and settings == ResponseOptions():
         # Nothing here is open to doubt, and the reader would take a third as long as the fit.
         scores = np.array(source, dtype=np.int8, order="C")
         items = np.arange(scores.shape[1], dtype=np.int32)
-        return Responses(tuple(map(str, range(1, len(items) + 1))), items, scores), None, []
+        return Responses(tuple(map(str, range(1, len(items) + 1))), items, scores), None, [], {}
     reading = read_answers(source, None, settings, tables)
     keyed = [
         item for item, question in reading.marks.questions.items() if question.kind != "rating"
     ]
+    keyed += [item for item, own in reading.marks.options.items() if own.points]
     choices = partial(_choices, reading, keyed) if keyed else None
     marked = [reading.responses.item_ids[item] for item in reading.marks.questions]
-    return without_gaps(reading.responses), choices, marked
+    return without_gaps(reading.responses), choices, marked, reading.marks.options
 
 
 def _as_battery(anchor: Bank, column: str, sheet: Bank | None) -> Bank:
@@ -310,7 +326,11 @@ def _choices(reading: Reading, keyed: list[int]) -> Choices:
     omits = reading.meanings.omitted
     words = [None if omit else word for word, omit in zip(answers.words, omits, strict=True)]
     chosen = np.array(options)[answers.tokens[given]]
-    return Choices(responses.item_ids, words, people, items[given], chosen, responses.scores[given])
+    items, scores = items[given], responses.scores[given]
+    points = np.tile(np.arange(MOST_CATEGORIES), (len(responses.item_ids), 1))
+    for item, own in reading.marks.options.items():
+        points[item, : len(own.points)] = own.points
+    return Choices(responses.item_ids, words, people, items, chosen, scores, points > 0)
 
 
 def _groups(answers: Responses, asked: Grouping) -> Groups | None:
@@ -371,7 +391,8 @@ def _questions(sheet: Bank, name: str, ids: tuple[str, ...], anchor: Bank | None
     slope_errors = {f"a_{ability}_se" for ability in sheet.dimensions}
     columns = {k: v for k, v in sheet.attributes.items() if not STANDARD_ERROR.fullmatch(k)}
     columns = {k: v for k, v in columns.items() if k not in slope_errors}
-    columns = {k: v for k, v in columns.items() if k.casefold() not in PREDICTION_COLUMNS}
+    stale = (*PREDICTION_COLUMNS, ANSWER_COUNT, CATEGORY_LABELS, CATEGORY_POINTS)
+    columns = {k: v for k, v in columns.items() if k.casefold() not in stale}
     sheet = sheet.replace(ids=names, attributes=columns)
     old = anchor.positions if anchor else {}
     if absent := [item for item in ids if item not in sheet.positions and item not in old]:

@@ -1,6 +1,6 @@
 """A test that is ready to give to people: its design, its questions, and how it is given."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,11 +12,14 @@ from owencat.api.adaptive_test import AdaptiveTest
 from owencat.cat.bank import Bank
 from owencat.cat.constraints import named_items
 from owencat.cat.design import Design
+from owencat.cat.merging import with_attributes
+from owencat.cat.unordered import CATEGORY_POINTS, category_points, joined_points
 from owencat.common.arrays import Flags
 from owencat.common.errors import InputError, notice, some
 from owencat.content.demo import DEMO
-from owencat.content.question import Question
+from owencat.content.question import LETTERS, Question
 from owencat.io.banks import BankOptions, read_bank_file
+from owencat.io.labels import takes_options
 from owencat.io.question_columns import has_questions
 from owencat.io.question_files import refuse_question_file
 from owencat.io.questions import read_questions
@@ -64,6 +67,12 @@ class Exam:
         home = abilities.homes[abilities.direction_of[place]]
         return abilities.names[home] if named or bank.a[place] else None
 
+    def points_of(self, answers: Sequence[tuple[int, int]]) -> tuple[int, int]:
+        """The points won and the points possible, from items' places and scores."""
+        points = category_points(self.test.bank)
+        won = sum(int(points[item, score]) for item, score in answers if score >= 0)
+        return won, sum(int(points[item].max()) for item, _ in answers)
+
     def points_by_dimension(self, answers: Iterable[tuple[int, int]]) -> dict[str, Any]:
         """A pilot's points on each of several abilities, from its items' places and scores."""
         bank, pretest = self.test.bank, self.test.engine.roles.columns["pretest"]
@@ -72,7 +81,7 @@ class Exam:
         homes, totals = bank.abilities.home_of, np.zeros((len(bank.dimensions), 2), dtype=int)
         for item, score in answers:
             if not pretest[item]:
-                totals[homes[item]] += score, bank.categories[item] - 1
+                totals[homes[item]] += self.points_of([(item, score)])
         points, possible = totals.T.tolist()
         return {
             "dimensions": list(bank.dimensions),
@@ -110,6 +119,7 @@ def read_exam(source: str, **options: Any) -> Exam:
         sheet.check_ids(bank)
         bank = sheet.as_shown(bank, set(items), giving.language)
         questions = read_questions(bank, items, folder, subject, sheet.place, giving.language)
+        bank = _with_points(bank, questions)
     blank = asked & (bank.a == 0)
     if pilot:
         design = _pilot_design(source, design, len(bank))
@@ -123,9 +133,20 @@ def read_exam(source: str, **options: Any) -> Exam:
     return Exam(giving.name or DEMO, AdaptiveTest(bank, **design), giving, questions)
 
 
+def _with_points(bank: Bank, questions: Mapping[str, Question]) -> Bank:
+    """Where a category is an option, the question's key says which categories earn the point."""
+    keyed = {name: own for name, own in questions.items() if own.options and own.keys}
+    texts = [
+        joined_points(tuple(int(LETTERS[n] in own.keys) for n in np.argsort(own.scores)))
+        for own in keyed.values()
+    ]
+    rows = {name: row for row, name in enumerate(keyed)}
+    return with_attributes(bank, {CATEGORY_POINTS: texts}, rows) if keyed else bank
+
+
 def _check_reversals(source: str, bank: Bank, questions: Mapping[str, Question]) -> None:
     """Refuse a rating that is reversed twice, since its answers may then count the wrong way."""
-    ids = [bank.id_of(item) for item in np.flatnonzero(bank.reverse_worded)]
+    ids = [bank.id_of(item) for item in np.flatnonzero(bank.reverse_worded & ~takes_options(bank))]
     ratings = [item for item in ids if item in questions and questions[item].kind == "rating"]
     if twice := [item for item in ratings if questions[item].scores[0]]:
         raise InputError(

@@ -12,7 +12,7 @@ from owencat.cat.chooser import Situation
 from owencat.cat.responses import Responses
 from owencat.common.argument_types import Integer, Keyed, Label, Real, TableSource
 
-ModelName = Literal["rasch", "1pl", "2pl", "3pl", "graded", "gpcm"]
+ModelName = Literal["rasch", "1pl", "2pl", "3pl", "graded", "gpcm", "nominal"]
 
 
 class ScoringKeywords(TypedDict, total=False):
@@ -78,7 +78,7 @@ class FileKeywords(TypedDict, total=False):
 
 class BankKeywords(FileKeywords, total=False):
     metric: Real | Literal["normal"] | None
-    model: Literal["rasch", "graded", "gpcm"] | None
+    model: Literal["rasch", "graded", "gpcm", "nominal"] | None
     columns: str | Keyed[Label, Label]
     where: str | Keyed[Label, Label]
     attributes: TableSource | None
@@ -133,7 +133,9 @@ class ScoreKeywords(ScoringKeywords, StudyKeywords, BankKeywords, ResponseKeywor
 
 
 class CalibrateKeywords(ResponseKeywords, total=False):
-    item_models: str | Keyed[Label, Literal["rasch", "1pl", "2pl", "3pl", "graded", "gpcm"]]
+    item_models: (
+        str | Keyed[Label, Literal["rasch", "1pl", "2pl", "3pl", "graded", "gpcm", "nominal"]]
+    )
     categories: str | Keyed[Label, Integer]
     item_priors: Literal["weak", "none"]
     guessing_prior: str | Iterable[Real] | None
@@ -160,7 +162,7 @@ class LinkKeywords(BankKeywords, total=False):
     base_sheet: str | Integer | None
     base_encoding: str | None
     base_metric: Real | Literal["normal"] | None
-    base_model: Literal["rasch", "graded", "gpcm"] | None
+    base_model: Literal["rasch", "graded", "gpcm", "nominal"] | None
     base_columns: str | Keyed[Label, Label]
     base_where: str | Keyed[Label, Label]
 
@@ -170,7 +172,7 @@ class CheckKeywords(TypedDict, total=False):
 
 
 class RecipeKeywords(TypedDict, total=False):
-    model: Literal["rasch", "2pl", "3pl", "graded", "gpcm"]
+    model: Literal["rasch", "2pl", "3pl", "graded", "gpcm", "nominal"]
     slopes: str | Iterable[Real]
     difficulties: str | Iterable[Real]
     guessing: Real

@@ -22,11 +22,12 @@ from owencat.calibration.wording import Fitter, Wording, mirrored
 from owencat.cat.bank import Bank
 from owencat.cat.merging import merged
 from owencat.cat.responses import Responses, without_answers
+from owencat.cat.unordered import category_ranks
 from owencat.common.arrays import Flags
 from owencat.common.errors import InputError, notice, some, without_notices
 from owencat.diagnostics.item_errors import has_one_slope, stated_errors
 from owencat.diagnostics.posteriors import Posteriors
-from owencat.models import partial_credit
+from owencat.models import NOMINAL, partial_credit
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +68,9 @@ def _own_models(options: Calibrating, items: Bank, one_slope: bool = False) -> C
     models[items.c > 0] = "3pl"
     own_models = dict(zip(items.ids, models.tolist(), strict=True))
     sizes = dict(zip(items.ids, items.categories.tolist(), strict=True))
-    return options.model_copy(
+    ranks = category_ranks(items) / (items.categories[:, None] - 1)
+    leanings = {items.ids[n]: ranks[n].tolist() for n in np.flatnonzero(items.model == NOMINAL)}
+    return options.with_leanings(leanings).model_copy(
         update={
             "item_models": options.item_models | own_models,
             "categories": options.categories | sizes,
@@ -255,7 +258,11 @@ def _fit_without_drifted(
     found = fitter(_without_answers_to(responses, findings.alike), settings, others, cohorts)
     kept = merged(anchor, found.bank)
     bank = found.bank.replace(
-        a=kept.given_slopes, b=kept.thresholds, c=kept.c, attributes=kept.attributes
+        a=kept.given_slopes,
+        b=kept.thresholds,
+        c=kept.c,
+        attributes=kept.attributes,
+        category_scores=kept.category_scores,
     )
     flattened = _without_slopes(found.bank, np.isin(bank.ids, findings.alike))
     found = replace(found, bank=flattened, options=options)

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from owencat.cat.bank import Bank
-from owencat.cat.curves import expected_scores
+from owencat.cat.unordered import in_rank_order, mean_categories
 from owencat.common.arrays import Flags, Floats
 from owencat.diagnostics.item_errors import (
     Estimates,
@@ -69,15 +69,18 @@ class Drift:
 
 
 def gaps(new: Bank, base: Bank, line: Line) -> Floats:
-    """The root mean square gap between each anchor's two curves, as a share of its points."""
+    """The root mean square gap between each anchor's two curves, as a share of its points.
+
+    Nominal items must be in the base's rank order, as those of a `Drift` are.
+    """
     theta = abilities_of(base)
-    apart = expected_scores(new, line.back(theta)) - expected_scores(base, theta)
+    apart = mean_categories(new, line.back(theta)) - mean_categories(base, theta)
     return np.asarray(np.sqrt(grid_weights() @ apart**2) / (base.categories - 1))
 
 
 def _logits(bands: Floats, theta: Floats, bank: Bank) -> Floats:
     """Items × bands."""
-    shares = (bands * expected_scores(bank, theta).T).sum(axis=2) / (bank.categories - 1)
+    shares = (bands * mean_categories(bank, theta).T).sum(axis=2) / (bank.categories - 1)
     return np.asarray(special.logit(np.clip(shares.T, 1e-6, 1 - 1e-6)))
 
 
@@ -187,6 +190,7 @@ def find_drift(new: Bank, base: Bank, fixed_slope: bool) -> Drift:
 
     With `fixed_slope`, the ratio of the items' slopes gives the link's slope exactly.
     """
+    new, base = in_rank_order(new, like=base), in_rank_order(base)
     slope = float(np.median(np.abs(new.logistic_slopes / base.logistic_slopes)))
     line = Line(slope, float(np.median(base.b - slope * new.b)))
     estimates = as_stated(new), as_stated(base)

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from owencat.calibration.families import Family
+from owencat.calibration.families import Family, NominalFamily
 from owencat.calibration.setup import Layout
 from owencat.cat.bank import Bank
+from owencat.cat.unordered import ANSWER_COUNT
 from owencat.common.arrays import Floats
-from owencat.models import partial_credit
+from owencat.models import nominal, partial_credit
 
 
 class Estimates(NamedTuple):
@@ -33,18 +34,28 @@ def assemble(
     models = np.full(size, partial_credit.MODEL.name, dtype=object)  # Its steps may be all 0.
     for number, name in enumerate(ids):
         if name in layout.left_out:
-            b[place[name], : max(int(layout.counts[number].argmax()), 1)] = 0.0
+            is_nominal = layout.models[number] == nominal.MODEL.name
+            top = layout.tops[number] if is_nominal else layout.counts[number].argmax()
+            b[place[name], : max(int(top), 1)] = 0.0
     attributes: dict[str, Any] = {}
+    scores = np.full((size, width + 1), np.nan)
     if anchor:
         known = slice(len(anchor))
         a[known], c[known], d[known], b[known] = anchor.a, anchor.c, anchor.d, np.nan
         b[known, : anchor.thresholds.shape[1]] = anchor.thresholds
+        scores[known, : anchor.thresholds.shape[1] + 1] = anchor.category_scores
         models[known] = anchor.model_names
         attributes = {k: np.append(v, [""] * (size - len(v))) for k, v in anchor.attributes.items()}
     for family, values, errors in found:
         rows, steps = [place[ids[item]] for item in family.items], family.categories - 1
-        a[rows], b[rows] = values[:, 0], np.nan
-        b[rows, :steps] = values[:, 1 : steps + 1]
+        b[rows] = scores[rows] = np.nan
+        if isinstance(family, NominalFamily):
+            held = nominal.from_slopes_and_intercepts(*np.hsplit(values, 2))
+            a[rows], b[rows, :steps], scores[rows, : steps + 1] = held
+            texts = attributes.setdefault(ANSWER_COUNT, np.full(size, "", dtype=object))
+            texts[rows] = [f"{count:.0f}" for count in layout.counts[family.items].sum(axis=1)]
+        else:
+            a[rows], b[rows, :steps] = values[:, 0], values[:, 1 : steps + 1]
         c[rows], d[rows] = values[:, -1] if family.has_floor else 0.0, 1.0
         models[rows] = family.model.name
         for name, column in zip(family.names, () if errors is None else errors.T, strict=False):
@@ -52,4 +63,14 @@ def assemble(
                 texts = attributes.setdefault(f"{name}_se", np.full(size, "", dtype=object))
                 texts[rows] = [f"{error:.4g}" for error in column]
     metric = anchor.metric if anchor else 1
-    return Bank(a, b, c, d, metric=metric, model=list(models), ids=names, attributes=attributes)
+    return Bank(
+        a,
+        b,
+        c,
+        d,
+        metric=metric,
+        model=list(models),
+        ids=names,
+        attributes=attributes,
+        category_scores=scores,
+    )

@@ -26,10 +26,12 @@ from owencat.calibration.prediction_errors import observed_scores
 from owencat.cat.bank import Bank, Normal
 from owencat.cat.curves import probabilities
 from owencat.cat.merging import STANDARD_ERROR, merged, rescaled, standard_errors
+from owencat.cat.unordered import INTERCEPT, SLOPE, slopes_and_intercepts
 from owencat.common.arrays import Integers
 from owencat.common.errors import InputError, notice, some
 from owencat.common.options import Listed, Options
 from owencat.diagnostics.item_errors import abilities_of, grid_weights, has_one_slope
+from owencat.models import NOMINAL
 from owencat.version import __version__
 
 _MOST_MISSED = 10  # people expected in the top categories that a bank lacks
@@ -129,6 +131,26 @@ def _shared(bank: Bank, base: Bank, exclude: tuple[str, ...]) -> tuple[Bank, Ban
     )
 
 
+def _check_nominal(new: Bank, old: Bank, method: Method) -> None:
+    """Refuse nominal anchors whose categories cannot be matched in the two banks."""
+    if not (own := (new.model == NOMINAL) | (old.model == NOMINAL)).any():
+        return
+    if (differ := own & ((new.model != old.model) | (new.categories != old.categories))).any():
+        raise InputError(
+            "a nominal anchor must be nominal in both banks, with the same options, and these are "
+            f"not: {some(np.array(new.ids)[differ].tolist())}. Name them in --exclude"
+        )
+    if method == "mean-sigma":
+        raise InputError(
+            "mean-sigma matches difficulties, and nominal items have none; use haebara"
+        )
+    if np.nansum(slopes_and_intercepts(new)[0] * slopes_and_intercepts(old)[0]) < 0:
+        raise InputError(
+            "the nominal anchors run opposite ways in the two banks, so one scale is the mirror of "
+            "the other. Calibrate the new responses with --anchor instead"
+        )
+
+
 def _up_to(items: Bank, categories: Integers) -> Bank:
     """The items without their higher thresholds, as a sample that never got there would find them.
 
@@ -181,6 +203,8 @@ def _on_base_scale(bank: Bank, population: Normal, found: Match) -> Bank:
     attributes: dict[str, Any] = dict(bank.attributes)
     for name in filter(STANDARD_ERROR.fullmatch, bank.attributes):
         parameter = name.removesuffix("_se")
+        if parameter.startswith((SLOPE, INTERCEPT)):
+            continue
         step = int(parameter[1:] or 1) - 1
         if parameter == "c" or not 0 <= step < bank.thresholds.shape[1]:
             continue
@@ -213,6 +237,7 @@ def link_banks(bank: Bank, base: Bank, options: Linking) -> Link:
     """Link by the items that have the same id in both."""
     shared_new, shared_old = _shared(bank, base, options.exclude)
     whole_new, whole_old = (items.subset(shared_new.a != 0) for items in (shared_new, shared_old))
+    _check_nominal(whole_new, whole_old, options.method)
     categories = np.minimum(whole_new.categories, whole_old.categories)
     new, old = _up_to(whole_new, categories), _up_to(whole_old, categories)
     fixed_slope = has_one_slope(bank) and has_one_slope(base)
@@ -226,7 +251,7 @@ def link_banks(bank: Bank, base: Bank, options: Linking) -> Link:
             "item": new.ids,
             "base_b": old.b,
             "linked_b": slope * new.b + intercept,
-            "gap": gaps(new, old, found.line),
+            "gap": gaps(drift.new.bank, drift.base.bank, found.line),
             "p": pl.Series(drift.p, nan_to_null=True),
             "drifted": drift.drifted,
             "used": used,

@@ -34,6 +34,7 @@ from owencat.cat.prediction import (
     stretched,
 )
 from owencat.cat.responses import NOT_PRESENTED, Responses
+from owencat.cat.unordered import category_points, has_nominal
 from owencat.common.arrays import Flags, Floats, Integers, person_of_each
 from owencat.diagnostics.item_fit import Estimated
 
@@ -228,7 +229,7 @@ def _with_observed(bank: Bank, responses: Responses, wanted: Flags) -> Bank:
         return bank
     long = responses.long()
     counts = np.bincount(long.items, minlength=len(bank)) * wanted
-    sums = np.bincount(long.items, long.scores, len(bank))
+    sums = np.bincount(long.items, category_points(bank)[long.items, long.scores], len(bank))
     counts[counts < observed_scores(bank)[1]] = 0
     columns = {
         OBSERVED_SCORE: [f"{s / n:.3g}" if n else "" for s, n in zip(sums, counts, strict=True)],
@@ -272,7 +273,10 @@ def with_prediction_errors(
 
     The responses are matched to the bank, and come from a population with this mean and SD.
     """
-    measured, answers_per_item = _measure(bank, responses, estimated, mean, sd)
+    measured: dict[str, float] = {}
+    answers_per_item = 0.0
+    if not has_nominal(bank):  # The errors are measured by refitting one slope for each item.
+        measured, answers_per_item = _measure(bank, responses, estimated, mean, sd)
     keep = _keeping_old_errors(bank, estimated, answers_per_item)
     bank, flat = _without_stale(bank, keep), bank.a == 0
     renewed = ~keep & bool(measured)

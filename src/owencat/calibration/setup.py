@@ -22,7 +22,15 @@ from owencat.common.arrays import Flags, Floats, Integers, Texts
 from owencat.common.errors import InputError, did_you_mean, notice, some
 from owencat.common.options import Listed, Options, Paired
 from owencat.common.threads import Threads
-from owencat.models import MODELS, NAMES, POLYTOMOUS_NAMES, dichotomous, graded, nominal, partial_credit
+from owencat.models import (
+    MODELS,
+    NAMES,
+    POLYTOMOUS_NAMES,
+    dichotomous,
+    graded,
+    nominal,
+    partial_credit,
+)
 from owencat.models.interface import ItemModel
 
 # The names come from the list of models. Users' type checkers find them in `api/keywords.py`.

@@ -12,13 +12,13 @@ from owencat.calibration.cohorts import Cohorts
 from owencat.calibration.fit import Fit
 from owencat.calibration.setup import Calibrating, Layout, lay_out
 from owencat.cat.abilities import signed_lengths
-from owencat.cat.bank import REVERSE_WORDED, Bank, Normal
+from owencat.cat.bank import MOST_CATEGORIES, REVERSE_WORDED, Bank, Normal
 from owencat.cat.merging import with_attributes
 from owencat.cat.responses import Responses
 from owencat.common.arrays import Flags, Floats
 from owencat.common.errors import InputError, notice, some, without_notices
 from owencat.diagnostics.item_errors import has_one_slope
-from owencat.models import graded
+from owencat.models import NOMINAL, graded
 
 Fitter = Callable[[Responses, Calibrating, Bank | None, Cohorts | None], Fit]
 """`fit`, or its like for several abilities."""
@@ -29,10 +29,10 @@ _ONE_SLOPE = ("rasch", "1pl")
 
 
 def _standard_slopes(bank: Bank) -> Floats:
-    """Items × abilities, in logits for each SD of the population."""
+    """Items × abilities, in logits for each SD of the population. A nominal item has no sign."""
     stated = bank.abilities.populations if bank.abilities else None
     sds = bank.usual_prior.sd if stated is None else stated[:, 1]
-    return np.asarray(bank.slopes * sds * float(bank.metric))
+    return np.asarray(bank.slopes * sds * float(bank.metric) * (bank.model != NOMINAL)[:, None])
 
 
 def _votes(bank: Bank) -> Floats:
@@ -81,6 +81,10 @@ class Wording:
         Those that are meant to be negative count the other way. In a tie, the first item decides.
         """
         bank = found.bank
+        if found.options.leanings_of(
+            np.array(bank.ids)[bank.model == NOMINAL].tolist(), MOST_CATEGORIES
+        ).any():
+            return found  # The keys of nominal items have settled it.
         votes = _votes(bank) * np.where(self.meant(bank), -1, 1)[:, None]
         firsts = votes[np.abs(votes).argmax(axis=0), np.arange(votes.shape[1])]
         is_wrong = 2 * votes.sum(axis=0) + firsts < 0

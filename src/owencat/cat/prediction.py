@@ -12,7 +12,9 @@ from numpy.typing import ArrayLike
 
 from owencat.cat.bank import Bank
 from owencat.cat.curves import category_starts, log_curves
+from owencat.cat.unordered import CATEGORY_POINTS, category_points, without_points
 from owencat.common.arrays import Flags, Floats, Integers
+from owencat.common.errors import InputError, some
 
 # What a calibration leaves in the bank's attributes for the sake of predictions.
 OBSERVED_SCORE, OBSERVED_COUNT = "observed_score", "observed_count"
@@ -92,12 +94,12 @@ def _read(bank: Bank) -> _Stated:
 def item_moments(bank: Bank, chances: Floats) -> tuple[Floats, Floats]:
     """Each item's mean score and variance, from a row of chances for each of its categories."""
     firsts = category_starts(bank)[:-1]
-    mean = chances[firsts + 1]
-    square = mean.copy()
-    for score in range(2, int(bank.categories.max())):
-        longer = np.flatnonzero(bank.categories > score)
-        mean[longer] += score * chances[firsts[longer] + score]
-        square[longer] += score**2 * chances[firsts[longer] + score]
+    mean, square = np.zeros((2, len(bank), chances.shape[1]), dtype=chances.dtype)
+    for category, points in enumerate(category_points(bank).T):
+        items = np.flatnonzero(points)
+        won = points[items, None] * chances[firsts[items] + category]
+        mean[items] += won
+        square[items] += points[items, None] * won
     return mean, np.maximum(square - mean**2, 0)
 
 
@@ -159,7 +161,7 @@ def _observed_variance(scores: Floats, counts: Floats) -> float:
 
 def _shift(bank: Bank, items: Integers, modelled: Flags, total: float) -> float:
     """What to add to the model's total of these items, for the overfit of the items given."""
-    stated, slopes, tops = _read(bank), np.abs(bank.a), bank.categories - 1
+    stated, slopes, tops = _read(bank), np.abs(bank.a), category_points(bank).max(axis=1)
     rated = modelled & ~np.isnan(stated.scores)
     if not (stated.overfit and slopes[items].any() and rated.any()):
         return 0.0
@@ -180,7 +182,14 @@ def predict_total(
     from scipy.interpolate import CubicSpline
     from scipy.special import ndtr
 
-    stated, tops = _read(bank), bank.categories - 1
+    if (keyless := np.flatnonzero(without_points(bank))).size:
+        raise InputError(
+            "a total needs points, and these nominal items have none: "
+            f"{some([bank.id_of(item) for item in keyless])}. Calibrate with a key, or add a "
+            f"column {CATEGORY_POINTS} such as 0|1|0|0"
+        )
+    points = category_points(bank)
+    stated, tops = _read(bank), points.max(axis=1)
     unanswered = np.ones(len(bank), dtype=bool)
     unanswered[items] = False
     modelled = unanswered & (bank.a != 0)
@@ -211,7 +220,8 @@ def predict_total(
             totals, share, key=lambda n: float(weights @ ndtr((n + 0.5 - means) / sds))
         )
 
-    known, maximum, open_points = int(scores.sum()), int(tops.sum()), int(tops[unknown].sum())
+    known = int(points[items, scores].sum())
+    maximum, open_points = int(tops.sum()), int(tops[unknown].sum())
     total = known + float(kept + weights @ mean + shift)
     # The best guess for the unknown items is the person's share of the points on the others.
     share = total / (maximum - open_points) if open_points < maximum else 0.5

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from owencat.cat.bank import Bank
-from owencat.cat.curves import category_starts, information, log_curves
+from owencat.cat.curves import information, log_curves
+from owencat.cat.unordered import by_points
 from owencat.common.arrays import Floats
 
 _PRIOR_SDS = 10
@@ -38,7 +39,7 @@ def with_items(totals: Floats, items: Iterable[Floats]) -> Floats:
 def summed_score_table(bank: Bank, prior: tuple[float, float]) -> SummedScoreTable:
     """For a form of all the bank's items. The time grows with the square of its length."""
     thetas = _quadrature_points(bank, prior)
-    items = np.split(np.exp(log_curves(bank, thetas)[0]), category_starts(bank)[1:-1])
+    items = by_points(bank, np.exp(log_curves(bank, thetas)[0]))
     chances = with_items(np.ones((1, len(thetas))), items)
     # A total too unlikely for a float takes its neighbours' values.
     possible = np.flatnonzero(chances.any(axis=1))

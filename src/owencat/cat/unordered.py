@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from owencat.cat.bank import MOST_CATEGORIES, Bank
-from owencat.cat.curves import probabilities
+from owencat.cat.curves import category_starts, probabilities
 from owencat.cat.responses import NOT_PRESENTED, Responses
 from owencat.common.arrays import Flags, Floats, Integers
 from owencat.common.errors import InputError
@@ -69,6 +69,8 @@ def with_nominal_items(bank: Bank, own: Flags, slopes: Floats, intercepts: Float
 
 def category_ranks(bank: Bank) -> Integers:
     """Items × categories: each one's place from the low end. Only nominal items reorder them."""
+    if not has_nominal(bank):
+        return np.tile(np.arange(bank.categories.max(), dtype=np.int8), (len(bank), 1))
     rising = bank.category_scores * np.where((bank.model == NOMINAL) & (bank.a < 0), -1, 1)[:, None]
     ranks = rising.argsort(axis=1, kind="stable").argsort(axis=1)
     return np.asarray(ranks[:, : bank.categories.max()], dtype=np.int8)
@@ -99,7 +101,18 @@ def _parsed_points(bank: Bank, item: int, text: str) -> list[int]:
 
 def without_points(bank: Bank) -> Flags:
     """The nominal items for which the bank states no points."""
-    return np.asarray((bank.model == NOMINAL) & (np.array(stated_texts(bank, CATEGORY_POINTS)) == ""))
+    return np.asarray(
+        (bank.model == NOMINAL) & (np.array(stated_texts(bank, CATEGORY_POINTS)) == "")
+    )
+
+
+def by_points(bank: Bank, chances: Floats) -> list[Floats]:
+    """From a row of chances for each category, a table for each item with a row for each point."""
+    tables = np.split(chances, category_starts(bank)[1:-1])
+    return [
+        (np.arange(points.max() + 1)[:, None] == points[: len(table)]) @ table
+        for table, points in zip(tables, category_points(bank), strict=True)
+    ]
 
 
 def joined_points(points: Integers | tuple[int, ...]) -> str:
@@ -115,7 +128,9 @@ def in_rank_order(bank: Bank, like: Bank | None = None) -> Bank:
     """
     if not (own := bank.model == NOMINAL).any():
         return bank
-    order = category_ranks(like or bank).argsort(axis=1)
+    order, wanted = (category_ranks(items).argsort(axis=1) for items in (bank, like or bank))
+    width = bank.categories[own].max()
+    order[own, :width] = wanted[own, :width]
     points = np.take_along_axis(category_points(bank), order, axis=1)
     moved = (np.take_along_axis(v, order, axis=1)[own] for v in slopes_and_intercepts(bank))
     ranked = with_nominal_items(bank, own, *moved)

@@ -128,8 +128,9 @@ def _report(exam: Exam, attempt: Attempt, args: Namespace) -> None:
     steps, dimensions = attempt.trace, exam.test.bank.dimensions
     result: dict[str, Any]
     if exam.giving.pilot:
-        result = {"items": len(steps), "points": sum(step.response or 0 for step in steps)}
-        result |= exam.points_by_dimension(attempt.path[["item", "response"]].tolist())
+        answers = attempt.path[["item", "response"]].tolist()
+        result = {"items": len(steps), "points": exam.points_of(answers)[0]}
+        result |= exam.points_by_dimension(answers)
     else:
         result = {key: v for key, v in as_lists(attempt.result).items() if v is not None}
     if args.json:

@@ -12,6 +12,7 @@ from pydantic import Field
 from owencat.cat.bank import REVERSE_WORDED, Bank, Normal
 from owencat.cat.responses import Responses
 from owencat.cat.sampling import pick_people, responses_of
+from owencat.cat.unordered import category_points, has_nominal, in_rank_order, ranked_answers
 from owencat.common.arrays import Floats, Integers, person_of_each
 from owencat.common.display import counted
 from owencat.common.errors import some
@@ -24,6 +25,7 @@ from owencat.diagnostics.placement import misplaced_items
 from owencat.diagnostics.posteriors import FALSE_ALARMS, Posteriors, ratio
 from owencat.diagnostics.scales import Scale, scales_of
 from owencat.diagnostics.sites import Sites, direction_sds
+from owencat.models import NOMINAL
 
 LARGE_RMSD = 0.03
 FLAT_SLOPE = 0.2
@@ -65,8 +67,9 @@ class Diagnostics:
         priors: Floats | None = None,
         drifted: Mapping[str, str] | None = None,
     ) -> None:
-        self.bank, self.groups, self._estimated = bank, groups, estimated
-        self._everyone, self._choices = responses.long(), choices
+        self.bank, self.groups, self._estimated = in_rank_order(bank), groups, estimated
+        self._everyone = ranked_answers(bank, responses.long())
+        self._choices = choices and choices.in_rank_order(bank)
         self._population, self._everyones_priors = Normal(*population), priors
         self._left_out, self._sample, self._drifted = left_out or {}, sample, drifted or {}
 
@@ -242,7 +245,8 @@ class Diagnostics:
         flat = (slopes < FLAT_SLOPE) & ~(few | misplaced)
         for item in sorted(np.flatnonzero(flat), key=slopes.__getitem__):
             cause = _FALLING if slopes[item] < 0 else "barely related to the other items"
-            found.append((ids[item], "slope", f"{cause} (a = {self.bank.a[item]:.2f})"))
+            shown = "" if self.bank.model[item] == NOMINAL else f" (a = {self.bank.a[item]:.2f})"
+            found.append((ids[item], "slope", cause + shown))
         # A shared or anchored slope cannot turn negative, and so would hide a wrong key. The
         # item-rest correlation shows it instead.
         rest = self._rest_correlations
@@ -267,7 +271,14 @@ class Diagnostics:
         """In logits for each SD of ability. Those of reverse-worded items count as positive."""
         bank = self.bank
         sd = direction_sds(bank)[bank.abilities.direction_of] if bank.abilities else None
-        signs = np.where(bank.reverse_worded, -1, 1)
+        signs = np.where(bank.reverse_worded, -1.0, 1.0)
+        if (own := bank.model == NOMINAL).any():
+            # Twice the SD of the chosen options' scores is 1 for an item that half get right.
+            counts = self._counts[own]
+            shares = np.nan_to_num(ratio(counts, counts.sum(axis=1, keepdims=True)))
+            scores = np.nan_to_num(bank.category_scores[own, : counts.shape[1]])
+            apart = scores - (shares * scores).sum(axis=1, keepdims=True)
+            signs[own] *= 2 * np.sqrt((shares * apart**2).sum(axis=1))
         return np.asarray(
             signs * bank.logistic_slopes * (self._population.sd if sd is None else sd)
         )
@@ -289,7 +300,7 @@ class Diagnostics:
             {
                 "item": bank.ids,
                 "people": counts.sum(axis=1).round(),
-                "mean": ratio(counts @ np.arange(counts.shape[1]), counts.sum(axis=1)),
+                "mean": ratio((counts * category_points(bank)).sum(axis=1), counts.sum(axis=1)),
                 "rest_r": self._rest_correlations,
                 "infit": curves.infit,
                 "outfit": curves.outfit,
@@ -348,6 +359,11 @@ class Diagnostics:
             )
         if self._scales and bank.reverse_worded.any():
             notes.append("Reverse-worded items count backwards in totals and their correlations.")
+        if has_nominal(bank):
+            notes.append(
+                "A nominal item's score here is the rank of the chosen option's slope. Means, "
+                "alpha and item-rest correlations count right answers instead, where there is a key."
+            )
         notes += self._notes_on_totals()
         if untested := int(np.isnan(self.curves.p).sum()):
             notes.append(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from owencat.cat.summed_scores import with_items
+from owencat.cat.unordered import category_points
 from owencat.common.arrays import Flags, Floats, Integers
 from owencat.diagnostics.posteriors import Posteriors, ratio
 
@@ -65,16 +66,23 @@ class CommonItems:
         limit = 4 * others.sum() + _TAILORED_SHIFT**2 * answer_counts[others].sum()
         return bool(between > variance * limit)
 
+    def _points(self) -> Floats:
+        """What each answer adds to a total."""
+        posteriors = self.posteriors
+        return category_points(posteriors.bank).astype(float)[posteriors.items, posteriors.scores]
+
     def alpha(self) -> float:
         """Cronbach's alpha of the common items."""
         if self.why_not_comparable:
             return np.nan
         posteriors, count = self.posteriors, self.items.sum()
         shares = self.weights / self.weights.sum()
-        points = shares[posteriors.people] * posteriors.scores * self.items[posteriors.items]
+        won = self._points() * self.items[posteriors.items]
+        points = shares[posteriors.people] * won
+        totals = np.bincount(posteriors.people, won, len(shares))
         item_means = np.bincount(posteriors.items, points)
-        item_variances = points @ posteriors.scores - (item_means**2).sum()
-        total_variance = shares @ (self.totals - shares @ self.totals) ** 2
+        item_variances = points @ won - (item_means**2).sum()
+        total_variance = shares @ (totals - shares @ totals) ** 2
         return float(count / (count - 1) * (1 - ratio(item_variances, total_variance)))
 
     def rest_correlations(self) -> Floats:
@@ -83,8 +91,8 @@ class CommonItems:
         bank, people, items = posteriors.bank, posteriors.people, posteriors.items
         if not self.is_fixed_form:
             return np.full(len(bank), np.nan)
-        own, common = posteriors.scores.astype(float), self.items[items]
-        won, most = own * common, (bank.categories[items] - 1) * common
+        own, common = self._points(), self.items[items]
+        won, most = own * common, category_points(bank).max(axis=1)[items] * common
         others = np.bincount(people, most)[people] - most
         rest = (np.bincount(people, won)[people] - won) / np.maximum(others, 1)
         weights = posteriors.weights[people] * (others > 0)

@@ -15,6 +15,7 @@ from owencat.cat.bank import Bank
 from owencat.cat.curves import probabilities
 from owencat.cat.responses import NOT_PRESENTED, Responses
 from owencat.cat.sampling import pick_people, responses_of
+from owencat.cat.unordered import in_rank_order, ranked_answers
 from owencat.common.arrays import Flags, Floats, Integers, are_frequencies, person_of_each
 from owencat.common.errors import some
 from owencat.diagnostics.posteriors import Posteriors
@@ -227,7 +228,9 @@ def item_groups(bank: Bank, responses: Responses, mean: float, sd: float) -> Ite
     weights = np.ones(len(sample)) if sample.weights is None else sample.weights
     if len(items) < 2 * _FEWEST_ITEMS or weights.sum() < _FEWEST_PEOPLE:
         return None
-    bank, scores = bank.subset(places[items]), sample.scores
+    bank = bank.subset(places[items])
+    bank, sample = in_rank_order(bank), ranked_answers(bank, sample)
+    scores = sample.scores
     residuals = _residuals(Posteriors(bank, sample, mean, sd), scores)
     counts = weights @ (scores != NOT_PRESENTED)
     if (found := _find_groups(residuals, weights, counts)) is None:

@@ -13,7 +13,10 @@ import numpy as np
 from owencat.cat.bank import FARTHEST, Bank
 from owencat.cat.curves import probabilities
 from owencat.cat.merging import standard_errors
+from owencat.cat.prediction import stated_values
+from owencat.cat.unordered import ANSWER_COUNT
 from owencat.common.arrays import Flags, Floats
+from owencat.models import NOMINAL
 
 GRID = np.linspace(-4, 4, 41)
 """Abilities, in SDs from a population's mean."""
@@ -57,12 +60,20 @@ def stated_errors(bank: Bank) -> Floats:
     names = ["a", "c", *(f"b{step}" for step in range(1, bank.categories.max()))]
     errors = np.column_stack([standard_errors(bank, name) for name in names])
     errors[:, 2] = np.fmax(errors[:, 2], standard_errors(bank, "b"))
+    if (own := bank.model == NOMINAL).any():
+        # It states the errors of other parameters than these, so its count of answers stands in.
+        answers = stated_values(bank, ANSWER_COUNT, np.inf)[own, None]
+        variances = _diagonal(from_one_answer(bank.subset(own)).covariance)
+        errors[own, : variances.shape[1]] = np.sqrt(variances / np.maximum(answers, 1))
     return np.where((errors > 1 / FARTHEST) & (errors < np.inf), np.minimum(errors, FARTHEST), 0.0)
 
 
 def with_parameters(bank: Bank, a: Floats, c: Floats, thresholds: Floats) -> Bank:
     """The same items with other parameters, for taking numerical derivatives."""
-    return Bank(a, thresholds, c, bank.d, metric=bank.metric, model=bank.model_names)
+    scores = bank.category_scores
+    return Bank(
+        a, thresholds, c, bank.d, metric=bank.metric, model=bank.model_names, category_scores=scores
+    )
 
 
 def _derivatives(figures: Callable[[Bank], Floats], bank: Bank) -> Floats:

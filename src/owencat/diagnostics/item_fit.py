@@ -20,6 +20,7 @@ from owencat.common.arrays import Flags, Floats, Integers
 from owencat.diagnostics.item_errors import DERIVATIVE_STEP, stated_errors, with_parameters
 from owencat.diagnostics.posteriors import Posteriors, floored_logs, ratio
 from owencat.diagnostics.residuals import FitSums, Takers, add_answers
+from owencat.models import NOMINAL
 
 FEWEST_ANSWERS = 50
 _DEGREE = 4
@@ -37,7 +38,10 @@ class Estimated(NamedTuple):
 
     def counts(self, bank: Bank) -> Integers:
         """How many parameters were fitted for each item."""
-        return np.asarray(self.thresholds * (bank.categories - 1) + self.slope + self.floor)
+        slopes = np.where(bank.model == NOMINAL, bank.categories - 1, 1)
+        return np.asarray(
+            self.thresholds * (bank.categories - 1) + self.slope * slopes + self.floor
+        )
 
 
 @dataclass(frozen=True, eq=False)

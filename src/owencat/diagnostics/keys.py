@@ -6,7 +6,9 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from owencat.common.arrays import Integers
+from owencat.cat.bank import Bank
+from owencat.cat.unordered import category_ranks, has_nominal
+from owencat.common.arrays import Flags, Integers
 from owencat.diagnostics.posteriors import FALSE_ALARMS, Posteriors
 
 _FEWEST_CHOOSERS = 10
@@ -22,6 +24,24 @@ class Choices(NamedTuple):
     items: Integers
     options: Integers
     scores: Integers
+    is_right: Flags | None = None
+    """Items × categories, unless the right answers are those that score above 0."""
+
+    @property
+    def keyed(self) -> Flags:
+        """Which choices are right."""
+        return self.scores > 0 if self.is_right is None else self.is_right[self.items, self.scores]
+
+    def in_rank_order(self, bank: Bank) -> "Choices":
+        """The same choices, with nominal items' categories numbered from the low end."""
+        if self.is_right is None or not has_nominal(bank):
+            return self
+        ranks, own = np.indices(self.is_right.shape)[1], category_ranks(bank)
+        for item, name in enumerate(self.item_ids):
+            if name in bank.positions:
+                ranks[item, : own.shape[1]] = own[bank.positions[name]]
+        is_right = np.take_along_axis(self.is_right, ranks.argsort(axis=1), axis=1)
+        return self._replace(scores=ranks[self.items, self.scores], is_right=is_right)
 
     def of_people(self, people: Integers) -> "Choices":
         """Keep the choices of these people, who are in rising order, and number them from 0."""
@@ -56,7 +76,7 @@ def option_table(posteriors: Posteriors, choices: Choices) -> pl.DataFrame:
         {
             "item": choices.items,
             "option": choices.options,
-            "keyed": choices.scores > 0,
+            "keyed": choices.keyed,
             "weight": posteriors.weights[choices.people],
             "theta": theta,
         }

@@ -8,6 +8,7 @@ import numpy as np
 from owencat.cat.bank import Bank, Normal
 from owencat.cat.curves import turned_round
 from owencat.cat.responses import Responses, without_answers
+from owencat.cat.unordered import CATEGORY_POINTS, stated_texts
 from owencat.common.arrays import Floats, Integers
 from owencat.diagnostics.common_items import HIGHEST_TOTAL, CommonItems
 from owencat.diagnostics.posteriors import Posteriors
@@ -40,7 +41,9 @@ class Scale:
             return CommonItems(self.posteriors)
         scores = np.where(turned[items], bank.categories[items] - 1 - scores, scores)
         answers = replace(self.answers, scores=scores.astype(np.int8))
-        return CommonItems(Posteriors(turned_round(bank), answers, *self.population, self.priors))
+        points = {CATEGORY_POINTS: np.where(turned, "", stated_texts(bank, CATEGORY_POINTS))}
+        upright = turned_round(bank).replace(attributes=points)
+        return CommonItems(Posteriors(upright, answers, *self.population, self.priors))
 
     @cached_property
     def reliability(self) -> float:

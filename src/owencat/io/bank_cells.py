@@ -141,7 +141,9 @@ class Cells:
             self.loadings[own] = np.nan_to_num(self.loadings * (a / found.a)[:, None])[own]
         others = "" if found.steps_model is None else found.steps_model
         models = np.where(own, nominal.MODEL.name, others).astype(object)
-        return replace(found, a=a, thresholds=thresholds, steps_model=models, category_scores=scores)
+        return replace(
+            found, a=a, thresholds=thresholds, steps_model=models, category_scores=scores
+        )
 
     def fault(self, rows: Flags, cause: str, column: str | None = None) -> None:
         """Note one fault for all these rows, quoting the first one's cell if a column is given."""

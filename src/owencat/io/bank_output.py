@@ -28,7 +28,16 @@ from owencat.io.bank_columns import (
 from owencat.io.bank_leftovers import may_be_misread
 from owencat.io.headers import fold
 from owencat.io.output import write_table
-from owencat.models import DICHOTOMOUS, MODELS, NAMES, NOMINAL, dichotomous, graded, nominal, partial_credit
+from owencat.models import (
+    DICHOTOMOUS,
+    MODELS,
+    NAMES,
+    NOMINAL,
+    dichotomous,
+    graded,
+    nominal,
+    partial_credit,
+)
 
 _PARTIAL_CREDIT = MODELS.index(partial_credit.MODEL)
 _IN_OTHER_LAYOUTS = {model.MODEL.name for model in (dichotomous, graded, partial_credit, nominal)}

@@ -139,7 +139,11 @@ def _questions(
         for place, question in read_keyed(
             bank, places, "the bank", column, settings.language
         ).items():
-            if question.kind == "rating" or bank.categories[place] == 2 or bank.model[place] == NOMINAL:
+            if (
+                question.kind == "rating"
+                or bank.categories[place] == 2
+                or bank.model[place] == NOMINAL
+            ):
                 questions[places[place]] = question
     ratings = {item: q for item, q in questions.items() if q.kind == "rating"}
     keyed = {item: q for item, q in questions.items() if item not in ratings}

@@ -152,7 +152,9 @@ class _Reader:
         if self.settings.coding is not None or self._is_trace:
             return self.settings.coding or 0
         sized = [item for item in self.items if item in self.sizes]
-        if any(self.counts[item, self.meanings.numbers >= self.sizes[item]].any() for item in sized):
+        if any(
+            self.counts[item, self.meanings.numbers >= self.sizes[item]].any() for item in sized
+        ):
             return 1
         return 0 if any(self._gave(item, 0) for item in self.items) else None
 

@@ -153,7 +153,11 @@ class _Sheet:
         key, options = self.cell("key", item), self.options(item)
         if key == "-":
             return "-" in options or (bool(options) and self.type_of(item) == "rating")
-        return bool(key) or (len(options) > 1 and self.kind(item, key, options) == "rating") or self.is_opinion(item, key, options)
+        return (
+            bool(key)
+            or (len(options) > 1 and self.kind(item, key, options) == "rating")
+            or self.is_opinion(item, key, options)
+        )
 
     def is_opinion(self, item: int, key: str, options: list[str]) -> bool:
         """Whether a question has options and no key, and can be scored without one."""

@@ -131,7 +131,9 @@ def _faults(
         elif unused and not (0 < number < LOWEST_CODE or (np.isnan(number) and word.isdigit())):
             code = shlex.quote(word[:40])
             fix = f". If it means no answer, give --missing {code}"
-            fix += "" if numeric[item] or item in options else f", or --omitted {code} --omits wrong"
+            fix += (
+                "" if numeric[item] or item in options else f", or --omitted {code} --omits wrong"
+            )
             if categories is None and LOWEST_CODE <= number <= 9:
                 fix += f"; if it is an answer, --highest {number:g}"
         elif (

@@ -9,12 +9,13 @@ import polars as pl
 
 from owencat.calibration.result import correlation_table, group_table, summary_table
 from owencat.calibration.tables import ability_table, frame_table, parameter_table
-from owencat.cat.curves import expected_scores
 from owencat.cat.records import Z95
+from owencat.cat.unordered import mean_categories
 from owencat.common.display import Table, counted, figure
 from owencat.common.errors import InputError, did_you_mean, some
 from owencat.diagnostics.dependence import LARGE_Q3
 from owencat.diagnostics.dif import FEWEST_IN_GROUP
+from owencat.models import NOMINAL
 from owencat.reports import style
 from owencat.reports.page import Page
 from owencat.reports.panels import Panel, Series, panel_figures
@@ -87,7 +88,7 @@ def _observed(diagnostics: Diagnostics, place: int) -> tuple[Floats, Floats, Flo
 def _fitted(bank: Bank, grid: Floats, points: int) -> tuple[Floats, Floats]:
     """Choose thetas over the range of nearly everyone, and give each item's mean score there."""
     theta = np.quantile(grid, np.linspace(0.2, 0.8, points))
-    return theta, expected_scores(bank, theta)
+    return theta, mean_categories(bank, theta)
 
 
 def plot_item_fit(calibration: Calibration, item: str, ax: Axes | None = None) -> Figure:
@@ -102,7 +103,8 @@ def plot_item_fit(calibration: Calibration, item: str, ax: Axes | None = None) -
         raise InputError(f"there is no fitted curve for {item!r}{did_you_mean(item, bank.ids)}")
     place = bank.positions[item]
     top = int(bank.categories[place]) - 1
-    with style.drawing(ax, style.label(item), "theta", "mean score", (4.3, 2.4)) as ax:
+    shown = "mean rank of the option" if bank.model[place] == NOMINAL else "mean score"
+    with style.drawing(ax, style.label(item), "theta", shown, (4.3, 2.4)) as ax:
         ax.plot(*_fitted(bank.subset([place]), diagnostics.posteriors.grid, 60), color=style.BLUE)
         ax.errorbar(*_observed(diagnostics, place), fmt="o", color=style.RED, linewidth=0.9)
         ax.set_ylim(-0.03 * top, 1.03 * top)

@@ -10,7 +10,7 @@ import polars as pl
 from owencat.calibration.drift import FEWEST_TO_FIND_DRIFT, LARGE_GAP
 from owencat.calibration.linking import Link
 from owencat.calibration.tables import frame_table, link_table
-from owencat.cat.curves import expected_scores
+from owencat.cat.unordered import in_rank_order, mean_categories
 from owencat.common.arrays import Floats
 from owencat.common.display import counted, figure
 from owencat.common.errors import some
@@ -35,10 +35,10 @@ def _abilities(link: Link) -> Floats:
 def _summed_curves(link: Link, items: list[str]) -> tuple[Floats, Floats]:
     """Sum these items' mean scores, first in the base bank and then in the linked bank."""
     theta = _abilities(link)
-    old, new = (
-        expected_scores(bank.subset([bank.positions[name] for name in items]), theta).sum(axis=1)
-        for bank in (link.base, link.bank)
-    )
+    both = [
+        bank.subset([bank.positions[name] for name in items]) for bank in (link.base, link.bank)
+    ]
+    old, new = (mean_categories(in_rank_order(bank, both[0]), theta).sum(axis=1) for bank in both)
     return old, new
 
 

@@ -13,6 +13,7 @@ from owencat.cat.attempt import Attempt
 from owencat.cat.design import Scoring
 from owencat.cat.records import Z95
 from owencat.cat.results import Result, bands_of, scaled
+from owencat.cat.unordered import category_points
 from owencat.common.argument_types import Integer
 from owencat.common.errors import InputError
 from owencat.reports import style
@@ -174,11 +175,13 @@ def plot_path(
     with drawing(ax, title, "Items given", "Theta") as ax:
         ax.fill_between(step, mean - margin, mean + margin, color=BLUE, alpha=0.15, linewidth=0)
         entries: list[tuple[Any, str]] = [(ax.plot(step, mean, color=BLUE)[0], "running estimate")]
-        top = path["response"] == study.bank.categories[path["item"]] - 1
+        points, answered = category_points(study.bank)[path["item"]], path["response"] >= 0
+        won = np.where(answered, points[np.arange(len(path)), path["response"]], -1)
+        top = won == points.max(axis=1)
         kinds = [
             (top, "^", BLUE, "highest answer"),
-            (path["response"] == 0, "v", RED, "lowest answer"),
-            (~top & (path["response"] > 0), "s", GREY, "in between"),
+            (won == 0, "v", RED, "lowest answer"),
+            (~top & (won > 0), "s", GREY, "in between"),
         ]
         for which, marker, colour, kind in kinds if len(path) <= _MOST_MARKED_STEPS else []:
             if which.any():

@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from itertools import groupby
+from itertools import compress, groupby
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, func, or_, select
@@ -12,6 +12,7 @@ from sqlalchemy import ColumnElement, Connection, func, or_, select
 from owencat.api.exam import Exam
 from owencat.api.profiles import as_columns
 from owencat.common.errors import InputError, did_you_mean, some
+from owencat.models import NOMINAL
 from owencat.server import schema
 from owencat.server.database import Database
 from owencat.server.options import ExportOptions
@@ -180,6 +181,9 @@ class Records:
             item: {"mean_score": float(score), "mean_seconds": seconds}
             for item, score, seconds in self.connection.execute(done)
         }
+        bank = self.exam.test.bank
+        for item in means.keys() & compress(bank.ids, bank.model == NOMINAL):
+            del means[item]["mean_score"]  # Its scores only name options.
         query = select(counts.c.item, counts.c.shown).filter_by(test=self.test)
         query = query.order_by(counts.c.shown.desc(), counts.c.item).limit(limit)
         return [

@@ -46,12 +46,7 @@ def rescored(stored_attempts: Sequence[StoredAttempt], steps: Sequence[Sequence[
         task = Task(SCORE, len(kept), priors, responses=kept)
         study = run_study(Scorer(bank, exam.test.design), task, threads=1)
         results = study.frame().drop("id", "stop").to_dicts()
-    categories = bank.categories
     return [
-        {
-            **result,
-            "points": sum(score for _, score in path),
-            "possible": sum(int(categories[item]) - 1 for item, _ in path),
-        }
+        result | dict(zip(("points", "possible"), exam.points_of(path), strict=True))
         for path, result in zip(paths, results, strict=True)
     ]

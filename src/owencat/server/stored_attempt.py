@@ -89,8 +89,9 @@ class StoredAttempt:
         attempt.answer(item, score)
         row["answered"] += 1
         if not self.exam.test.engine.roles.columns["pretest"][item.place]:
-            row["points"] += score
-            row["possible"] += item.categories - 1
+            won, possible = self.exam.points_of([(item.place, score)])
+            row["points"] += won
+            row["possible"] += possible
         self._update_row(attempt, now)
 
     def end_if_overdue(self, now: float) -> None:

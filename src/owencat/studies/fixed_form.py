@@ -14,6 +14,7 @@ from owencat.cat.design import Design
 from owencat.cat.records import SIMULATE
 from owencat.cat.selection.interface import ListRule
 from owencat.cat.summed_scores import posterior_moments, summed_score_table
+from owencat.cat.unordered import category_points
 from owencat.common.arrays import Floats
 from owencat.common.display import counted
 from owencat.studies.populations import draw_responses
@@ -41,10 +42,10 @@ def total_score(bank: Bank, abilities: Floats) -> tuple[Floats, Floats]:
     for start in range(0, len(bank), _ITEMS_AT_ONCE):
         part = bank.subset(np.arange(start, min(start + _ITEMS_AT_ONCE, len(bank))))
         chances = probabilities(part, abilities)
-        scores = np.arange(chances.shape[2])
-        item_means = chances @ scores
+        points = category_points(part)
+        item_means = (chances * points).sum(axis=2)
         expected += item_means.sum(axis=1)
-        variance += (chances @ scores**2 - item_means**2).sum(axis=1)
+        variance += ((chances * points**2).sum(axis=2) - item_means**2).sum(axis=1)
     return expected, variance
 
 
@@ -59,7 +60,8 @@ def fixed_form_scores(
     if (bank.categories - 1).sum() > LARGEST_EXACT_TOTAL:
         return [_scores_of_normal_totals(bank, prior, abilities, seed, truth) for prior in priors]
     # The adaptive tests get these same answers, so chance largely cancels out of the comparison.
-    totals = draw_responses(truth or bank, abilities, seed).sum(axis=1)
+    answers = draw_responses(truth or bank, abilities, seed)
+    totals = category_points(bank).astype(np.int8)[np.arange(len(bank)), answers].sum(axis=1)
     return [summed_score_table(bank, prior).theta[totals] for prior in priors]
 
 

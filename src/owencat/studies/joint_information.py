@@ -47,6 +47,7 @@ def joint_information(bank: Bank, ability: int, sds: Floats, length: int) -> tup
         bank.d[usable],
         metric=bank.metric,
         model=np.array(bank.model_names)[usable],
+        category_scores=bank.category_scores[usable],
     )
     precision, added = np.linalg.inv(prior), []
     for part in np.array_split(sds, min(len(along) * len(sds) // _CELLS + 1, len(sds))):
