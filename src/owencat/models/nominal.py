@@ -34,6 +34,8 @@ def from_slopes_and_intercepts(slopes: Floats, intercepts: Floats) -> tuple[Floa
     is_free = ((tops > 1) & (span > 0))[:, None]
     scores = np.divide(slopes - lowest[:, None], span[:, None], out=counting.copy(), where=is_free)
     scores *= np.where(is_free, tops[:, None], 1)
+    for end in (0, tops):  # If category 0 ties with one at an end, it is the one that stays there.
+        scores[:, 0] = np.where(np.abs(scores[:, 0] - end) < _LEAST_GAP, end, scores[:, 0])
     gaps = scores[:, 1:] - scores[:, :1]
     inward = np.where(scores[:, :1] > tops[:, None] / 2, -_LEAST_GAP, _LEAST_GAP)
     is_tied = np.abs(gaps) < _LEAST_GAP
