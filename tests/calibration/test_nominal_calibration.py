@@ -38,7 +38,9 @@ def table(chosen, names="ABCD"):
 
 def questions():
     options = {letter: [word] * ITEMS for letter, word in zip("ABCD", WORDS, strict=True)}
-    return pl.DataFrame({"id": IDS, "stem": [f"Which is {n}?" for n in IDS], **options, "key": [*KEY]})
+    return pl.DataFrame(
+        {"id": IDS, "stem": [f"Which is {n}?" for n in IDS], **options, "key": [*KEY]}
+    )
 
 
 @cache
@@ -59,6 +61,14 @@ def test_the_truth_is_found_within_its_standard_errors():
         errors = np.column_stack([standard_errors(bank, f"nominal_{name}{k}") for k in range(4)])
         assert 0.7 < np.sqrt(np.mean(((found - truth) / errors) ** 2)) < 1.3
     assert set(bank.attribute("category_labels")) == {"A|B|C|D"}
+
+
+def test_the_fit_is_that_of_r_mirt():
+    result = oc.calibrate(table(draw()[1]), "nominal", key=KEY, item_priors="none")
+    assert result.log_likelihood == pytest.approx(-26579.857, abs=0.01)
+    errors = [standard_errors(result.bank, f"nominal_slope{k}")[0] for k in range(4)]
+    assert slopes_of(result.bank)[0] == pytest.approx([-0.2987, -0.4770, -0.3320, 1.1076], abs=1e-3)
+    assert errors == pytest.approx([0.05955, 0.08156, 0.05583, 0.08081], rel=2e-3)
 
 
 @pytest.mark.parametrize("names", ["1234", "0123", "abcd", WORDS])
@@ -91,7 +101,8 @@ def test_with_neither_the_convention_is_stated(caplog):
         assert "chosen most" in caplog.text
         ratings = oc.generate_bank(8, model="gpcm", seed=1)
         answers = oc.draw_responses(ratings, np.random.default_rng(0).normal(-1, 1, 800), seed=1)
-        assert (np.diff(slopes_of(oc.calibrate(answers, "nominal").bank)[:, [0, -1]]) > 0).all()
+        slopes = slopes_of(oc.calibrate(answers, "nominal").bank)
+        assert (slopes[:, 2] > slopes[:, 0]).all()
         assert "later options" in caplog.text
     with pytest.raises(oc.InputError, match="a total needs points"):
         oc.AdaptiveTest(bank).start().predict_total()

@@ -12,7 +12,14 @@ from owencat.calibration.alike_answers import (
     find_alike_drift,
 )
 from owencat.calibration.cohorts import Cohorts
-from owencat.calibration.drift import FEWEST_ANCHORS, FEWEST_TO_FIND_DRIFT, Drift, find_drift, gaps
+from owencat.calibration.drift import (
+    FEWEST_ANCHORS,
+    FEWEST_TO_FIND_DRIFT,
+    Drift,
+    difficulties,
+    find_drift,
+    gaps,
+)
 from owencat.calibration.fit import Fit, fit
 from owencat.calibration.linked_sets import LinkedSet, linked_sets
 from owencat.calibration.populations import implied_population
@@ -156,12 +163,11 @@ def _causes(drift: Drift) -> dict[str, str]:
     """How each drifted anchor has changed, the largest change first."""
     new, base, line = drift.new.bank, drift.base.bank, drift.line
     apart, causes = gaps(new, base, line), {}
+    moved = line.slope * difficulties(new) + line.intercept
     for item in sorted(np.flatnonzero(drift.drifted), key=lambda item: -apart[item]):
         a = new.a[item] * float(new.metric) / float(base.metric) / line.slope
-        changes = [
-            f"b from {base.b[item]:z.2f} to {line.slope * new.b[item] + line.intercept:z.2f}"
-        ]
-        if not has_one_slope(new):
+        changes = [f"b from {base.b[item]:z.2f} to {moved[item]:z.2f}"]
+        if not (has_one_slope(new) or base.model[item] == NOMINAL):
             changes.append(f"a from {base.a[item]:.2f} to {a:.2f}")
         causes[base.ids[item]] = f"{', '.join(changes)} (gap {apart[item]:.2f})"
     return causes

@@ -23,6 +23,7 @@ from owencat.diagnostics.item_errors import (
     from_one_answer,
     grid_weights,
 )
+from owencat.models import NOMINAL
 
 FEWEST_ANCHORS = 2
 FEWEST_TO_FIND_DRIFT = 5
@@ -66,6 +67,13 @@ class Drift:
     """The link on which most anchors agree."""
     p: Floats
     drifted: Flags
+
+
+def difficulties(bank: Bank) -> Floats:
+    """Each `b`. A nominal item's is where its first and last categories tie, so that it is of the
+    same two options in both banks of a `Drift`."""
+    last = bank.thresholds[np.arange(len(bank)), bank.categories - 2]
+    return np.where(bank.model == NOMINAL, last, bank.b)
 
 
 def gaps(new: Bank, base: Bank, line: Line) -> Floats:
@@ -192,7 +200,7 @@ def find_drift(new: Bank, base: Bank, fixed_slope: bool) -> Drift:
     """
     new, base = in_rank_order(new, like=base), in_rank_order(base)
     slope = float(np.median(np.abs(new.logistic_slopes / base.logistic_slopes)))
-    line = Line(slope, float(np.median(base.b - slope * new.b)))
+    line = Line(slope, float(np.median(difficulties(base) - slope * difficulties(new))))
     estimates = as_stated(new), as_stated(base)
     test = partial(_test, *estimates, line, 1 if fixed_slope else 2)
     if np.mean(estimates[0].stated | estimates[1].stated) >= 0.5:

@@ -13,6 +13,7 @@ from owencat.calibration.drift import (
     FEWEST_TO_FIND_DRIFT,
     LARGE_GAP,
     Drift,
+    difficulties,
     find_drift,
     gaps,
 )
@@ -250,7 +251,7 @@ def link_banks(bank: Bank, base: Bank, options: Linking) -> Link:
         {
             "item": new.ids,
             "base_b": old.b,
-            "linked_b": slope * new.b + intercept,
+            "linked_b": slope * difficulties(drift.new.bank) + intercept,
             "gap": gaps(drift.new.bank, drift.base.bank, found.line),
             "p": pl.Series(drift.p, nan_to_null=True),
             "drifted": drift.drifted,

@@ -14,6 +14,7 @@ from owencat.common.arrays import Flags, Floats
 from owencat.common.display import Table, counted, for_notebook
 from owencat.common.errors import InputError, some
 from owencat.common.options import Options
+from owencat.models import NOMINAL
 from owencat.studies.joint_information import joint_information, populations_of
 from owencat.studies.measured_range import InformationCurve, rounded_theta, summed_information
 
@@ -311,13 +312,15 @@ def _suspects(bank: Bank) -> dict[str, list[str]]:
 
 def _suspect_items(bank: Bank) -> dict[str, Flags]:
     slopes = np.where(bank.reverse_worded, -1, 1) * bank.logistic_slopes
+    # A nominal item is flat only if its highest and lowest slopes are close.
+    spans = slopes * np.where(bank.model == NOMINAL, bank.categories - 1, 1)
     # An item is suspect only if it is extreme both in theta's unit and in the population's SD.
     mean, sd = bank.usual_prior
     flat, steep, far = 0.3 / max(sd, 1), 8 / min(sd, 1), _GRID_SDS * max(sd, 1)
     return {
         "slope of 0, never selected": slopes == 0,
         "negative slope, never selected; is the key wrong?": slopes < 0,
-        f"very flat (D*a under {flat:.2g})": (slopes > 0) & (slopes < flat),
+        f"very flat (D*a under {flat:.2g})": (slopes > 0) & (spans < flat),
         f"very steep (D*a over {steep:.3g})": slopes > steep,
         f"difficulty outside {mean - far:+.4g} to {mean + far:+.4g}": np.abs(bank.b - mean) > far,
         "floor above 0.5": bank.c > 0.5,
