@@ -155,7 +155,6 @@ PARSCALE = (FAULTS / "parscale.PAR").read_text()
     ("text", "message"),
     [
         (",item,AXsi_.Cat1,B.Cat1.Dim1,B.Cat1.Dim2\n1,q,.5,0,1", "multidimensional"),
-        (",item,AXsi_.Cat1,AXsi_.Cat2,B.Cat1.Dim1,B.Cat2.Dim1\n1,q,.5,1,1.2,2.7", "nominal"),
         (",item,AXsi_.Cat1,B.Cat1.Dim1\n1,q-rater1,.5,1", "many-facet"),
         (",xsi,se.xsi\nq,.5,.1\nstep1,.2,.1\nrater1,.1,.1", "many-facet"),
         (",xsi,se.xsi\nq_Cat1,.5,.1\nq_Cat3,.2,.1", "a threshold is missing"),
@@ -163,8 +162,6 @@ PARSCALE = (FAULTS / "parscale.PAR").read_text()
         ("xsi,se.xsi\n.5,.1\n.2,.1", "lost its row names"),
         (",(Intercept),z1,z2\nq,1,1,.5", "multidimensional"),
         (",(Intercept),z1,I(z1^2)\nq,1,1,.5", "quadratic"),
-        ("alpha1,c1,alpha2,c2\n1,0,2,.5", "nominal"),
-        (",a1,a2,a3,c1,c2,c3\nq,-1,0,1,-.6,.5,.1", "nominal"),
         (",a1,d1,d2\nq,1,-.5,.5", "sequential"),
         (",a1,b1,b2,c\np,1.5,1.2,-.5,0\nq,1.1,1.2,-.5,.3", "graded rating scale"),
         (",a1,d,g,u,ak0,ak1,d0,d1\nq,1,0,0,1,0,1,0,.5", "nested logit"),

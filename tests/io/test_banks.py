@@ -153,7 +153,6 @@ def test_each_layout(saved, text, options, metric, items):
         ("a,b,step1,step2\n1,2,-1,1", {"metric": 1, "model": "gpcm"}, "offset1=step1"),
         ("b,d1,d2\n2,-1,1", {"metric": 1}, "sign of steps"),
         ("a1,a2,b,g,u\n1,.5,0,0,1", {}, "two dimensions"),
-        ("a1,ak0,ak1,ak2,d0,d1,d2\n1,0,1.4,2,0,1,1", {}, "nominal"),
         ("id,model,a,b\nq,nominal,1,0", {"metric": 1}, "line 2, column model"),
         ("ID,MODEL,PAR1,PAR2,PAR3\nq,2PL,1,0,.2", {}, "'2PL' has no floor"),
         ("a,b,slipping\n1,0,.05", {"metric": 1}, "read as the ceiling"),

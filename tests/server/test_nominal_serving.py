@@ -29,7 +29,7 @@ def test_the_server_and_its_exports_score_the_option_chosen(serve, db, tmp_path)
         "answers": {"response_columns": "response=given"},
     }.items():
         path = tmp_path / f"{part}.csv"
-        assert cli.main(["export", "--db", db, f"--{part}", str(path)]) == 0
+        assert cli.main(["export", "quiz", "--db", db, f"--{part}", str(path)]) == 0
         found = (
             pl.read_csv(path)["theta"] if options is None else oc.score(bank, path, **options).theta
         )

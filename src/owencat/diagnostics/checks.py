@@ -362,7 +362,7 @@ class Diagnostics:
         if has_nominal(bank):
             notes.append(
                 "A nominal item's score here is the rank of the chosen option's slope. Means, "
-                "alpha and item-rest correlations count right answers instead, where there is a key."
+                "alpha and item-rest correlations count right answers, where there is a key."
             )
         notes += self._notes_on_totals()
         if untested := int(np.isnan(self.curves.p).sum()):

@@ -55,7 +55,9 @@ def read_items(
     _note_faults(cells, parameter_faults(a, thresholds, c, d, model))
     slopes = a if cells.loadings is None else cells.loadings
     scores = _category_scores(cells, found, model)
-    parameters = np.column_stack([slopes, c, d, model, thresholds, scores])
+    parameters = np.column_stack([slopes, c, d, model, thresholds, scores]).astype(
+        float, copy=False
+    )
     kept = _first_of_each(cells, ids, parameters, blank)
     try:
         metric, metric_from = metric_of(cells, layout, stated_metric, blank)

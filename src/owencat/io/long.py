@@ -28,6 +28,14 @@ class LongColumns(NamedTuple):
     response: str | None
 
 
+def is_own_log(answers: Answers) -> bool:
+    """Whether this is a trace or an export that owencat wrote, in which scores count from 0."""
+    columns = {*answers.table.columns}
+    return answers.asked is not None and any(
+        own <= columns for own in ({"step", "theta", "se"}, {"step", "given", "seconds"})
+    )
+
+
 def long_columns(
     table: Table, settings: ResponseOptions, scored: bool = True
 ) -> LongColumns | None:

@@ -18,7 +18,7 @@ from owencat.io.answers import Answers, Meanings
 from owencat.io.coding import highest_answer, tally
 from owencat.io.item_names import match_items
 from owencat.io.labels import labels_of, takes_options
-from owencat.io.long import TRACE_COLUMNS
+from owencat.io.long import is_own_log
 from owencat.io.questions import read_with_options
 from owencat.io.response_options import NominalReading, ResponseOptions
 
@@ -104,10 +104,10 @@ class _Reader:
         return bool(np.isin(values, (0, 1)).all() and (values == 0).any())
 
     def read(self, keys: Sequence[str] | None) -> dict[int, ItemOptions]:
-        for item, question in self.questions.items():
-            if item not in self.known and question.options:
-                self.sizes[item] = len(question.options)
-            elif item not in self.known and question.stem.text:
+        for item in self.questions.keys() - self.known.keys():
+            if options := self.questions[item].options:
+                self.sizes[item] = len(options)
+            elif self.questions[item].stem.text:
                 self.items.remove(item)  # A typed answer is right or wrong.
         self._check()
         positions = self._positions()
@@ -128,15 +128,11 @@ class _Reader:
             )
         longer = [item for item in self.known if self.sizes[item] > 2]
         is_scored = self.counts[longer].sum() > _ENOUGH_TO_TELL and self._holds_scores(longer)
-        if is_scored and not self._is_trace:
+        if is_scored and not is_own_log(self.answers):
             raise InputError(
                 f"{name}: the answers are only right and wrong, but the bank's nominal items need "
                 "the options that people chose"
             )
-
-    @property
-    def _is_trace(self) -> bool:
-        return self.answers.asked is not None and {*TRACE_COLUMNS} <= {*self.answers.table.columns}
 
     def _words(self, item: int) -> dict[int, str]:
         """An item's spellings. Those such as `none` are kept, since they may be options."""
@@ -149,7 +145,7 @@ class _Reader:
     @cached_property
     def _first_number(self) -> int | None:
         """The number by which a first option is written, if the table shows it."""
-        if self.settings.coding is not None or self._is_trace:
+        if self.settings.coding is not None or is_own_log(self.answers):
             return self.settings.coding or 0
         sized = [item for item in self.items if item in self.sizes]
         if any(

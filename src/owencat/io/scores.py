@@ -14,7 +14,7 @@ from owencat.common.errors import InputError, some
 from owencat.io.answers import Answers, Meanings
 from owencat.io.coding import LOWEST_CODE, highest_answer, lowest_categories, tally
 from owencat.io.keys import Marks
-from owencat.io.long import TRACE_COLUMNS
+from owencat.io.long import is_own_log
 from owencat.io.options import ItemOptions
 from owencat.io.response_options import ResponseOptions
 
@@ -46,11 +46,7 @@ def score_tokens(
     numeric = ~np.isin(np.arange(len(answers.item_ids)), list(marks.scores))
     values = tally(answers.counts, numbers) * numeric[:, None]
     coding = settings.coding
-    if (
-        coding is None
-        and answers.asked is not None
-        and {*TRACE_COLUMNS} <= {*answers.table.columns}
-    ):
+    if coding is None and is_own_log(answers):
         coding = 0
     highest = settings.highest or (
         highest_answer(values) if categories is None else MOST_CATEGORIES

@@ -71,7 +71,7 @@ oc.agreement(test, "answers.csv", omits="zero")  # type: ignore[arg-type]
 oc.agreement(bank, "answers.csv")  # type: ignore[arg-type]
 
 oc.read_bank("bank.csv", metrics=1.7)  # type: ignore[call-arg]
-oc.read_bank("bank.csv", model="nominal")  # type: ignore[arg-type]
+oc.read_bank("bank.csv", model="ggum")  # type: ignore[arg-type]
 oc.read_bank("bank.csv", where=["area"])  # type: ignore[arg-type]
 
 oc.read_responses("answers.csv", keys="ABC")  # type: ignore[call-arg]

@@ -149,7 +149,7 @@ def _intercepts(cells: Cells, a: Floats) -> Parameters:
     cause = "makes this a nested logit item, which owencat cannot score"
     cells.fault(credit & ~np.isnan(single), cause, roles.get("intercept0"))
     weights = cells.from_zero("ak")
-    nominal = (np.abs(weights - np.arange(weights.shape[1])) > 1e-6).any(axis=1)
+    nominal = (np.abs(weights - np.arange(weights.shape[1])) > 1e-6).any(axis=1, keepdims=True)
     intercepts = steps_or_single(single, cells.steps("intercept"))
     intercepts[credit] = np.diff(intercepts[credit], axis=1, prepend=start[credit, None])
     cause = (
@@ -164,7 +164,7 @@ def _intercepts(cells: Cells, a: Floats) -> Parameters:
     if not nominal.any():
         return found
     both = a[:, None] * weights, cells.from_zero("intercept")
-    return cells.with_nominal(found, *(np.where(nominal[:, None], v, np.nan) for v in both))
+    return cells.with_nominal(found, *(np.where(nominal, v, np.nan) for v in both))
 
 
 def _shifted_steps(cells: Cells) -> Parameters:
