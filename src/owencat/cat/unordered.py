@@ -26,9 +26,14 @@ _points: WeakKeyDictionary[Bank, Integers] = WeakKeyDictionary()
 
 def stated_texts(bank: Bank, attribute: str) -> list[str]:
     """An attribute's values, which are blank if the bank lacks it."""
-    if attribute not in map(str.casefold, bank.attributes):
-        return [""] * len(bank)
-    return [text.strip() for text in bank.attribute(attribute)]
+    for name, values in bank.attributes.items():
+        if _spelt(name) == attribute:
+            return [text.strip() for text in values]
+    return [""] * len(bank)
+
+
+def _spelt(name: str) -> str:
+    return name.casefold().replace(" ", "_").replace(".", "_")
 
 
 def has_nominal(bank: Bank | None) -> bool:
@@ -135,7 +140,7 @@ def in_rank_order(bank: Bank, like: Bank | None = None) -> Bank:
     moved = (np.take_along_axis(v, order, axis=1)[own] for v in slopes_and_intercepts(bank))
     ranked = with_nominal_items(bank, own, *moved)
     dropped = CATEGORY_LABELS, CATEGORY_POINTS
-    kept = {name: v for name, v in bank.attributes.items() if name.casefold() not in dropped}
+    kept = {name: v for name, v in bank.attributes.items() if _spelt(name) not in dropped}
     texts = [joined_points(row[:size]) for row, size in zip(points, bank.categories, strict=True)]
     stated = np.where(np.array(stated_texts(bank, CATEGORY_POINTS)) == "", "", texts)
     return ranked.replace(attributes=kept | {CATEGORY_POINTS: stated})
