@@ -129,7 +129,7 @@ class Cells:
         broken = (given != np.isfinite(intercepts)) | (given > np.minimum.accumulate(given, axis=1))
         broken = own & (broken.any(axis=1) | ~given[:, 1])
         cause = "a nominal item needs a slope and an intercept for each of two or more categories"
-        self.fault(broken & ~np.isin(np.arange(len(own)), list(self.faulty)), cause)
+        self.fault(broken & ~np.isin(np.arange(len(slopes)), list(self.faulty)), cause)
         own &= ~broken
         a, thresholds = found.a.copy(), widened(found.thresholds, width - 1)
         scores = np.full(slopes.shape, np.nan)
