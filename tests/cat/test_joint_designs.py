@@ -273,8 +273,8 @@ def test_a_turn_ends_at_its_own_target_though_the_composite_is_still_wanted():
 
 
 def test_cuts_are_judged_against_the_composites_own_prior():
-    bank = BANK.replace(population={"A": (0, 1), "B": (50, 10), "C": (500, 100)})
-    assert oc.AdaptiveTest(bank, composite="C=1", cuts=600).design.cuts == (600,)
+    bank = BANK.replace(population={"A": (0, 1), "B": (0, 1), "C": (50, 10)})
+    assert oc.AdaptiveTest(bank, composite="C=1", cuts=60).design.cuts == (60,)
     with pytest.raises(oc.InputError, match="far outside"):
         oc.AdaptiveTest(bank, composite="A=1", cuts=60)
 

@@ -29,6 +29,7 @@ class Feasibility:
         """
         model, first = self._model, self._first
         eligible = model.usable.copy()
+        eligible[first] = False  # It is in every test, and must not take a place on a shortlist.
         for order in model.orders:
             eligible &= ~order.passed_over(first, model.passages.of)
         objective = np.append(np.full(len(eligible), item_value), np.zeros(len(model.passages)))

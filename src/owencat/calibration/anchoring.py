@@ -12,7 +12,14 @@ from owencat.calibration.alike_answers import (
     find_alike_drift,
 )
 from owencat.calibration.cohorts import Cohorts
-from owencat.calibration.drift import FEWEST_ANCHORS, FEWEST_TO_FIND_DRIFT, Drift, find_drift, gaps
+from owencat.calibration.drift import (
+    FEWEST_ANCHORS,
+    FEWEST_TO_FIND_DRIFT,
+    Drift,
+    difficulties,
+    find_drift,
+    gaps,
+)
 from owencat.calibration.fit import Fit, fit
 from owencat.calibration.linked_sets import LinkedSet, linked_sets
 from owencat.calibration.populations import implied_population
@@ -22,11 +29,12 @@ from owencat.calibration.wording import Fitter, Wording, mirrored
 from owencat.cat.bank import Bank
 from owencat.cat.merging import merged
 from owencat.cat.responses import Responses, without_answers
+from owencat.cat.unordered import category_ranks
 from owencat.common.arrays import Flags
 from owencat.common.errors import InputError, notice, some, without_notices
 from owencat.diagnostics.item_errors import has_one_slope, stated_errors
 from owencat.diagnostics.posteriors import Posteriors
-from owencat.models import partial_credit
+from owencat.models import NOMINAL, partial_credit
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +75,9 @@ def _own_models(options: Calibrating, items: Bank, one_slope: bool = False) -> C
     models[items.c > 0] = "3pl"
     own_models = dict(zip(items.ids, models.tolist(), strict=True))
     sizes = dict(zip(items.ids, items.categories.tolist(), strict=True))
-    return options.model_copy(
+    ranks = category_ranks(items) / (items.categories[:, None] - 1)
+    leanings = {items.ids[n]: ranks[n].tolist() for n in np.flatnonzero(items.model == NOMINAL)}
+    return options.with_leanings(leanings).model_copy(
         update={
             "item_models": options.item_models | own_models,
             "categories": options.categories | sizes,
@@ -153,12 +163,11 @@ def _causes(drift: Drift) -> dict[str, str]:
     """How each drifted anchor has changed, the largest change first."""
     new, base, line = drift.new.bank, drift.base.bank, drift.line
     apart, causes = gaps(new, base, line), {}
+    moved = line.slope * difficulties(new) + line.intercept
     for item in sorted(np.flatnonzero(drift.drifted), key=lambda item: -apart[item]):
         a = new.a[item] * float(new.metric) / float(base.metric) / line.slope
-        changes = [
-            f"b from {base.b[item]:z.2f} to {line.slope * new.b[item] + line.intercept:z.2f}"
-        ]
-        if not has_one_slope(new):
+        changes = [f"b from {base.b[item]:z.2f} to {moved[item]:z.2f}"]
+        if not (has_one_slope(new) or base.model[item] == NOMINAL):
             changes.append(f"a from {base.a[item]:.2f} to {a:.2f}")
         causes[base.ids[item]] = f"{', '.join(changes)} (gap {apart[item]:.2f})"
     return causes
@@ -255,7 +264,11 @@ def _fit_without_drifted(
     found = fitter(_without_answers_to(responses, findings.alike), settings, others, cohorts)
     kept = merged(anchor, found.bank)
     bank = found.bank.replace(
-        a=kept.given_slopes, b=kept.thresholds, c=kept.c, attributes=kept.attributes
+        a=kept.given_slopes,
+        b=kept.thresholds,
+        c=kept.c,
+        attributes=kept.attributes,
+        category_scores=kept.category_scores,
     )
     flattened = _without_slopes(found.bank, np.isin(bank.ids, findings.alike))
     found = replace(found, bank=flattened, options=options)

@@ -365,7 +365,7 @@ class Bank:
         """
         meant = self.marked_reverse | (self.model == NOMINAL)
         if abilities := self.abilities:
-            is_mixed = (abilities.directions < 0).any(axis=1)[abilities.direction_of]
+            is_mixed = (abilities.directions.min(axis=1) < 0)[abilities.direction_of]
             meant |= (self.categories > 2) | is_mixed
         return np.asarray((self.a < 0) & meant)
 
