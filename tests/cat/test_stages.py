@@ -78,7 +78,7 @@ def test_each_route_is_the_naive_twins_and_the_summary_counts_them(design, choos
     assert study.frame()["route"].to_list() == expected
     counted = {route: expected.count(route) for route in expected}
     assert len(counted) >= 5
-    assert {row["route"]: row["people"] for row in study.summary()["routes"]} == counted
+    assert study.summary()["routes"] == counted
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_a_live_attempt_that_is_saved_at_each_step_follows_the_simulation(design
         for item, response in zip(paths(study)[person], responses[person], strict=True):
             assert attempt.next_item().id == BANK.ids[item]
             attempt.answer(BANK.ids[item], response)
-            attempt = test.resume(attempt.save())
+            attempt = test.resume(attempt.to_json())
         assert attempt.next_item() is None
         assert (attempt.result.theta, attempt.result.route) == (
             study.theta[person],
@@ -142,6 +142,6 @@ def test_a_design_file_and_flags_give_the_librarys_routes(run, tmp_path, monkeyp
     expected = oc.AdaptiveTest(BANK, **STAGES).simulate(200, 1).route.tolist()
     flags = [f"--{name}={value}" for name, value in STAGES.items()]
     for number, source in enumerate((["staged.toml"], ["bank.csv", *flags])):
-        printed = run(f"simulate --people 200 --seed 1 --out {number}.csv", *source)
+        printed = run(f"simulate --examinees 200 --seed 1 --out {number}.csv", *source)
         assert pl.read_csv(f"{number}.csv")["route"].to_list() == expected
         assert "R > M > M3" in printed.out

@@ -39,6 +39,7 @@ from owencat.diagnostics.item_fit import Estimated
 from owencat.diagnostics.keys import Choices
 from owencat.diagnostics.person_fit import with_person_fit
 from owencat.io.banks import BankOptions, read_bank, read_bank_to_copy
+from owencat.io.headers import fold
 from owencat.io.item_names import match_items
 from owencat.io.options import ItemOptions
 from owencat.io.people import read_priors
