@@ -109,6 +109,13 @@ def test_a_blueprint_without_a_length_takes_the_design_s():
     assert set(PLAIN.test(rules, se=0.01).simulate(4, seed=1).items) == {15}
 
 
+@pytest.mark.parametrize("first", ["1", "2", "40"])
+def test_the_first_item_does_not_crowd_out_the_items_that_are_like_it(first):
+    rules = table(("Number", "Item", "", 3, 3))
+    for form in simulated(oc.AdaptiveTest("urry-b", blueprint=rules, first_item=first), 2):
+        assert (form[0], len(set(form))) == (first, 3)
+
+
 def test_other_constraints_join_the_blueprint():
     uses = Counter(name for form in simulated(PLAIN.test(LOOSE)) for name in form)
     favourites = [name for name, _ in uses.most_common(6)]

@@ -81,11 +81,23 @@ def test_blocks_of_polytomous_items_hide_nothing(model, metric, rule, categories
     same_under_every_search(bank, 150, study={"priors": priors}, select=rule, max_items=5)
 
 
-@pytest.mark.parametrize("model", ["graded", "gpcm"])
-def test_blocks_pass_over_most_polytomous_items(model):
+@pytest.mark.parametrize("rule", ["owen", "fisher"])
+@pytest.mark.parametrize(("categories", "spread"), [(2, 3), (3, 4), (5, 0.3), (12, 2)])
+def test_blocks_of_nominal_items_hide_nothing(rule, categories, spread):
+    """Far from every item, the choice rests on what two nearly equal slopes still tell."""
+    random, shape = np.random.default_rng(categories), (300, categories)
+    slopes = random.normal(size=shape) * random.lognormal(0, 0.5, (300, 1))
+    intercepts = random.normal(0, 2, shape) - slopes * random.uniform(-spread, spread, (300, 1))
+    priors = np.column_stack([random.normal(0, 5, 150), random.uniform(0.1, 1.5, 150)])
+    bank = oc.Bank.nominal(slopes, intercepts, metric=1)
+    same_under_every_search(bank, 150, study={"priors": priors}, select=rule, max_items=5)
+
+
+@pytest.mark.parametrize(("model", "share"), [("graded", 0.05), ("gpcm", 0.05), ("nominal", 0.1)])
+def test_blocks_pass_over_most_polytomous_items(model, share):
     bank = oc.generate_bank(10_000, model=model, metric=1)
     study = oc.AdaptiveTest(bank, max_items=12, search="blocks").simulate(50, 1)
-    assert study.tally.evaluations / study.items.sum() < len(bank) / 20
+    assert study.tally.evaluations / study.items.sum() < share * len(bank)
 
 
 @pytest.mark.parametrize("kind", ["plain", "ties", "mixed"])

@@ -13,13 +13,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from owencat._jit.compiler import inline
 from owencat.common.arrays import Floats, Integers
 from owencat.models import partial_credit
-from owencat.models.interface import Estimation, Extent, noise_of
-from owencat.models.records import FAR, Curves
+from owencat.models.interface import Estimation, Extent
+from owencat.models.records import FAR, Curves, Rectangle, Region
 
 _LEAST_GAP = 1e-7  # between a score and category 0's, so that their curves cross somewhere
 _HALVINGS = 50
+# Two nearly equal scores tell a little however far out, so an envelope falls only to this share.
+_FLOOR = 0.02
 
 
 def from_slopes_and_intercepts(slopes: Floats, intercepts: Floats) -> tuple[Floats, Floats, Floats]:
@@ -83,10 +86,42 @@ def _modes(steps: Floats, slopes: Floats, scores: Floats) -> Floats:
     return np.asarray(np.clip(np.where(known == 0, -np.inf, modes) / slopes, -FAR, FAR))
 
 
+# Selection
+
+
+def _last_useful(slopes: Floats, scores: Floats, steps: Floats) -> Floats:
+    """An ability above which an item's information is under _FLOOR of its most.
+
+    The arrays are items × categories. docs/method.md has the proof.
+    """
+    rows, tops = np.arange(len(scores)), scores.argmax(axis=1)
+    gaps = scores[rows, tops, None] - scores
+    excess = gaps**2 * 4 * scores[rows, tops, None] / _FLOOR
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ends = (steps[rows, tops, None] - steps + np.log(excess) / slopes[:, None]) / gaps
+    return np.asarray(np.where(excess > 1, ends, -np.inf).max(axis=1))
+
+
 def _extent(curves: Curves, items: Integers, thresholds: Floats, fisher: bool) -> Extent:
-    """Two nearly equal scores tell a little however far out, so the range is the whole line."""
-    steepness, far = curves.items.columns["steepness"][items], np.full(len(items), FAR)
-    return Extent(noise_of(steepness / 2), -far, far)
+    own, low, high = curves.items.columns[items], np.empty(len(items)), np.empty(len(items))
+    for count in np.unique(own["categories"]):
+        alike = own["categories"] == count
+        places = own["first"][alike, None] + np.arange(count)
+        slopes = own["slope"][alike]
+        scores, steps = curves.scores.elements[places], curves.steps.elements[places]
+        high[alike] = _last_useful(slopes, scores, steps)
+        low[alike] = -_last_useful(slopes, count - 1 - scores, steps)
+    return partial_credit.scanned_extent(curves, items, low, high, _FLOOR)
+
+
+@inline
+def _gain_in_block(items: Rectangle, region: Region, reference: float) -> float:
+    return partial_credit.envelope_bound(items, region, reference, _FLOOR)
+
+
+@inline
+def _fisher_in_block(ogive: bool, items: Rectangle, region: Region, reference: float) -> float:
+    return partial_credit.envelope_bound(items, region, reference, _FLOOR)
 
 
 # Estimation. The parameters are contrasts of the categories' slopes, and then of their intercepts.
@@ -119,6 +154,8 @@ MODEL = replace(
     words="nominal",
     steps=_steps,
     modes=_modes,
+    gain_in_block=_gain_in_block,
+    fisher_in_block=_fisher_in_block,
     extent=_extent,
     estimation=Estimation(
         has_floor=False,

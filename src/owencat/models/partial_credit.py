@@ -286,24 +286,31 @@ def _bound(curves: Curves, kind: Kind, region: Region, reference: float) -> floa
 
 
 @kernel
-def _gain_in_block(items: Rectangle, region: Region, reference: float) -> float:
+def envelope_bound(items: Rectangle, region: Region, reference: float, floor: float) -> float:
     """By van Trees's inequality, from the mean of the items' envelope. See `_envelopes`."""
     distance = max(items.b_low - region.m_high, region.m_low - items.b_high, 0.0)
     rate = _DECAY / math.sqrt(items.noise_high)
     rate = min(rate, distance / region.v_high) if region.v_high else rate
-    noise = items.noise_low * math.exp(min(rate * (distance - rate * region.v_high / 2), 30.0))
+    share = math.exp(-min(rate * (distance - rate * region.v_high / 2), 30.0))
+    noise = items.noise_low / (floor + (1 - floor) * share)
     return safe_bound(items.noise_low, region, reference, most_factor(region, noise, reference))
 
 
 @inline
+def _gain_in_block(items: Rectangle, region: Region, reference: float) -> float:
+    return envelope_bound(items, region, reference, 0.0)
+
+
+@inline
 def _fisher_in_block(ogive: bool, items: Rectangle, region: Region, reference: float) -> float:
-    return _gain_in_block(items, region, reference)
+    return envelope_bound(items, region, reference, 0.0)
 
 
 class _Scan(Struct):
-    """Some items. `low` and `high` come as the range of each one's steps."""
+    """Some items. `low` and `high` come as the range to scan."""
 
     count: int
+    floor: float
     items: Int64s
     low: Float64s
     high: Float64s
@@ -315,14 +322,15 @@ class _Scan(Struct):
 def _envelopes(curves: Curves, scan: _Scan) -> None:
     """Find for each item F*, low and high, such that its Fisher information F has the envelope
 
-        F(θ) ≤ F*·exp(−_DECAY·√F*·(the distance from θ to the range from low to high))
+        F(θ) ≤ F*·(floor + (1 − floor)·exp(−_DECAY·√F*·d))
 
+    where d is the distance from θ to the range from low to high.
     F is scanned, and F″ ≥ −2F² limits what lies between the points. docs/method.md has the proof.
     """
     for number in range(scan.count):
         item = curves.items[scan.items[number]]
         most, spacing = item.steepness**2 / 4, 1 / (2 * item.steepness)
-        start, end = scan.low[number] - 3 / item.slope, scan.high[number] + 3 / item.slope
+        start, end = scan.low[number], scan.high[number]
         low, high = -FAR, FAR
         if (end - start) / spacing < _MOST_SCANNED:
             points, highest = int((end - start) / spacing) + 2, ramp(0.0, 0.0)
@@ -332,25 +340,36 @@ def _envelopes(curves: Curves, scan: _Scan) -> None:
                 highest = maximum(highest, fisher / (1 - 1 / 64))
             most = min(most, largest(highest))
             rate = _DECAY * math.sqrt(most)
-            if rate <= item.slope:
-                # Beyond the scan, F falls at least at the rate of the slope, from at most this.
-                beyond = math.log(0.06 * item.slope**2 / most) / rate
+            if scan.floor or rate <= item.slope:
+                # Beyond the scan, F is under the floor. Without one, it falls at least at the rate
+                # of the slope, from at most this.
+                beyond = -FAR if scan.floor else math.log(0.06 * item.slope**2 / most) / rate
                 lows, highs = ramp(-start + beyond, 0.0), ramp(end + beyond, 0.0)
                 for point in range(0, points, WIDTH):
                     theta = ramp(start + point * spacing, spacing)
-                    share = maximum(load(scan.information, point) / most, 1e-300)
+                    share = load(scan.information, point) / most - scan.floor
+                    share = maximum(share / (1 - scan.floor), 1e-300)
                     reach = log(share) / rate + spacing
                     lows, highs = maximum(lows, reach - theta), maximum(highs, reach + theta)
                 low, high = -largest(lows), largest(highs)
         scan.most[number], scan.low[number], scan.high[number] = most, low, high
 
 
-def _extent(curves: Curves, items: Integers, thresholds: Floats, fisher: bool) -> Extent:
-    most, low, high = np.empty(len(items)), np.nanmin(thresholds, 1), np.nanmax(thresholds, 1)
+def scanned_extent(
+    curves: Curves, items: Integers, low: Floats, high: Floats, floor: float
+) -> Extent:
+    """The extent of each item's envelope, from a scan of its information from low to high."""
+    most = np.empty(len(items))
     scan = _Scan(count=len(items), items=items.astype(np.int64), most=most, low=low, high=high)
-    scan.set(information=np.empty(_MOST_SCANNED + 2 * WIDTH))
+    scan.set(floor=floor, information=np.empty(_MOST_SCANNED + 2 * WIDTH))
     _envelopes(curves, scan)
     return Extent(noise_of(np.sqrt(most)), low, high)
+
+
+def _extent(curves: Curves, items: Integers, thresholds: Floats, fisher: bool) -> Extent:
+    margin = 3 / curves.items.columns["slope"][items]
+    low, high = np.nanmin(thresholds, 1) - margin, np.nanmax(thresholds, 1) + margin
+    return scanned_extent(curves, items, low, high, 0.0)
 
 
 # Estimation. The parameters are the slope, and an intercept for each category but the lowest.
