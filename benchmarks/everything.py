@@ -27,16 +27,24 @@ COMMANDS = [
     f"simulate {STUDY} --report report.html",
     f"simulate {STUDY} --max-items 12 --max-exposure 0.3 --content group:1=0.5,2=0.3,3=0.2",
     f"simulate {STUDY} --scoring wle",
+    f"simulate {STUDY} --se 0.3 --se-change 0.01 --screen-lowest 2",
+    f"simulate {STUDY} --cuts 0.5",
+    "simulate bank.csv --examinees {examinees} --seed 1 --modules group --stages '1;2,3'",
     f"compare {STUDY} --sweep select=owen,fisher",
     "replay bank.csv wide.csv --out out.csv",
     "replay bank.csv long.csv --report report.html",
     "score bank.csv wide.csv --out out.xlsx",
     "score bank.csv long.csv --person-fit --out out.csv",
+    "score bank.csv wide.csv --plausible-values 5 --out out.csv",
+    "change before.csv after.csv --out out.csv",
+    "report after.csv --earlier before.csv --out reports.html",
     "calibrate wide.csv --model 3pl --out out.csv",
     "calibrate long.csv --model 2pl --report report.html",
     "link pool.csv pool.csv --out out.csv",
     "bank check pool.csv",
     "bank check pool.csv --report report.html",
+    "bank form pool.csv --length 20 --out out.csv",
+    "bank table bank.csv",
     "bank convert pool.csv --to mirt --out out.xlsx",
     "bank generate --items {pool} --out out.csv",
     "take pool.csv --max-items 20",
@@ -56,6 +64,11 @@ FUNCTIONS = [
     "oc.read_responses('long.csv', bank)",
     "oc.score(bank, scores)",
     "oc.person_fit(bank, scores)",
+    "oc.score(bank, scores, cuts=0.5).summary()",
+    "oc.score(bank, scores, plausible_values=5).summary()",
+    "oc.change('before.csv', 'after.csv')",
+    "oc.best_form(pool, 20)",
+    "oc.sum_table(bank)",
     "oc.AdaptiveTest(bank).replay(scores)",
     "oc.agreement(oc.AdaptiveTest(bank), scores)",
     "oc.calibrate(scores, '3pl').bank",
@@ -101,6 +114,8 @@ def write_inputs(folder, size):
     wide = pl.DataFrame(scores, schema=list(bank.ids)).with_row_index("id")
     wide.write_csv("wide.csv")
     wide.unpivot(index="id", variable_name="item", value_name="response").write_csv("long.csv")
+    for name, length in (("before.csv", 10), ("after.csv", 15)):
+        oc.write_table(oc.AdaptiveTest(bank, max_items=length).replay(scores).frame(), name)
     sums = {
         "stem": pl.format("What is {} + 1?", pl.int_range(pl.len())),
         "key": pl.int_range(pl.len()) + 1,

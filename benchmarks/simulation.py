@@ -40,6 +40,8 @@ def bank(items, kind="3pl"):
 
     if kind in ("graded", "gpcm"):
         return oc.Bank(*parameters(items, kind), metric=1, model=kind)
+    if kind == "nominal":
+        return oc.generate_bank(items, model=kind, categories=CATEGORIES, metric=1, seed=1977)
     attributes = {"group": np.arange(items) % 5 + 1} if kind == "grouped" else {}
     return oc.Bank(*parameters(items, kind), metric=1.7, attributes=attributes)
 
@@ -241,6 +243,8 @@ def designs():
         ("10,000 graded items", 10_000, "graded", {}),
         ("100 partial credit items", 100, "gpcm", {}),
         ("10,000 partial credit items", 10_000, "gpcm", {}),
+        ("100 nominal items", 100, "nominal", {}),
+        ("10,000 nominal items", 10_000, "nominal", {}),
         ("`blocks` search", 580, "3pl", {"search": "blocks"}),
         ("`full` search", 580, "3pl", {"search": "full"}),
     ]:

@@ -10,6 +10,9 @@ from owencat.api.calibration import calibrate as calibrate
 from owencat.api.calibration import link as link
 from owencat.api.calibration import person_fit as person_fit
 from owencat.api.change import change as change
+from owencat.api.curves import expected_scores as expected_scores
+from owencat.api.curves import information as information
+from owencat.api.curves import probabilities as probabilities
 from owencat.api.forms import best_form as best_form
 from owencat.api.forms import sum_table as sum_table
 from owencat.api.person_reports import person_reports as person_reports
@@ -18,9 +21,6 @@ from owencat.cat.attempt import Item as Item
 from owencat.cat.bank import Bank as Bank
 from owencat.cat.chooser import Situation as Situation
 from owencat.cat.chooser import Standing as Standing
-from owencat.cat.curves import expected_scores as expected_scores
-from owencat.cat.curves import information as information
-from owencat.cat.curves import probabilities as probabilities
 from owencat.cat.design import Design as Design
 from owencat.cat.responses import Responses as Responses
 from owencat.cat.results import Result as Result

@@ -8,10 +8,9 @@ from numpy.typing import ArrayLike
 from owencat._jit.structs import Table
 from owencat._jit.vectors import WIDTH
 from owencat.cat import tabulation
-from owencat.cat.abilities import Abilities
 from owencat.cat.bank import OGIVE_CONSTANT, Bank, items_by_model
 from owencat.common.arrays import Floats, Integers, numbers
-from owencat.common.errors import InputError, some
+from owencat.common.errors import InputError
 from owencat.models import NOMINAL
 from owencat.models.interface import noise_of
 from owencat.models.records import LARGEST_LOGIT, Curves, Item, Loadings
@@ -111,13 +110,13 @@ def category_modes(bank: Bank) -> Floats:
 
 
 def log_curves(bank: Bank, theta: ArrayLike) -> tuple[Floats, Floats]:
-    """ln P and its slope: a row for each category of each item, a column for each ability."""
-    abilities = numbers("theta", theta)
+    """ln P and its slope: a row for each category of each item, a column for each ability.
+
+    If the bank has several abilities, θ is the one along each item's own direction.
+    """
+    abilities = numbers("theta", theta).ravel()
     if not np.isfinite(abilities).all():
         raise InputError("theta must be finite")
-    if bank.abilities:
-        return _along_directions(bank, bank.abilities, abilities)
-    abilities = abilities.ravel()
     padded = np.append(abilities, np.zeros(-len(abilities) % WIDTH))
     logs, slopes = np.empty((2, int(bank.categories.sum()), len(padded)))
     table = tabulation.Tabulation(count=len(padded), abilities=padded, logs=logs, slopes=slopes)
@@ -125,28 +124,8 @@ def log_curves(bank: Bank, theta: ArrayLike) -> tuple[Floats, Floats]:
     return logs[:, : len(abilities)], slopes[:, : len(abilities)]
 
 
-def _along_directions(bank: Bank, abilities: Abilities, theta: Floats) -> tuple[Floats, Floats]:
-    """`log_curves` for people × abilities. Each item's slope is along its own direction."""
-    if theta.ndim != 2 or theta.shape[1] != len(abilities):
-        raise InputError(
-            f"theta must have a row for each person, of {some(abilities.names, 12)}. For the "
-            "curves of one ability of a battery, use bank.dimension(name)"
-        )
-    logs, slopes = np.empty((2, int(bank.categories.sum()), len(theta)))
-    direction_of_row = abilities.direction_of.repeat(bank.categories)
-    for number, direction in enumerate(abilities.directions):
-        if len(items := np.flatnonzero(abilities.direction_of == number)):
-            rows = direction_of_row == number
-            own = bank.along_directions(items, None)
-            logs[rows], slopes[rows] = log_curves(own, theta @ direction)
-    return logs, slopes
-
-
 def probabilities(bank: Bank, theta: ArrayLike) -> Floats:
-    """The chance of each answer: abilities × items × categories, padded with zeros.
-
-    With several abilities, `theta` is people × abilities, here and in the functions like this one.
-    """
+    """The chance of each answer: abilities × items × categories, padded with zeros."""
     chances = np.exp(log_curves(bank, theta)[0])
     present = np.arange(bank.categories.max()) < bank.categories[:, None]
     if present.all():
