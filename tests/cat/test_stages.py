@@ -107,6 +107,31 @@ def test_a_precision_target_ends_a_test_only_between_modules():
     assert (study.se[study.items == 8] <= 0.56).all()
 
 
+@pytest.mark.parametrize(
+    ("seen", "route"),
+    [
+        (range(0), "R > H > H3"),
+        (range(3), "R > H > H3"),
+        (range(4), "H > H3"),
+        (range(12, 16), "R > M > H3"),
+    ],
+)
+def test_items_seen_before_do_not_count_as_wrong_at_the_route_cuts(seen, route):
+    test = oc.AdaptiveTest(BANK, **STAGES, route_cuts=CUTS, prior=(1, 1))
+    attempt = test.start(seen=[BANK.ids[item] for item in seen])
+    take(attempt, lambda item: 1)
+    assert attempt.result.route == route
+
+
+def test_a_replay_with_gaps_uses_the_modules_taken_and_says_who_ran_out():
+    answers = np.full((2, 28), np.nan)
+    answers[0, 1:4] = answers[0, 12:16] = answers[0, 24:] = 1
+    answers[1, :4] = 0
+    study = oc.AdaptiveTest(BANK, **STAGES, route_cuts=CUTS).replay(answers)
+    assert study.route.tolist() == ["R > H > H3", "R"]
+    assert study.stop.tolist() == ["last_stage", "exhausted"]
+
+
 def test_items_outside_the_modules_are_never_given():
     test = oc.AdaptiveTest(BANK, modules="module", stages="R;E,H")
     assert take(test.start(), lambda item: 1) == [BANK.ids[n] for n in (0, 1, 2, 3, 12, 13, 14, 15)]
@@ -124,6 +149,7 @@ def test_items_outside_the_modules_are_never_given():
         ({"route_cuts": "R=2"}, "must be 2 rising scores"),
         ({"route_cuts": "R=2,5"}, "must lie from 1 to 4"),
         ({"max_exposure": 0.5}, "whole modules"),
+        ({"se_change": 0.01, "stall": True}, "takes no se_change, stall"),
     ],
 )
 def test_a_design_that_does_not_fit_is_refused(design, message):

@@ -116,6 +116,20 @@ def test_a_stall_leaves_a_bank_that_suits_its_people_alone(bank):
     assert (oc.AdaptiveTest(bank).simulate(2000, 1).stop == "stalled").mean() < 0.02
 
 
+@pytest.mark.parametrize(
+    "design",
+    [
+        {"select": "random"},
+        {"select": lambda situation: situation.eligible.argmax()},
+        {"passages": "text"},
+    ],
+)
+def test_the_default_does_not_stall_on_items_that_were_not_the_best_left(design):
+    bank = oc.generate_bank(120).replace(attributes={"text": np.arange(120) // 10})
+    assert "stalled" in oc.AdaptiveTest(bank, stall=True, **design).simulate(30, 1).stop
+    assert "stalled" not in oc.AdaptiveTest(bank, **design).simulate(30, 1).stop
+
+
 def test_an_own_rule_sees_the_reported_score_and_can_stand_for_a_built_in_one():
     bank = as_bank(
         awkward_items("plain", 80, np.random.default_rng(1)), attributes={"x": "ab" * 40}

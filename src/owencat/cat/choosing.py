@@ -27,9 +27,14 @@ from owencat.cat.joint.turns import (
     why_none_is_open,
 )
 from owencat.cat.pools import best_in_pools
-from owencat.cat.records import EXHAUSTED, GOING, LAST_STAGE, NONE, CompiledTest
+from owencat.cat.records import EXHAUSTED, GOING, NONE, CompiledTest
 from owencat.cat.search import begin_search, consider, criterion_of
-from owencat.cat.stages import current_module, first_of_next_module, next_in_module
+from owencat.cat.stages import (
+    current_module,
+    first_of_next_module,
+    next_in_module,
+    why_no_module_follows,
+)
 from owencat.cat.state import State
 from owencat.cat.stopping import reason_to_stop_after_choice
 
@@ -73,7 +78,7 @@ def choose_under_constraints(
             if content.closing:
                 state.stop = reason
                 return
-            reason = LAST_STAGE if test.has_stages else EXHAUSTED
+            reason = why_no_module_follows(test, state) if test.has_stages else EXHAUSTED
             reason = why_none_is_open(test, state) if test.dimension_count else reason
             continue
         if not (content.closing or content.owing):

@@ -202,7 +202,7 @@ class Design(Scoring):
     """The same for the highest category."""
     stall: bool | None = None
     """Stop when four answers in a row at one end have hardly moved the estimate. It is part of the
-    default stopping rule, and otherwise off."""
+    default stopping rule where each item is the best one left, and otherwise off."""
     stop: Callable[..., object] | None = None
     """A Python function that is given a `Standing` after each answer, and says whether to stop."""
     min_items: Count = 1
@@ -310,7 +310,7 @@ class Design(Scoring):
         by_item = ("blueprint", "content", "enemies", "passages", "first_item", "form", "rule")
         unfit = [name for name in by_item if getattr(self, name)]
         unfit += ["max_exposure"] * self.capped + ["randomesque"] * (self.randomesque > 1)
-        unfit += ["min_information"] * bool(self.min_information)
+        unfit += [name for name in ("min_information", "se_change", "stall") if getattr(self, name)]
         unfit += [f"select {self.select}"] * (self.stratified or self.select == "fixed")
         return [
             (not self.modules, "stages needs modules, the attribute that names them"),
@@ -370,7 +370,11 @@ class Design(Scoring):
     @property
     def stalls(self) -> bool:
         """Whether a run of answers that hardly moves the estimate ends the test."""
-        return self._has_default_stop if self.stall is None else self.stall
+        if self.stall is not None:
+            return self.stall
+        # Such a run shows that the bank has nothing better only if its items were the best there.
+        is_ranked = isinstance(self.selection_rule, RankingRule) and not self.rule
+        return self._has_default_stop and is_ranked and not (self.passages or self.blueprint)
 
     @property
     def _has_default_stop(self) -> bool:

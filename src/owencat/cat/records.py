@@ -116,6 +116,7 @@ class Module(Struct):
     onward_count: int
     has_cuts: bool
     cuts: Float64s  # the summed scores that lead to the second of those, the third and so on
+    stage: int  # counted from 1
     digit: int  # what it adds to the number of a route
 
 

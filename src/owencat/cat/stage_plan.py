@@ -122,8 +122,8 @@ def compiled_modules(design: Design) -> Table[Module]:
             cuts=np.array(design.route_cuts.get(name, ()), dtype=np.float64),
         )
     unit = 1
-    for stage in design.stages:
+    for stage_number, stage in enumerate(design.stages, 1):
         for place, name in enumerate(stage, 1):
-            modules[numbers[name]].digit = place * unit
+            modules[numbers[name]].set(stage=stage_number, digit=place * unit)
         unit *= len(stage) + 1
     return modules

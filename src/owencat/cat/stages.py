@@ -10,7 +10,7 @@ from owencat._jit.compiler import inline, kernel
 from owencat.cat import scoring, selection
 from owencat.cat.chance import ITEM, TIE, uniform
 from owencat.cat.eligibility import possible
-from owencat.cat.records import NONE, CompiledTest, Module
+from owencat.cat.records import EXHAUSTED, LAST_STAGE, NONE, CompiledTest, Module
 from owencat.cat.scoring.answers import points_of
 from owencat.cat.state import State
 
@@ -32,6 +32,17 @@ def next_in_module(test: CompiledTest, state: State, number: int) -> int:
         if possible(state, items.members[place]):
             return items.members[place]
     return NONE
+
+
+@inline
+def _has_whole_sum(test: CompiledTest, state: State, module: Module) -> bool:
+    """Whether a whole module was answered at each stage up to this one's, as its cuts assume."""
+    starts, stages, items, last = test.module_items.starts, 0, 0, 0
+    for place in range(state.count):
+        number = test.roles[state.scored[place].item].module
+        if number != last:
+            stages, items, last = stages + 1, items + starts[number + 1] - starts[number], number
+    return stages == module.stage and items == state.count
 
 
 @inline
@@ -85,13 +96,14 @@ def _by_criterion(test: CompiledTest, work: Workspace, state: State, module: Mod
 
 @kernel
 def first_of_next_module(test: CompiledTest, work: Workspace, state: State) -> int:
-    """Route the person onward. A module with nothing left for them is passed over."""
+    """Route the person onward. A stage with nothing left for them is passed over."""
     module = test.modules[current_module(test, state)]
     while module.onward_count:
-        if module.has_cuts:
-            number = _by_summed_score(test, state, module)
-        else:
-            number = _by_criterion(test, work, state, module)
+        if module.has_cuts and _has_whole_sum(test, state, module):
+            item = next_in_module(test, state, _by_summed_score(test, state, module))
+            if item != NONE:
+                return item
+        number = _by_criterion(test, work, state, module)
         item = next_in_module(test, state, number)
         if item != NONE:
             return item
@@ -99,9 +111,15 @@ def first_of_next_module(test: CompiledTest, work: Workspace, state: State) -> i
     return NONE
 
 
+@inline
+def why_no_module_follows(test: CompiledTest, state: State) -> int:
+    """Either the last stage is done, or the later ones have nothing left for this person."""
+    return EXHAUSTED if test.modules[current_module(test, state)].onward_count else LAST_STAGE
+
+
 @kernel
 def route_of(test: CompiledTest, state: State) -> int:
-    """One number for the modules that the person has had. `Stages.route_name` spells it out."""
+    """One number for the modules that the person has had. `route_name` spells it out."""
     route = last = 0
     for place in range(state.steps):
         number = test.roles[state.path[place].item].module

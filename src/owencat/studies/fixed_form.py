@@ -204,7 +204,7 @@ def match_validity(
             guess = too_short + (enough - too_short) * (wanted - low) / (high - low or 1)
             length = min(max(round(guess), too_short + 1), enough - 1)
     limits = (design.capped, design.content, design.blueprint, design.enemies, design.passages)
-    limited = any(limits) or design.randomesque > 1
+    limited = any(limits) or bool(design.stages) or design.randomesque > 1
     return Saving(len(bank), goal, select, dict(sorted(tried.items())[1:]), limited)
 
 
