@@ -152,6 +152,12 @@ class StudyReader(Reader):
         actual = np.mean((self.study.decision == "pass") == passes)
         return shows(share, actual) and self.tabled("Decisions that are right", share)
 
+    def says_probably_right(self, share):
+        """An estimated # of the decisions at the cut scores are right."""
+        below, above = self.study.probabilities.T
+        estimate = self.mean(np.where(self.study.decision == "pass", above, below))
+        return self.error is None and shows(share, estimate)
+
     def says_rough(self, side, edge, low, high, share, items, least):
         r"""The bank can't measure precisely (?:(below|above) about #|from # to #) \(# of people\),
         where all # items together have an information under #."""

@@ -12,7 +12,7 @@ import owencat as oc
 from owencat.cli.main import main
 from owencat.reports.findings import study_findings
 from owencat.reports.page import Page
-from owencat.reports.study_page import information_of
+from owencat.reports.study_page import information_of, settings_of
 
 
 @pytest.fixture(autouse=True)
@@ -248,3 +248,17 @@ def test_results_show_in_a_notebook():
         assert_inert(shown := Document(result._repr_html_()))
         assert expected in shown.texts
     assert "Slope a" in Document(oc.plot_items(test.bank)._repr_svg_()).texts
+
+
+def test_accuracy_from_real_answers_is_called_an_estimate():
+    form = oc.generate_bank(20)
+    answers = oc.draw_responses(form, np.linspace(-2, 2, 100), seed=1)
+    estimated = r"An estimated [\d.]+% of the decisions"
+    assert re.search(estimated, findings(oc.score(form, answers, cuts=0.5)))
+    assert not re.search(estimated, findings(oc.AdaptiveTest(form, cuts=0.5).simulate(100, 1)))
+
+
+def test_the_listed_settings_hold_the_whole_default_stopping_rule():
+    bank = oc.generate_bank(28, model="graded")
+    listed = settings_of(oc.AdaptiveTest(bank).simulate(10, 1))
+    assert (listed["se"], listed["max_items"], listed["stall"]) == (0.3, 30, True)

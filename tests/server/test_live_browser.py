@@ -247,6 +247,7 @@ def test_both_pages_show_every_ability_and_keep_its_name_as_text(server, visit):
     attempts = admin.get_by_role("region", name="Attempts")
     expect(attempts.locator("th")).to_contain_text(["id", *ABILITIES, "composite", "decision"])
     expect(attempts).to_contain_text(f"{result['score_id']:.1f} ± {result['score_se_id']:.1f}")
+    expect(attempts.get_by_role("cell", name=f"{result['p_pass']:.3f}", exact=True)).to_be_visible()
     press(admin, result["id"])
     person = admin.get_by_role("dialog")
     expect(person.get_by_role("figure")).to_have_text(ABILITIES)

@@ -24,6 +24,7 @@ _WORDS = {
         "incomplete": "the composite lacks an ability",
     },
     "decision": {"fail": "below the cut", "pass": "at or above the cut"},
+    "column": {"p_fail": "chance below", "p_pass": "chance above"},
     "model": {model.name: model.words for model in MODELS},
 }
 

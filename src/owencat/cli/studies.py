@@ -9,7 +9,7 @@ from owencat.cat.bank import Bank
 from owencat.cat.design import FUNCTIONS, Design
 from owencat.cat.responses import Responses
 from owencat.cat.results import Rows
-from owencat.cat.words import words_for
+from owencat.cat.words import in_words, words_for
 from owencat.cli.options import add_json, add_options, given
 from owencat.cli.reporting import add_report, check_report
 from owencat.cli.show import print_json, print_table, progress, say_written, show
@@ -204,7 +204,7 @@ class Outputs:
             heading = (
                 f"The first {len(people)} people (--out FILE writes all)" if more else "People"
             )
-            print_table(heading, people.columns, people.rows())
+            print_table(heading, [in_words("column", c) for c in people.columns], people.rows())
         for title, summary in summaries:
             show(summary_tables(title, summary), limits_broken(summary))
         for found in analyses:

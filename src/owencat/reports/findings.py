@@ -80,7 +80,8 @@ def _joint_headline(summary: dict[str, Any]) -> str:
 
 def _with_general_findings(found: list[str], study: Study, summary: dict[str, Any]) -> list[str]:
     if (right := summary.get("classification_accuracy")) is not None:
-        found.append(f"{percent(right)} of the decisions at the cut scores are right.")
+        share_right = percent(right) if "rmse" in summary else f"An estimated {percent(right)}"
+        found.append(f"{share_right} of the decisions at the cut scores are right.")
     if unscored := summary["flags"].get("no_answers"):
         share = unscored / summary.get("weighted_examinees", summary["examinees"])
         found.append(f"{percent(share)} of the people answered no item, and have no score.")

@@ -78,6 +78,7 @@ def settings_of(study: Study) -> dict[str, Any]:
     main: dict[str, Any] = {"scoring": design.scoring, "prior": design.prior}
     if study.kind != "score":
         main |= {"select": design.select, "se": design.target_se, "max_items": design.longest}
+        main["stall"] = design.stalls or None  # Giving se and max_items would turn it off.
     facts = {"bank": bank, **run, **main, **summary["settings"]}
     return {name: value for name, value in facts.items() if value is not None}
 

@@ -52,6 +52,7 @@ function cellText(name, value) {
   if (value == null) return "";
   if (name === "started") return new Date(value).toLocaleString();
   if (name === "exposure") return `${(100 * value).toFixed(1)}%`;
+  if (name.startsWith("p_")) return value.toFixed(3);
   if (typeof value === "boolean") return value ? "yes" : "no";
   return name in DECIMALS ? value.toFixed(DECIMALS[name]) : String(value);
 }
