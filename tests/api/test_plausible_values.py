@@ -265,3 +265,16 @@ def test_bad_conditioning_is_refused(survey, options, message):
     typed = survey["x"].cast(pl.String).scatter(5, "unknown")
     with pytest.raises(oc.InputError, match=message):
         oc.score(BANK, survey.with_columns(typed=typed), **{"plausible_values": 2, **options})
+
+
+@pytest.mark.parametrize("abilities", [["theta"], ["x", "y"]])
+def test_a_studys_report_has_the_population(abilities, tmp_path):
+    bank = BANK
+    if len(abilities) > 1:
+        bank = BANK.replace(attributes={"area": abilities * 4}, dimensions="area", correlations=0.5)
+    oc.write_bank(bank, tmp_path / "bank.csv")
+    options = ["--examinees", "100", "--seed", "1", "--plausible-values", "3", "--report"]
+    main(["simulate", str(tmp_path / "bank.csv"), *options, str(tmp_path / "study.html")])
+    page = (tmp_path / "study.html").read_text(encoding="utf-8")
+    for name in abilities:
+        assert f"s {name}, from 3 plausible values" in page

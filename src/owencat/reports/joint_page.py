@@ -13,6 +13,7 @@ from owencat.reports.study_page import (
     INFORMATION,
     add_decisions,
     add_item_use,
+    add_population,
     examples_of,
     information_of,
     settings_of,
@@ -57,6 +58,7 @@ def joint_page(
         _add_subscores(page, study, subscores)
         if agreement and agreement.by_length:
             _add_agreement(page, agreement)
+        add_population(page, summary)
         _add_measurement(page, scored, profile.simulated)
         if study.design.cuts and COMPOSITE in scored:
             add_decisions(page, study, scored[COMPOSITE])

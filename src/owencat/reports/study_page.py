@@ -17,6 +17,7 @@ from owencat.reports.findings import study_findings
 from owencat.reports.page import Page
 from owencat.studies.agreement import Agreement
 from owencat.studies.measured_range import InformationCurve
+from owencat.studies.plausible.tables import population_tables
 from owencat.studies.profile import Profile
 from owencat.studies.runner import run_study
 from owencat.studies.study import Study
@@ -56,6 +57,7 @@ def study_page(
         if agreement and agreement.by_length:
             page.findings[1:1] = agreement.findings()
             _add_agreement(page, agreement)
+        add_population(page, summary)
         _add_measurement(page, profile)
         add_decisions(page, study, profile)
         page.section("The bank")
@@ -112,6 +114,18 @@ def _add_agreement(page: Page, agreement: Agreement) -> None:
     page.figure(plots.plot_agreement(agreement), "Tests that have ended keep their last score.")
     page.figure(plots.plot_full_scores(agreement), "On the dotted line, the two scores are equal.")
     for table in agreement.tables():
+        page.table(table)
+
+
+def add_population(page: Page, summary: dict[str, Any]) -> None:
+    """Add the figures from plausible values, if the study has any."""
+    if tables := population_tables(summary):
+        page.section(
+            "The population",
+            "People's own scores misstate a population's spread, and the gaps between its groups. "
+            "These figures come from plausible values, which do not.",
+        )
+    for table in tables:
         page.table(table)
 
 
