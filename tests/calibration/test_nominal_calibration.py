@@ -10,7 +10,6 @@ import pytest
 import owencat as oc
 from owencat.api.exam import read_exam
 from owencat.cat.merging import rescaled, standard_errors
-from owencat.cat.summed_scores import summed_score_table
 from owencat.cat.unordered import slopes_and_intercepts
 from owencat.content.marking import mark
 
@@ -164,7 +163,11 @@ def test_totals_are_numbers_of_right_answers():
     (theta, chosen), bank = draw(40_000), calibrated().bank
     totals = (chosen == KEYS).sum(axis=1)
     means = [theta[totals == total].mean() for total in range(3, ITEMS)]
-    assert summed_score_table(bank, (0, 1)).theta[3:-1] == pytest.approx(means, abs=0.1)
+    table = oc.sum_table(bank).frame()
+    assert table["theta"].to_list()[3:-1] == pytest.approx(means, abs=0.1)
+    assert "sum_from_1" not in table.columns
+    right = " ".join(f"{letter}={int(letter == KEY[0])}" for letter in "ABCD")
+    assert table["category_points"][0].startswith(f"q0: {right}; q1: ")
     prediction = oc.AdaptiveTest(bank).start().predict_total()
     assert (prediction.total, prediction.maximum) == pytest.approx((totals.mean(), ITEMS), abs=0.25)
 

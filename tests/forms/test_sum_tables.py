@@ -66,8 +66,24 @@ def test_a_nominal_items_answers_count_in_order_of_slope():
         for a, c in zip(slopes, intercepts, strict=True)
     ]
     assert_matches(found.frame(), by_every_pattern(ordered, 1, (0, 1)))
-    assert set(found.frame()["nominal_points"]) == {"1: 1 2 0; 2: 3 2 1 0"}
+    assert set(found.frame()["category_points"]) == {"1: 1 2 0; 2: 3 2 1 0"}
     assert "count_backwards" not in found.frame().columns
+
+
+def test_sums_that_the_stated_points_cannot_give_have_no_row():
+    plain = oc.Bank([1, 2, 1.5], [-1, 0, 1], metric=1)
+    table = oc.sum_table(plain.replace(attributes={"category_points": ["1|3"] * 3})).frame()
+    assert table["sum"].to_list() == [3, 5, 7, 9]
+    for name in ("theta", "lower"):
+        assert table[name].to_list() == pytest.approx(oc.sum_table(plain).frame()[name].to_list())
+
+
+def test_a_multistage_test_has_no_one_table(bank):
+    test = oc.AdaptiveTest(bank, modules="area", stages="x;y,z")
+    with pytest.raises(oc.InputError, match='--form "area=x,area=y"'):
+        oc.sum_table(test)
+    route = oc.sum_table(test, form="area=x,area=y").frame()
+    assert route.equals(oc.sum_table(bank, exclude="area=z").frame())
 
 
 @pytest.mark.parametrize("prior", [(0, 1), (2, 0.2)])

@@ -113,6 +113,18 @@ def test_the_fixed_form_is_scored_by_the_mean_ability_at_each_total(model, size)
     assert 1 - found == pytest.approx(1 - validity_of_sums(bank, abilities), rel=0.06)
 
 
+@pytest.mark.parametrize("size", [20, 700])
+def test_the_fixed_form_counts_reverse_worded_items_backwards(size):
+    b, abilities = np.linspace(-2, 2, size), np.random.default_rng(2).normal(size=5000)
+    signs = np.resize([1, -1], size)
+    marks = {"reverse_worded": np.where(signs < 0, "yes", "")}
+    plain, reversed_half = (
+        np.corrcoef(fixed_form.fixed_form_scores(bank, [(0, 1)], abilities, 2)[0], abilities)[0, 1]
+        for bank in (oc.Bank(1.5, b, metric=1), oc.Bank(1.5 * signs, b, metric=1, attributes=marks))
+    )
+    assert 1 - reversed_half == pytest.approx(1 - plain, rel=0.1)
+
+
 def test_promis_depression_needs_about_20_of_its_28_items(shared):
     test = oc.AdaptiveTest(shared / "data/banks/PROsetta_anchor_DeCESD.csv", metric=1)
     (saving,) = oc.compare([test], seed=1).savings.values()

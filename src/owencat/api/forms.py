@@ -36,6 +36,12 @@ def sum_table(
             By default it is the whole bank. `exclude`, `pretest` and the scoring options apply.
     """
     bank, design, items = _form_from(bank, dict(options))
+    if design.stages and not options.get("form"):
+        route = ",".join(f"{design.modules}={stage[0]}" for stage in design.stages)
+        raise InputError(
+            "a table is for one fixed form, but each route through these stages has its own items. "
+            f'Name the items with --form, as in --form "{route}" for one route'
+        )
     return make_sum_table(bank, items, design)
 
 

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from owencat.cat.bank import MOST_CATEGORIES, Bank
-from owencat.cat.curves import category_starts, probabilities
+from owencat.cat.curves import probabilities
 from owencat.cat.responses import NOT_PRESENTED, Responses
 from owencat.common.arrays import Flags, Floats, Integers
 from owencat.common.errors import InputError
@@ -109,15 +109,6 @@ def without_points(bank: Bank) -> Flags:
     return np.asarray(
         (bank.model == NOMINAL) & (np.array(stated_texts(bank, CATEGORY_POINTS)) == "")
     )
-
-
-def by_points(bank: Bank, chances: Floats) -> list[Floats]:
-    """From a row of chances for each category, a table for each item with a row for each point."""
-    tables = np.split(chances, category_starts(bank)[1:-1])
-    return [
-        (np.arange(points.max() + 1)[:, None] == points[: len(table)]) @ table
-        for table, points in zip(tables, category_points(bank), strict=True)
-    ]
 
 
 def joined_points(points: Integers | tuple[int, ...]) -> str:

@@ -13,9 +13,8 @@ from owencat.cat.curves import probabilities
 from owencat.cat.design import Design
 from owencat.cat.records import SIMULATE
 from owencat.cat.selection.interface import ListRule
-from owencat.cat.summed_scores import posterior_moments, summed_score_table
-from owencat.cat.unordered import category_points
-from owencat.common.arrays import Floats
+from owencat.cat.summed_scores import highest_sum, posterior_moments, scores_of_sums, summed_points
+from owencat.common.arrays import Floats, Integers
 from owencat.common.display import counted
 from owencat.studies.populations import draw_responses
 from owencat.studies.runner import run_study
@@ -42,7 +41,7 @@ def total_score(bank: Bank, abilities: Floats) -> tuple[Floats, Floats]:
     for start in range(0, len(bank), _ITEMS_AT_ONCE):
         part = bank.subset(np.arange(start, min(start + _ITEMS_AT_ONCE, len(bank))))
         chances = probabilities(part, abilities)
-        points = category_points(part)
+        points = summed_points(part)
         item_means = (chances * points).sum(axis=2)
         expected += item_means.sum(axis=1)
         variance += ((chances * points**2).sum(axis=2) - item_means**2).sum(axis=1)
@@ -57,12 +56,19 @@ def fixed_form_scores(
     truth: Bank | None = None,
 ) -> list[Floats]:
     """Under each prior, everyone's posterior mean given only their total on the whole bank."""
-    if (bank.categories - 1).sum() > LARGEST_EXACT_TOTAL:
+    if highest_sum(bank) > LARGEST_EXACT_TOTAL:
         return [_scores_of_normal_totals(bank, prior, abilities, seed, truth) for prior in priors]
     # The adaptive tests get these same answers, so chance largely cancels out of the comparison.
     answers = draw_responses(truth or bank, abilities, seed)
-    totals = category_points(bank).astype(np.int8)[np.arange(len(bank)), answers].sum(axis=1)
-    return [summed_score_table(bank, prior).theta[totals] for prior in priors]
+    totals = summed_points(bank).astype(np.int8)[np.arange(len(bank)), answers].sum(axis=1)
+    tables = (scores_of_sums(bank, prior, rough=True)["theta"] for prior in priors)
+    return [_looked_up(table, totals) for table in tables]
+
+
+def _looked_up(table: Floats, totals: Integers) -> Floats:
+    """A total that was too unlikely to be scored takes its neighbours' values."""
+    scored = np.flatnonzero(~np.isnan(table))
+    return np.asarray(np.interp(totals, scored, table[scored]))
 
 
 def _scores_of_normal_totals(

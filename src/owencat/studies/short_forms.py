@@ -10,13 +10,14 @@ from owencat.cat.bank import Bank, Normal
 from owencat.cat.design import Count, Design
 from owencat.cat.joint.plan import priors_of
 from owencat.cat.records import SIMULATE
+from owencat.cat.summed_scores import highest_sum, scores_of_sums, summed_points
 from owencat.common.arrays import Floats, Integers
 from owencat.common.display import Number, Table, counted, for_notebook
 from owencat.common.errors import InputError, some
 from owencat.common.options import Options
 from owencat.studies.populations import Population, is_distribution
 from owencat.studies.runner import run_study
-from owencat.studies.sum_tables import HIGHEST_SUM, by_ability, points_of, scores_of_sums
+from owencat.studies.sum_tables import HIGHEST_SUM, by_ability
 from owencat.studies.tasks import Task
 
 CONTENT_RULES = (
@@ -181,10 +182,10 @@ def _precision_of(
         task = Task(SIMULATE, count, priors, _SEED, population=people, trace=design is fixed)
         rows = run_study(engine, task, None).rows
         assert rows.abilities is not None
-        if rows.path is not None and (own.categories - 1).sum() <= HIGHEST_SUM:
+        if rows.path is not None and highest_sum(own) <= HIGHEST_SUM:
             answers = rows.path["response"].reshape(count, -1)
-            sums = points_of(own)[np.arange(len(own)), answers].sum(axis=1)
-            table = scores_of_sums(own)
+            sums = summed_points(own)[np.arange(len(own)), answers].sum(axis=1)
+            table = scores_of_sums(own, adaptive.prior)
             found["sum"] = judged(table["theta"][sums], table["se"][sums], rows.abilities)
         found[name] = judged(rows.outcomes["theta"], rows.outcomes["se"], rows.abilities)
     return found

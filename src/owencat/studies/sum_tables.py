@@ -1,6 +1,5 @@
 """The table that turns the sum of a fixed form's answers into a score on its bank's scale."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,26 +7,25 @@ import numpy as np
 import polars as pl
 
 from owencat.cat.bank import Bank
-from owencat.cat.curves import category_starts, information, log_curves
 from owencat.cat.design import Scoring
 from owencat.cat.joint.plan import priors_of
-from owencat.cat.records import Z95
 from owencat.cat.results import FIGURES, bands_of, decision_names, on_scale
-from owencat.cat.summed_scores import posterior_moments, with_items
+from owencat.cat.summed_scores import (
+    counts_backwards,
+    has_own_points,
+    highest_sum,
+    possible_sums,
+    scores_of_sums,
+    summed_points,
+)
+from owencat.cat.unordered import CATEGORY_LABELS, stated_texts
 from owencat.cat.words import words_for
-from owencat.common.arrays import Flags, Floats, Integers
+from owencat.common.arrays import Flags, Integers
 from owencat.common.display import Table, counted, for_notebook
 from owencat.common.errors import InputError, some
-from owencat.models import NOMINAL
 
 HIGHEST_SUM = 4000
 """The time grows with the square of a form's length."""
-_PRIOR_SDS, _SURVEY_POINTS, _POINTS_PER_SE = 10, 401, 3
-_FEWEST_POINTS, _FOR_A_LONG_FORM, _LONG_FORM = 2001, 401, 200
-_THETAS_AT_ONCE = 32  # The recursion is much faster while its table fits in the cache.
-# Chances are multiplied by this, which doubles the range of their logarithms that a float holds.
-_HEADROOM = 1e300
-_SMALLEST_LOG, _NEGLIGIBLE_LOG = -690.0, -20.0
 
 
 def by_ability(bank: Bank, items: Integers, scoring: Scoring) -> dict[str, tuple[Integers, Bank]]:
@@ -49,80 +47,20 @@ def by_ability(bank: Bank, items: Integers, scoring: Scoring) -> dict[str, tuple
     }
 
 
-def _thetas(form: Bank, reach: Floats) -> Floats:
-    """Points from `reach` prior SDs below the mean to above it, closest where SEs are lowest."""
-    mean, sd = form.usual_prior
-    low, high = mean - reach[0] * sd, mean + reach[1] * sd
-    # Under a wide prior, even steps could pass over the items.
-    centres = np.nanquantile(form.thresholds, np.linspace(0, 1, 21))
-    near_items = centres[:, None] + np.linspace(-12, 12, 25) / (np.abs(form.a).max() or 1.0)
-    survey = np.union1d(np.linspace(low, high, _SURVEY_POINTS), np.clip(near_items, low, high))
-    density = _POINTS_PER_SE * np.sqrt(information(form, survey).sum(axis=1) + sd**-2)
-    counts = np.append(0, np.cumsum(np.diff(survey) * (density[1:] + density[:-1]) / 2))
-    points = max(
-        math.ceil(counts[-1]), _FEWEST_POINTS if len(form) < _LONG_FORM else _FOR_A_LONG_FORM
-    )
-    return np.interp(np.linspace(0, counts[-1], points), counts, survey)
-
-
-def points_of(form: Bank) -> Integers:
-    """Items × categories: what each answer adds to the sum, which is its rank from the low end.
-
-    So reverse-worded items count backwards, and a nominal item's answers in order of slope.
-    """
-    upward = form.category_scores * np.where(form.reverse_worded, -1, 1)[:, None]
-    return np.asarray(upward.argsort(kind="stable").argsort())
-
-
-def _log_chances(form: Bank, thetas: Floats) -> Floats:
-    """Of each sum (rows) at each theta, times `_HEADROOM`."""
-    parts, ranked = [], points_of(form).argsort()
-    for some_thetas in np.array_split(thetas, -(-len(thetas) // _THETAS_AT_ONCE)):
-        items = np.split(np.exp(log_curves(form, some_thetas)[0]), category_starts(form)[1:-1])
-        counted_up = (own[order[: len(own)]] for own, order in zip(items, ranked, strict=True))
-        parts.append(with_items(np.full((1, len(some_thetas)), _HEADROOM), counted_up))
-    with np.errstate(divide="ignore"):
-        return np.log(np.hstack(parts))
-
-
-def scores_of_sums(form: Bank) -> dict[str, Floats]:
-    """Theta, its SE and its interval for each sum from 0. The prior is the form's population."""
-    if (highest := int((form.categories - 1).sum())) > HIGHEST_SUM:
+def _rows(form: Bank, scoring: Scoring) -> pl.DataFrame:
+    if (highest := highest_sum(form)) > HIGHEST_SUM:
         raise InputError(
             f"a table can go up to a sum of {HIGHEST_SUM:,}, but that of these {len(form):,} items "
             f"goes up to {highest:,}. Name the form's items with --form"
         )
-    prior, reach = form.usual_prior, np.full(2, float(_PRIOR_SDS))
-    while True:  # An extreme sum of many items can lie far outside a narrow prior.
-        thetas = _thetas(form, reach)
-        chances = _log_chances(form, thetas)
-        logs = chances - ((thetas - prior.mean) / prior.sd) ** 2 / 2
-        sums, peaks = np.arange(len(logs)), logs.argmax(axis=1)
-        if len(lost := sums[chances[sums, peaks] < _SMALLEST_LOG]):
-            raise InputError(
-                f"a sum of {lost[0]:,} is too unlikely to be scored, on these items and under this "
-                "prior. Name fewer items with --form, or check their parameters"
-            )
-        logs -= logs[sums, peaks, None]
-        cut_short = logs[:, [0, -1]].max(axis=0) > _NEGLIGIBLE_LOG
-        if not cut_short.any():
-            break
-        reach[cut_short] *= 2
-    theta, se = posterior_moments(chances, thetas, prior)
-    lower, upper = theta - Z95 * se, theta + Z95 * se
-    finer = np.linspace(thetas[:-1], thetas[1:], 8, endpoint=False).T.ravel()
-    for end in (0, -1):  # As in `score`, since such a posterior is far from symmetric.
-        weights = np.exp(np.interp(finer, thetas, logs[end].clip(_SMALLEST_LOG))) * np.gradient(
-            finer
+    sums = possible_sums(form)
+    figures = {name: own[sums] for name, own in scores_of_sums(form, form.usual_prior).items()}
+    theta = figures["theta"]
+    if len(lost := sums[np.isnan(theta)]):
+        raise InputError(
+            f"a sum of {lost[0]:,} is too unlikely to be scored, on these items and under this "
+            "prior. Name fewer items with --form, or check their parameters"
         )
-        below = (np.cumsum(weights) - weights / 2) / weights.sum()
-        lower[end], upper[end] = np.interp([0.025, 0.975], below, finer)
-    return dict(zip(FIGURES, (theta, se, lower, upper), strict=True))
-
-
-def _rows(form: Bank, scoring: Scoring) -> pl.DataFrame:
-    figures = scores_of_sums(form)
-    theta, sums = figures["theta"], np.arange(len(figures["theta"]))
     columns: dict[str, Any] = {"sum": sums, **figures, **on_scale(scoring, **figures)}
     if scoring.bands:
         names, places = bands_of(scoring, theta)
@@ -130,12 +68,12 @@ def _rows(form: Bank, scoring: Scoring) -> pl.DataFrame:
     if scoring.cuts:
         levels = np.searchsorted(scoring.cuts, theta, side="right")
         columns["decision"] = pl.Series(decision_names(scoring)).gather(levels)
-    if form.categories.max() > 2:
+    if _has_ratings(form):
         columns["sum_from_1"] = sums + len(form)
     if backwards := _backwards(form):
         columns["count_backwards"] = ", ".join(backwards)
-    if nominal := _nominal_points(form):
-        columns["nominal_points"] = "; ".join(nominal)
+    if points := _own_points(form):
+        columns["category_points"] = "; ".join(points)
     return pl.DataFrame(columns)
 
 
@@ -143,17 +81,23 @@ def _ids(form: Bank, chosen: Flags) -> list[str]:
     return [form.id_of(item) for item in np.flatnonzero(chosen)]
 
 
+def _has_ratings(form: Bank) -> bool:
+    return bool((form.categories[~has_own_points(form)] > 2).any())
+
+
 def _backwards(form: Bank) -> list[str]:
-    return _ids(form, form.reverse_worded & (form.model != NOMINAL))
+    return _ids(form, counts_backwards(form))
 
 
-def _nominal_points(form: Bank) -> list[str]:
-    """For each nominal item, what its categories add to the sum, as in `q1: 2 0 1`."""
-    points = points_of(form)
-    return [
-        f"{form.id_of(item)}: {' '.join(map(str, points[item, : form.categories[item]]))}"
-        for item in np.flatnonzero(form.model == NOMINAL)
-    ]
+def _own_points(form: Bank) -> list[str]:
+    """What the categories of nominal and keyed items add to the sum, as in `q1: A=0 B=1 C=0`."""
+    points, labels, texts = summed_points(form), stated_texts(form, CATEGORY_LABELS), []
+    for item in np.flatnonzero(has_own_points(form)):
+        own, names = list(map(str, points[item, : form.categories[item]])), labels[item].split("|")
+        if len(names) == len(own):
+            own = [f"{name.strip()}={count}" for name, count in zip(names, own, strict=True)]
+        texts.append(f"{form.id_of(item)}: {' '.join(own)}")
+    return texts
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -203,7 +147,7 @@ class SumTable:
     def findings(self) -> list[str]:
         """Return sentences on how to take the sum."""
         forms, findings = self._forms.values(), []
-        if any(form.categories.max() > 2 for form in forms):
+        if any(map(_has_ratings, forms)):
             findings.append(
                 "Under sum, each item's lowest answer counts 0. If each counts 1 on your form, "
                 "look under sum_from_1."
@@ -213,10 +157,10 @@ class SumTable:
                 "Count these reverse-worded items backwards, so that their highest answer adds the "
                 f"least: {some(backwards, len(backwards))}."
             )
-        if nominal := [points for form in forms for points in _nominal_points(form)]:
+        if points := [own for form in forms for own in _own_points(form)]:
             findings.append(
-                "Nominal items have no order of their own. Their categories, from the first, add "
-                f"these points to the sum. {'; '.join(nominal)}."
+                "The categories of these items, from the first, add these points to the sum. "
+                f"{'; '.join(points)}."
             )
         if unmarked := [name for form in forms for name in _ids(form, ~form.selectable)]:
             findings.append(
