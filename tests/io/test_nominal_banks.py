@@ -96,3 +96,15 @@ def test_a_faulty_row_is_named_with_its_cause(tmp_path, row, cause):
     names = [f"nominal_{name}{k}" for name in ("slope", "intercept") for k in range(3)]
     with pytest.raises(oc.InputError, match=f"line 2.*{cause}"):
         read(tmp_path, f"a,b,{','.join(names)},model\n{row}", metric=1)
+
+
+def test_numbers_that_could_be_labels_or_categories_are_not_guessed_at():
+    plain = oc.Bank.nominal([[-1, 0, 1]] * 2, [[0, 0.5, 0]] * 2, metric=1)
+    answers = np.array([[0, 1], [2, 2]])
+    backwards = plain.replace(attributes={"category_labels": ["2|1|0"] * 2})
+    with pytest.raises(oc.InputError, match="could be its labels"):
+        oc.score(backwards, answers)
+    expected = pytest.approx(oc.score(plain, answers).theta)
+    assert oc.score(backwards, answers, coding=0).theta == expected
+    from_1 = plain.replace(attributes={"category_labels": ["1|2|3"] * 2})
+    assert oc.score(from_1, answers).theta == expected

@@ -185,6 +185,8 @@ class _Reader:
             if letters is not None and word in letters:
                 place = LETTERS.index(letters[word])
             if self._first_number == 0 and number in range(size) and item in self.sizes:
+                if category not in (None, number):
+                    self._check_not_labels(item)
                 category = int(number)  # owencat itself writes categories, which count from 0.
             elif category is None and place is None and number in range(1, size + 1):
                 self._check_numbering()
@@ -194,6 +196,22 @@ class _Reader:
             if category is not None:
                 found[token] = category
         return found
+
+    @cached_property
+    def _may_be_labels(self) -> bool:
+        """Whether nothing shows that the table's numbers are categories, and not labels."""
+        is_stated = self.settings.coding is not None or is_own_log(self.answers)
+        labelled = [item for item, own in self.known.items() if own.labels]
+        return not is_stated and all(map(self._is_labelled, labelled))
+
+    def _check_not_labels(self, item: int) -> None:
+        if item in self.known and self.known[item].labels and self._may_be_labels:
+            raise InputError(
+                f"{self.answers.table.name}: the answers to item {self.answers.item_ids[item]} "
+                f"could be its labels, {'|'.join(self.known[item].labels)!r:.60}, or its "
+                "categories counted from 0. If they are categories, give --coding 0 (coding= in "
+                "Python). If they are labels, put letters in their place, here and in the bank"
+            )
 
     def _check_numbering(self) -> None:
         if self._first_number is None:
