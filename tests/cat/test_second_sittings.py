@@ -12,11 +12,14 @@ BANK = oc.generate_bank(200, slopes=(0.8, 2), seed=3)
 
 
 def test_a_patient_who_has_recovered_is_seen_to(shared):
-    test = oc.AdaptiveTest(shared / "data/banks/PROsetta_anchor_DeCESD.csv", scale=(50, 10))
+    bank = shared / "data/banks/PROsetta_anchor_DeCESD.csv"
+    test = oc.AdaptiveTest(bank, scale=(50, 10), stall=False)
     never = np.zeros((1, 28), dtype=int)
     again = test.replay(never, priors={"theta": [1.95], "se": [0.17]})
     assert again.score[0] == pytest.approx(test.score(never).score[0])
     assert again.score[0] < 34
+    default = oc.AdaptiveTest(bank, scale=(50, 10))
+    assert default.replay(never, priors={"theta": [1.95], "se": [0.17]}).score[0] < 35
     urry = test.replay(never, priors={"mean": [1.95], "sd": [0.17]})
     assert urry.score[0] > 65
 

@@ -17,7 +17,9 @@ def test_attempts_go_on_to_the_same_results(serve):
 
 
 def test_unchanged_files_keep_their_versions(serve):
-    assert serve(*SERVED).served == {"quiz": 2, "default": 1, "blueprint": 1}
+    assert serve("default", stall=False).served["default"] == 1
+    # The default design has gained a stopping rule, so its new attempts take a new version.
+    assert serve(*SERVED).served == {"quiz": 2, "default": 2, "blueprint": 1}
     assert serve("quiz", max_items=4, scoring="owen").served == {"quiz": 1}
     assert serve("quiz", title="Another title").served == {"quiz": 3}
 

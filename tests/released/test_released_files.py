@@ -8,6 +8,7 @@ import owencat as oc
 
 BANKS, DESIGNS = recorded("banks"), recorded("designs")
 ATTEMPTS, SIMULATIONS = recorded("attempts"), recorded("simulations")
+UPGRADE = {"stall": False}  # The changelog's step for keeping the tests of 0.1.0's default design.
 
 
 @pytest.mark.parametrize("name", BANKS)
@@ -18,7 +19,7 @@ def test_a_bank_has_the_same_items_and_curves(name):
 @pytest.mark.parametrize("name", DESIGNS)
 def test_a_design_file_gives_the_same_tests(name):
     bank = RELEASE / "designs" / "exported.csv" if name == "exported" else None
-    test = oc.AdaptiveTest.from_file(RELEASE / "designs" / f"{name}.toml", bank)
+    test = oc.AdaptiveTest.from_file(RELEASE / "designs" / f"{name}.toml", bank, **UPGRADE)
     assert_same(outcomes.of_simulation(test), DESIGNS[name])
 
 
@@ -32,5 +33,5 @@ def test_a_saved_attempt_goes_on_to_the_same_result(name):
 @pytest.mark.parametrize("name", SIMULATIONS)
 def test_a_seed_gives_the_same_items_and_scores(name):
     case = SIMULATIONS[name]
-    test = oc.AdaptiveTest(RELEASE / "banks" / f"{case['bank']}.csv", **case["design"])
+    test = oc.AdaptiveTest(RELEASE / "banks" / f"{case['bank']}.csv", **case["design"], **UPGRADE)
     assert_same(outcomes.of_simulation(test), case["gave"])

@@ -396,7 +396,7 @@ def read_comparison(tests, **people):
 
 def test_a_comparisons_findings():
     # People far from the prior take long tests, for which the cap leaves no room.
-    capped = {f"T{n}": oc.AdaptiveTest("urry-a", max_exposure=n / 4) for n in (1, 4)}
+    capped = {f"T{n}": oc.AdaptiveTest("urry-a", max_exposure=n / 4, stall=False) for n in (1, 4)}
     met = read_comparison(capped, examinees=300, seed=1, population="grid:-5,5,11")
     for seed in range(40):
         random = np.random.default_rng(seed)

@@ -62,7 +62,7 @@ def _groups(table: Table) -> dict[str, dict[str, str]]:
     """
     groups = {}
     for kind, group, row in zip(table.text("1"), table.text("3"), _numbers(table), strict=True):
-        if kind == "0" and (size := int(row[0])) > 1:
+        if kind == "0" and len(row) > 1 and (size := int(row[0])) > 1:
             lower = np.tril_indices(size)
             if row[1] or len(row) != 2 + size + len(lower[0]):
                 raise InputError(
