@@ -73,7 +73,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
             self.said = True
             _logger.warning(
                 "Compiling the kernels for this job, which takes up to %s. %s",
-                "20 seconds" if NUMBA_IS_TRIED else "a few minutes with this version of numba",
+                "30 seconds" if NUMBA_IS_TRIED else "a few minutes with this version of numba",
                 "It happens once."
                 if self.cached
                 else "No folder to keep them in is writable: name one in NUMBA_CACHE_DIR.",
