@@ -83,7 +83,7 @@ def peers():
         *("abilities", "owencat", "RMSE", "mirt", "RMSE", "mirt's scoring", "owencat's lead"),
     )
     # A grid of 21 points has 86 million in six abilities, so beyond three the mode is used.
-    for count, people, scoring in [(3, 60, "EAP"), (3, 60, "MAP"), (6, 30, "MAP")]:
+    for count, people, scoring in [(3, 60, "EAP"), (3, 60, "MAP"), (6, 30, "MAP"), (20, 2, "MAP")]:
         own = in_about_two_seconds(count, "2pl", FIXED)
         other = apart(mirt, count, people, scoring, 21, peer=True)
         figures = (own["rate"], own["rmse"], other["rate"], other["rmse"])

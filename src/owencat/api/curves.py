@@ -1,5 +1,6 @@
 """The items' curves at given abilities, for a bank of one ability or of several."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -41,9 +42,11 @@ def _at(curve: Callable[[Bank, ArrayLike], Floats], bank: Bank, theta: ArrayLike
             f"theta must have a row for each person, of {some(abilities.names, 12)}. For the "
             "curves of one ability of a battery, use bank.dimension(name)"
         )
-    table = np.zeros((len(profiles), *curve(bank, 0.0).shape[1:]))
+    shape = curve(bank, 0.0).shape[1:]
+    table = np.zeros((len(profiles), len(bank), math.prod(shape[1:])))
     for number, direction in enumerate(abilities.directions):
         if len(items := np.flatnonzero(abilities.direction_of == number)):
             own = curve(bank.along_directions(items, None), profiles @ direction)
-            table[:, items, *map(slice, own.shape[2:])] = own
-    return table
+            own = np.atleast_3d(own)  # These items may have fewer categories than others.
+            table[:, items, : own.shape[2]] = own
+    return table.reshape(len(profiles), *shape)
