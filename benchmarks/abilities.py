@@ -87,7 +87,7 @@ def peers():
         own = in_about_two_seconds(count, "2pl", FIXED)
         other = apart(mirt, count, people, scoring, 21, peer=True)
         figures = (own["rate"], own["rmse"], other["rate"], other["rmse"])
-        shown = map(format, figures, (",.0f", ".2f", ".1f", ".2f"))
+        shown = map(format, figures, (",.0f", ".2f", ".2g", ".2f"))
         row(count, *shown, scoring, f"{own['rate'] / other['rate']:,.0f}×")
 
 
