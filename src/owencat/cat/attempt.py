@@ -253,11 +253,8 @@ class Attempt:
         if self._outcome.items < self.design.min_items:
             return False
         path = self._path.columns[: steps + (pending != NONE)]
-        path, result = (
-            path[(path["response"] != NONE) & ~roles["pretest"][path["item"]]],
-            self._last_result(),
-        )
-        given = path["item"], path["response"]
+        path = path[(path["response"] != NONE) & ~roles["pretest"][path["item"]]]
+        given, result = (path["item"], path["response"]), self._last_result()
         return bool(
             rule(Standing(self._engine.bank, result.theta, result.se, *given, result.probabilities))
         )

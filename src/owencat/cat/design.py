@@ -64,13 +64,18 @@ class Quota(Options):
         return self
 
 
-def _split_content(value: Any) -> Any:
+def _split_by_name(value: Any, sign: str, advice: str) -> Any:
+    """Split a flag's text at each semicolon, and each part into a name and the rest at `sign`."""
     if not isinstance(value, str):
         return value
-    parts = [part.partition(":") for part in value.split(";")]
-    if not all(colon for _, colon, _ in parts):
-        raise ValueError("write ATTRIBUTE:VALUE=SHARE,… or ATTRIBUTE:VALUE=MIN..MAX,…")
-    return {name.strip(): quotas for name, _, quotas in parts}
+    parts = [part.partition(sign) for part in value.split(";")]
+    if not all(found for _, found, _ in parts):
+        raise ValueError(advice)
+    return {name.strip(): rest for name, _, rest in parts}
+
+
+def _split_content(value: Any) -> Any:
+    return _split_by_name(value, ":", "write ATTRIBUTE:VALUE=SHARE,… or ATTRIBUTE:VALUE=MIN..MAX,…")
 
 
 CUTS_ASTRAY = "a cut score is far outside the prior; cuts are on theta, not a scale"
@@ -86,12 +91,7 @@ def _split_stages(value: Any) -> Any:
 
 
 def _split_by_module(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    parts = [part.partition("=") for part in value.split(";")]
-    if not all(sign for _, sign, _ in parts):
-        raise ValueError("write MODULE=A,B,…, with ; between modules")
-    return {name.strip(): listed for name, _, listed in parts}
+    return _split_by_name(value, "=", "write MODULE=A,B,…, with ; between modules")
 
 
 ModuleNames = Annotated[Listed[tuple[str, ...]], Field(min_length=1)]
